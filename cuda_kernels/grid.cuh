@@ -106,7 +106,7 @@ struct Grid {
         __syncthreads();
         int64 before = warp_reduce(lane < warp ? warp_sums[lane] : 0, WARP, Plus());
         if (warp == WARPS - 1 && lane == 0) block_sums[blockIdx.x] = before + sum;
-        sync();
+        sync();  // scan
 
         int64 total = 0, earlier = 0;
         for (int block = lane; block < gridDim.x; block += WARP) {

@@ -264,7 +264,7 @@ KERNEL(move_nodes, Moves) {
         args.labels[node] = node;  // refinement starts from singletons
         args.totals[node] = StoredTotals::of(node_totals(args.level, node));
     });
-    grid.sync();
+    grid.sync();  // set-up
 
     for (int sweep = 0; sweep < args.n_sweeps; sweep++) {
         const unsigned salt = mix(sweep, args.seed);
@@ -280,17 +280,17 @@ KERNEL(move_nodes, Moves) {
             queue.for_each_row(
                 batch, [&](const Task& task) { propose<false>(args, task, nullptr, salt); },
                 [&](const Task& task, Segment* segment) { propose<true>(args, task, segment, salt); });
-            grid.sync();
+            grid.sync();  // propose
             if (args.crowded) {
                 queue.for_each_row(batch, [&](const Task& task) { count_company(args, task); });
-                grid.sync();
+                grid.sync();  // company
             }
             queue.for_each_node(batch, [&](int node) { admit(args, node, salt); });
-            grid.sync();
+            grid.sync();  // admit
             queue.for_each_node(batch, [&](int node) { apply(args, node); });
             if (wakes || (TRACKS_WITHIN && !args.bounds))
                 queue.for_each_row(batch, [&](const Task& task) { tell_neighbours(args, task, batch, wakes, salt); });
-            grid.sync();
+            grid.sync();  // apply
         }
         __syncthreads();  // after empty batches, before the next sweep reuses their counts
     }

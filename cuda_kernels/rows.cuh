@@ -139,7 +139,7 @@ struct Queue {
         }
         n_queued = warp_reduce(n_queued, WARP, Plus());
         if (n_queued && threadIdx.x % WARP == 0) add(&counts[sweep].n_nodes, n_queued);
-        grid.sync();
+        grid.sync();  // queue
         if (threadIdx.x < N_COUNTS) tile_counts[threadIdx.x] = queued[threadIdx.x];
         __syncthreads();
     }
