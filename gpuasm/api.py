@@ -2,28 +2,23 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import Any
 
 from . import cugraph_leiden
-from .backends import out_of_gpu_memory, to_gpu, to_host
-from .backends.interface import Array, Backend, Clusters
+from .backends.interface import Array, Backend
+from .calls import on_backend, whole_number
 from .clustering import Clustering
 from .efforts import plan_for
 from .evolution import optimise
-from .graph import Graph, as_graph
+from .graph import Graph
 from .labels import encode_labels, encode_mask
 from .objectives import AdaptiveScaleModularity, ConnectedComponents, Objective, UnnormalizedCut
 from .progress import Report, reporting
 from .propagation import propagate
+from .ranking import components, quality_of, ranked
 from .search import Search
 from .steering import ConstrainedSearch, Limits, restart, steer
-
-T = TypeVar("T")
 
 _DEFAULT = AdaptiveScaleModularity()
 _PLAIN = UnnormalizedCut()
@@ -66,7 +61,7 @@ def cluster(
     Raises:
         ConstraintError: The constraints are impossible, or no clusters that meet them were found.
     """
-    seed = _whole_number("seed", seed)
+    seed = whole_number("seed", seed)
     limits = Limits(n_clusters, min_size, max_size)
     if is_constrained := fixed is not None or limits != Limits():
         limits.check()
@@ -91,13 +86,13 @@ def cluster(
                 labels = steer(search, plan, start, report)
             return ranked(graph, engine, search.objective, labels)
         if isinstance(objective, ConnectedComponents) or level.n_entries == 0:
-            return ranked(graph, engine, objective, _components(graph, engine))
+            return ranked(graph, engine, objective, components(graph, engine))
         with reporting(progress) as report:
             carry_out = optimise if start is None else restart
             labels = carry_out(Search(engine, graph.encoded, objective, seed), plan, start, report)
         return ranked(graph, engine, objective, labels)
 
-    return _on_backend(run, graph, objective, cugraph_leiden.placement(backend), threads)
+    return on_backend(run, graph, objective, cugraph_leiden.placement(backend), threads)
 
 
 def label_propagation(
@@ -115,17 +110,17 @@ def label_propagation(
     and among equals that of the larger cluster.
     The options mean what they do in `cluster`, and the clusters are connected here too.
     """
-    seed = _whole_number("seed", seed)
+    seed = whole_number("seed", seed)
     if isinstance(objective, ConnectedComponents):
         raise ValueError("ConnectedComponents has no local moves; pass it to cluster() instead")
 
     def run(graph: Graph, engine: Backend, objective: Objective) -> Clustering:
         start = None if initial is None else encode_labels(initial, graph, "initial")
         if graph.encoded.level.n_entries == 0:
-            return ranked(graph, engine, objective, _components(graph, engine))
+            return ranked(graph, engine, objective, components(graph, engine))
         return ranked(graph, engine, objective, propagate(engine, graph.encoded, objective, seed, start))
 
-    return _on_backend(run, graph, objective, backend, threads)
+    return on_backend(run, graph, objective, backend, threads)
 
 
 def quality(graph: Any, labels: Any, objective: Objective = _DEFAULT, *, backend: str = "auto") -> float:
@@ -137,59 +132,6 @@ def quality(graph: Any, labels: Any, objective: Objective = _DEFAULT, *, backend
 
     def run(graph: Graph, engine: Backend, objective: Objective) -> float:
         codes = encode_labels(labels, graph, "labels")
-        return _quality(graph, engine, objective, engine.cluster_totals(graph.rows, graph.encoded.level, codes))
+        return quality_of(graph, engine, objective, engine.cluster_totals(graph.rows, graph.encoded.level, codes))
 
-    return _on_backend(run, graph, objective, backend, None)
-
-
-def _whole_number(name: str, value: Any) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {value!r}") from None
-
-
-def _on_backend(
-    run: Callable[[Graph, Backend, Objective], T], data: Any, objective: Objective, backend: str, threads: int | None
-) -> T:
-    """Check what every call shares and place the graph. If the GPU runs out of memory, "auto" answers on the CPU."""
-    if not isinstance(objective, Objective):
-        raise TypeError(
-            f"objective must be an objective such as gpuasm.Modularity() or a @gpuasm.objective, not {objective!r}"
-        )
-    if threads is not None and _whole_number("threads", threads) < 1:
-        raise ValueError(f"threads must be at least 1, not {threads}")
-    graph = as_graph(data, backend)
-    try:
-        return run(graph, graph.backend.with_threads(threads), objective.resolved(graph.encoded.total))
-    except MemoryError:
-        if graph.backend.name == "cpu":
-            raise
-    # Outside the handler, whose traceback would hold on to the search's memory.
-    if backend != "auto":
-        raise out_of_gpu_memory(graph.backend, graph.encoded.level.n_entries, graph.n_nodes)
-    return _on_backend(run, graph, objective, "cpu", threads)
-
-
-def _components(graph: Graph, engine: Backend) -> Array:
-    return engine.components(graph.encoded.level, engine.xp.zeros(graph.n_nodes, np.int32))
-
-
-def _quality(graph: Graph, engine: Backend, objective: Objective, clusters: Clusters) -> float:
-    if isinstance(objective, ConnectedComponents):
-        components = _components(graph, engine)
-        none_is_cut = (clusters.labels[components] == clusters.labels).all()
-        return float(bool(none_is_cut) and len(clusters.sizes) == len(engine.xp.unique(components)))
-    return float(objective.scores(clusters.within, clusters.volumes, clusters.sizes, graph.encoded.total).sum())
-
-
-def ranked(graph: Graph, engine: Backend, objective: Objective, labels: Array) -> Clustering:
-    """Rank clusters that are labelled by their lowest nodes."""
-    xp, clusters = engine.xp, engine.cluster_totals(graph.rows, graph.encoded.level, labels)
-    order = xp.argsort(-clusters.sizes, kind="stable")
-    ranks = xp.empty(len(order), np.int32)
-    ranks[order] = xp.arange(len(order), dtype=np.int32)
-    deliver = to_gpu if graph.from_gpu else to_host
-    score = _quality(graph, engine, objective, clusters)
-    labels, sizes = deliver(ranks.take(clusters.labels)), deliver(clusters.sizes[order])
-    return Clustering(labels, score, sizes, graph.nodes, objective, engine.name, graph)
+    return on_backend(run, graph, objective, backend, None)

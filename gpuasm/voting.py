@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .api import ranked
 from .backends import to_gpu, to_host
 from .backends.interface import Array
 from .clustering import Clustering
 from .graph import Graph, as_graph
 from .objectives import AdaptiveScaleModularity, Objective
 from .progress import Report
+from .ranking import ranked
 from .runs import Overlaps, agreements, run_all, seed_list
 
 _DEFAULT = AdaptiveScaleModularity()
