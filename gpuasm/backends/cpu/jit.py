@@ -18,10 +18,13 @@ from numba.extending import NativeValue, models, overload, register_model, unbox
 
 from ...formula import Program
 from ...progress import announce_compiling
+from .. import kernel_store
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 helper: Callable[[Any], Any] = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+kernels_in_use: list[Any] = []  # what `gpuasm.precompile` stores
 
 
 def _digest(text: str) -> str:
@@ -48,6 +51,8 @@ def compiled(function: Any, variant: str) -> Any:
     kernel = numba.njit(nogil=True, **_OPTIONS)(copy)
     with suppress(RuntimeError):  # nowhere to write: compile in each process
         kernel.enable_caching()
+    kernel_store.load(kernel)
+    kernels_in_use.append(kernel)
     return kernel
 
 

@@ -1,0 +1,93 @@
+"""`python -m gpuasm.precompile FOLDER` compiles the CPU kernels ahead of time, as for a container image.
+
+It clusters small graphs in every way that needs code of its own, and stores whichever kernels that reached.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from llvmlite.binding import get_host_cpu_features
+from scipy.sparse import csr_array
+
+from .api import cluster, label_propagation, quality
+from .backends import kernel_store
+from .cli.options import OBJECTIVES
+from .graph import Graph
+from .objectives import ConnectedComponents, Objective
+
+N_CLIQUES, CLIQUE_SIZE = 6, 5
+
+
+def sample_graphs() -> Iterator[Graph]:
+    """A ring of cliques for each pairing of a float type with the integers, narrow or wide, that its weights become."""
+    cliques = np.kron(np.eye(N_CLIQUES), 1 - np.eye(CLIQUE_SIZE))
+    ring = np.roll(np.eye(len(cliques)), 1, axis=1)
+    matrix = csr_array(cliques + ring + ring.T)  # other inputs become float32 wherever that is exact
+    for dtype in (np.float32, np.float64):
+        for unit in (1.0, 0.1):
+            yield Graph((unit * matrix).astype(dtype), backend="cpu")
+
+
+def built_in_objectives() -> Iterator[Objective]:
+    """One of each. Parameters are arguments of a kernel, so their values do not matter."""
+    for kind in OBJECTIVES.values():
+        yield kind(**{field.name: 0.5 for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING})
+
+
+def reach_every_kernel() -> None:
+    for graph in sample_graphs():
+        for objective in built_in_objectives():
+            labels = cluster(graph, objective, progress=False).labels
+            if not isinstance(objective, ConnectedComponents):
+                cluster(graph, objective, max_size=CLIQUE_SIZE + 1, progress=False)  # the cap joins the formula
+                label_propagation(graph, objective)
+        quality(graph, labels)
+        cluster(graph, effort="best", initial=labels, progress=False)
+        cluster(graph, n_clusters=N_CLIQUES // 2, min_size=2, progress=False)
+
+
+def _host_features() -> str:
+    try:
+        return get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on every platform
+        return ""
+
+
+def precompile(folder: Path, target: str | None = None, work: Callable[[], object] = reach_every_kernel) -> str:
+    """Store the kernels that `work` reaches, and say what was stored. The process must not have used Numba yet."""
+    runnable = kernel_store.runnable_targets(_host_features())
+    target = target or runnable[0]
+    if target not in runnable:  # the kernels are found by running them
+        raise typer.BadParameter(f"this machine can compile for {' or '.join(runnable)}, not for {target}")
+    os.environ.pop(kernel_store.FOLDER_VARIABLE, None)
+    with tempfile.TemporaryDirectory() as empty_cache:  # code that Numba has loaded cannot be saved again
+        os.environ.update(NUMBA_CPU_NAME=target, NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=empty_cache)
+        work()
+    from .backends.cpu.jit import kernels_in_use
+
+    for kernel in kernels_in_use:
+        kernel_store.save(kernel, folder)
+    return f"{len(kernels_in_use)} kernels for {target}; to use them, set {kernel_store.FOLDER_VARIABLE}={folder}"
+
+
+def main(
+    folder: Path,
+    target: Annotated[
+        str | None, typer.Option(help=" or ".join(kernel_store.TARGETS), show_default="the fastest that runs here")
+    ] = None,
+) -> None:
+    """Compile the CPU kernels of the built-in objectives into FOLDER."""
+    folder.mkdir(parents=True, exist_ok=True)  # fails now rather than after minutes of compiling
+    print(precompile(folder.resolve(), target))
+
+
+if __name__ == "__main__":
+    typer.run(main)
