@@ -9,9 +9,55 @@ struct Partition {
     Sum* totals;
 };
 
+// Hash tables in global memory, side by side, one for each group.
+struct Tables {
+    struct Pair {  // two slots together need no padding, and a key mostly shares a sector with its weight
+        int keys[2];
+        Sum weights[2];
+    };
+    Pair* pairs;
+
+    DEVICE int& key(int64 slot) const { return pairs[slot >> 1].keys[slot & 1]; }
+    DEVICE Sum& weight(int64 slot) const { return pairs[slot >> 1].weights[slot & 1]; }
+
+    DEVICE void clear(int64 n_slots) const {
+        constexpr int WORDS = sizeof(Pair) / sizeof(int64);  // word by word, so that a warp writes whole sectors
+        for_each((n_slots + 1) / 2 * WORDS, [&](uint64 word) { ((int64*)pairs)[word] = word % WORDS ? 0 : NONE; });
+    }
+
+    // Adds links to the table of `n_slots` at `start`, and returns how many of their clusters it did not hold.
+    // With a slot for every label there is nothing to hash.
+    DEVICE int insert(int64 start, unsigned n_slots, unsigned n_labels, Links& links) const {
+        unsigned slots[PER_LANE];
+        int n_new = 0;
+#pragma unroll
+        for (int k = 0; k < PER_LANE; k++) slots[k] = n_slots >= n_labels ? links.clusters[k] : __umulhi(links.clusters[k] * GOLDEN, n_slots);
+        for (bool pending = true; pending;) {  // all tries of a round at once, since each is a trip to memory
+            int found[PER_LANE];
+            pending = false;
+#pragma unroll
+            for (int k = 0; k < PER_LANE; k++)
+                found[k] = links.clusters[k] == NONE ? NONE : atomicCAS(&key(start + slots[k]), NONE, links.clusters[k]);
+#pragma unroll
+            for (int k = 0; k < PER_LANE; k++) {
+                if (links.clusters[k] == NONE) continue;
+                if (found[k] == NONE || found[k] == links.clusters[k]) {
+                    increase(&weight(start + slots[k]), links.weights[k]);
+                    n_new += found[k] == NONE;
+                    links.clusters[k] = NONE;
+                } else {
+                    slots[k] = slots[k] + 1 == n_slots ? 0 : slots[k] + 1;
+                    pending = true;
+                }
+            }
+        }
+        return n_new;
+    }
+};
+
 struct Summary {
     int64 n_nodes, n_entries, n_slots;
-    int64 census[CENSUS_LENGTH];
+    int64 census[N_BINS];
 };
 
 // What merge_groups leaves for write_level. Arrays are by coarse node unless they say otherwise.
@@ -31,26 +77,28 @@ struct Merging {
     Grid grid;
     Level level;
     Queue queue;
-    const int* groups;
-    const int* labels;
-    int* coarse_nodes;  // by group label
     int* places;  // by fine node: its coarse node
     int64* group_entries;  // by group label
     int64* table_starts;
     Merged merged;
+    const int* groups;
+    const int* labels;
+    int* coarse_nodes;  // by group label
+    const bool* linked;  // null unless the level is one block of a larger graph: the nodes that have a row in any
+    int64* mailbox;  // in the host's memory, for the summary
+
+    DEVICE int count_entries(int node) const { return linked ? max(level.degree(node), int(linked[node])) : level.degree(node); }
 };
 
 DEVICE void insert_row(const Merging& args, const Task& task, int n_coarse) {
     const int own = task.node == NONE ? 0 : args.places[task.node];
     const int64 start = args.table_starts[own], n_slots = args.table_starts[own + 1] - start;
     Links links;
-    const Sum inner = warp_reduce(links.load(args.level, task, args.places, own), task.group.lanes(), Plus());
+    const Sum inner = task.group.reduce_in_warp(links.load(args.level, task, args.places, own), Plus());
     links.merge(task.group);
-    int n_new = 0;
-    args.merged.tables.insert(start, n_slots, n_coarse, links, [&](unsigned) { n_new++; });
-    n_new = warp_reduce(n_new, task.group.lanes(), Plus());
-    if (task.leads_warp() && inner) add(args.merged.loops + own, inner);
-    if (task.leads_warp() && n_new) add(args.merged.degrees + own, n_new);
+    const int n_new = task.group.reduce_in_warp(args.merged.tables.insert(start, n_slots, n_coarse, links), Plus());
+    if (task.leads_warp() && inner) increase(args.merged.loops + own, inner);
+    if (task.leads_warp() && n_new) increase(args.merged.degrees + own, n_new);
 }
 
 KERNEL(merge_groups, Merging) {
@@ -66,7 +114,7 @@ KERNEL(merge_groups, Merging) {
     });
     grid.sync();
     for_each(level.n_nodes, [&](int node) {
-        if (level.degree(node)) add(args.group_entries + args.groups[node], level.degree(node));
+        if (args.count_entries(node)) increase(args.group_entries + args.groups[node], int64(args.count_entries(node)));
     });
     args.queue.build_all(grid, level);
 
@@ -80,7 +128,7 @@ KERNEL(merge_groups, Merging) {
         });
     grid.sync();
     const int64 n_slots = grid.scan(
-        n_coarse, [&](int coarse) { return min(args.group_entries[merged.origins[coarse]] * 5 / 4, int64(n_coarse)); },
+        n_coarse, [&](int coarse) { return min(args.group_entries[merged.origins[coarse]] * 3 / 2, int64(n_coarse)); },
         [&](int coarse, int64, int64 start) { args.table_starts[coarse] = start; });
     if (thread_index() == 0) {
         args.table_starts[n_coarse] = merged.summary->n_slots = n_slots;
@@ -88,22 +136,24 @@ KERNEL(merge_groups, Merging) {
     }
     merged.tables.clear(n_slots);
     for_each(level.n_nodes, [&](int node) {
-        if (!level.degree(node)) return;
+        if (!args.count_entries(node)) return;
         const int coarse = args.places[node] = args.coarse_nodes[args.groups[node]], cluster = args.labels[node];
         merged.clusters[coarse] = cluster;
         if (coarse < __ldcg(merged.leaders + cluster)) atomicMin(merged.leaders + cluster, coarse);
-        add(merged.volumes + coarse, level.volumes[node]);
-        add(merged.sizes + coarse, level.sizes[node]);
-        if (level.loops[node]) add(merged.loops + coarse, level.loops[node]);
+        increase(merged.volumes + coarse, level.volumes[node]);
+        increase(merged.sizes + coarse, level.sizes[node]);
+        if (level.loops[node]) increase(merged.loops + coarse, level.loops[node]);
     });
-    grid.sync();
+    grid.sync();  // nodes
     args.queue.for_each_row(0, [&](const Task& task) { insert_row(args, task, n_coarse); });
-    grid.sync();
+    grid.sync();  // rows
 
     int64 n_entries = 0;
     take_census(n_coarse, [&](int coarse) { return n_entries += merged.degrees[coarse], merged.degrees[coarse]; }, merged.summary->census);
-    n_entries = warp_reduce(n_entries, WARP, Plus());
-    if (n_entries && threadIdx.x % WARP == 0) add(&merged.summary->n_entries, n_entries);
+    n_entries = warp_reduce(n_entries, Plus());
+    if (n_entries && threadIdx.x % WARP == 0) increase(&merged.summary->n_entries, n_entries);
+    grid.sync();  // census
+    for_each(sizeof(Summary) / sizeof(int64), [&](int word) { args.mailbox[word] = ((int64*)merged.summary)[word]; });
 }
 
 struct Writing {

@@ -26,7 +26,7 @@ struct alignas(N_TOTALS == 2 ? 2 * sizeof(Sum) : sizeof(Sum)) StoredTotals {
     DEVICE void increase(const Totals& totals) {
         const StoredTotals change = of(totals);
 #pragma unroll
-        for (int field = 0; field < N_TOTALS; field++) add(fields + field, change.fields[field]);
+        for (int field = 0; field < N_TOTALS; field++) ::increase(fields + field, change.fields[field]);
     }
 };
 

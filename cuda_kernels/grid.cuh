@@ -7,7 +7,7 @@
 typedef long long int64;
 typedef unsigned long long uint64;
 
-constexpr int WARP = 32;
+constexpr int WARP_BITS = 5, WARP = 1 << WARP_BITS, WARPS = BLOCK / WARP;
 constexpr unsigned ALL_LANES = 0xffffffffu;
 constexpr int NONE = -1;
 
@@ -33,6 +33,17 @@ DEVICE unsigned add_release(unsigned* address, unsigned value) {
     return old;
 }
 
+// Atomic adds that do not wait for the old value. In a kernel with fences the compiler would wait even so.
+DEVICE void increase(int* address, int value) {
+    asm volatile("red.relaxed.gpu.global.add.s32 [%0], %1;" ::"l"(__cvta_generic_to_global(address)), "r"(value));
+}
+DEVICE void increase(int64* address, int64 value) {
+    asm volatile("red.relaxed.gpu.global.add.u64 [%0], %1;" ::"l"(__cvta_generic_to_global(address)), "l"(value));
+}
+DEVICE void increase(double* address, double value) {
+    asm volatile("red.relaxed.gpu.global.add.f64 [%0], %1;" ::"l"(__cvta_generic_to_global(address)), "d"(value));
+}
+
 // CuPy compiles with -ftz, under which a plain cast would turn the smallest floats into 0.
 DEVICE double widen(float value) {
     double wide;
@@ -41,10 +52,6 @@ DEVICE double widen(float value) {
 }
 #endif
 DEVICE double widen(double value) { return value; }
-
-DEVICE int add(int* address, int value) { return atomicAdd(address, value); }
-DEVICE int64 add(int64* address, int64 value) { return atomicAdd((uint64*)address, (uint64)value); }
-DEVICE double add(double* address, double value) { return atomicAdd(address, value); }
 
 struct Plus {
     template <class T> DEVICE T operator()(T a, T b) const { return a + b; }
@@ -56,10 +63,15 @@ struct Most {
     template <class T> DEVICE T operator()(T a, T b) const { return b > a ? b : a; }
 };
 
-// Combines `value` over each aligned run of `lanes` lanes of a warp. All of the warp must call it.
-template <class T, class Combine> DEVICE T warp_reduce(T value, int lanes, Combine combine) {
-    for (int distance = min(lanes, WARP) / 2; distance; distance /= 2)
-        value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
+template <class T> DEVICE T from_lane_xor(T value, int bits) { return __shfl_xor_sync(ALL_LANES, value, bits); }
+
+// Combines `value` over each aligned run of 2^bits lanes of a warp. All of the warp must call it.
+template <class T, class Combine> DEVICE T warp_reduce(T value, Combine combine, int bits = WARP_BITS) {
+#pragma unroll
+    for (int bit = 0; bit < WARP_BITS; bit++) {
+        if (bit >= bits) break;
+        value = combine(value, from_lane_xor(value, 1 << bit));
+    }
     return value;
 }
 
@@ -92,7 +104,7 @@ struct Grid {
     // Calls emit(index, value(index), the sum of the values before it), and returns the sum of all.
     // Syncs once, after the first reading of the values. Sync again before the next scan.
     template <class Value, class Emit> DEVICE int64 scan(int64 count, Value value, Emit emit) const {
-        constexpr int WARPS = BLOCK / WARP, UNROLL = 4;
+        constexpr int UNROLL = 4;
         int64* warp_sums = (int64*)shared_memory();
         const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
         const int64 share = (count + thread_count() - 1) / thread_count() * WARP;  // each warp has one stretch
@@ -101,10 +113,10 @@ struct Grid {
         int64 sum = 0;
 #pragma unroll 4
         for (int64 index = first + lane; index < last; index += WARP) sum += value(index);
-        sum = warp_reduce(sum, WARP, Plus());
+        sum = warp_reduce(sum, Plus());
         if (lane == 0) warp_sums[warp] = sum;
         __syncthreads();
-        int64 before = warp_reduce(lane < warp ? warp_sums[lane] : 0, WARP, Plus());
+        int64 before = warp_reduce(lane < warp ? warp_sums[lane] : 0, Plus());
         if (warp == WARPS - 1 && lane == 0) block_sums[blockIdx.x] = before + sum;
         sync();  // scan
 
@@ -113,7 +125,7 @@ struct Grid {
             total += block_sums[block];
             earlier += block < blockIdx.x ? block_sums[block] : 0;
         }
-        before += warp_reduce(earlier, WARP, Plus());
+        before += warp_reduce(earlier, Plus());
         for (int64 start = first; start < last; start += UNROLL * WARP) {
             decltype(value(0)) values[UNROLL];
 #pragma unroll
@@ -127,7 +139,7 @@ struct Grid {
                 before += stretch;
             }
         }
-        return warp_reduce(total, WARP, Plus());
+        return warp_reduce(total, Plus());
     }
 
     static DEVICE int64 warp_prefix(bool flag, int64& total) {
@@ -136,10 +148,10 @@ struct Grid {
         return __popc(flags & ((1u << threadIdx.x % WARP) - 1));
     }
 
-    static DEVICE int64 warp_prefix(int64 value, int64& total) {
-        int64 sum = value;
+    template <class T> static DEVICE T warp_prefix(T value, T& total) {
+        T sum = value;
         for (int distance = 1; distance < WARP; distance *= 2) {
-            const int64 lower = __shfl_up_sync(ALL_LANES, sum, distance);
+            const T lower = __shfl_up_sync(ALL_LANES, sum, distance);
             if (threadIdx.x % WARP >= distance) sum += lower;
         }
         total = __shfl_sync(ALL_LANES, sum, WARP - 1);

@@ -64,31 +64,42 @@ struct Links {
         for (int k = 0; k < PER_LANE; k++) clusters[k] = NONE;
     }
 
-    // Leaves each cluster with one thread of the group, at its whole weight.
-    DEVICE void merge(const Group& group) {
-        if (group.bin == 0) return merge_own();
-        const int first_slot = (threadIdx.x - group.lane) * SLOTS_PER_LANE, n_slots = group.lanes() * SLOTS_PER_LANE;
-        int* keys = links_shared().keys + first_slot;
-        Sum* repeats = links_shared().repeats + first_slot;
-        int slots[PER_LANE] = {};
+    // Adds the links to a table in shared memory. Of each cluster that is new there, the thread keeps the link and
+    // notes the slot. The others it gives up.
+    DEVICE void offer(int first_slot, int n_slots, int (&slots)[PER_LANE]) {
+        int* keys = links_shared().keys;
+        int found[PER_LANE];
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
-            if (clusters[k] == NONE) continue;
-            int slot = __umulhi(clusters[k] * GOLDEN, n_slots), found;
-            while ((found = atomicCAS(keys + slot, NONE, clusters[k])) != NONE && found != clusters[k])
-                slot = (slot + 1) & (n_slots - 1);
-            slots[k] = slot;
-            if (found == NONE) continue;
-            add_shared(repeats + slot, weights[k]);
-            clusters[k] = NONE;
+            slots[k] = first_slot + __umulhi(clusters[k] * GOLDEN, n_slots);
+            found[k] = clusters[k] == NONE ? NONE : atomicCAS(keys + slots[k], NONE, clusters[k]);
         }
+#pragma unroll
+        for (int k = 0; k < PER_LANE; k++) {
+            while (found[k] != NONE && found[k] != clusters[k]) {
+                slots[k] = first_slot + ((slots[k] + 1) & (n_slots - 1));
+                found[k] = atomicCAS(keys + slots[k], NONE, clusters[k]);
+            }
+        }
+#pragma unroll
+        for (int k = 0; k < PER_LANE; k++) {
+            if (found[k] != NONE) add_shared(links_shared().repeats + slots[k], weights[k]);
+            if (found[k] != NONE) clusters[k] = NONE;
+        }
+    }
+
+    // Leaves each cluster with one thread of the group, at its whole weight.
+    DEVICE void merge(const Group& group) {
+        if (!group.wide && group.bin == 0) return merge_own();
+        int slots[PER_LANE];
+        offer((threadIdx.x - group.lane) * SLOTS_PER_LANE, group.lanes() * SLOTS_PER_LANE, slots);
         group.sync();
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
             if (clusters[k] == NONE) continue;
-            weights[k] += repeats[slots[k]];
-            keys[slots[k]] = NONE;
-            repeats[slots[k]] = 0;
+            weights[k] += links_shared().repeats[slots[k]];
+            links_shared().keys[slots[k]] = NONE;
+            links_shared().repeats[slots[k]] = 0;
         }
         group.sync();
     }
@@ -102,42 +113,5 @@ struct Links {
                 weights[earlier] += weights[k];
                 clusters[k] = NONE;
             }
-    }
-};
-
-// Hash tables in global memory, side by side, for links that come from more than one group.
-struct Tables {
-    struct Pair {  // two slots together need no padding, and a key mostly shares a sector with its weight
-        int keys[2];
-        Sum weights[2];
-    };
-    Pair* pairs;
-
-    DEVICE int& key(int64 slot) const { return pairs[slot >> 1].keys[slot & 1]; }
-    DEVICE Sum& weight(int64 slot) const { return pairs[slot >> 1].weights[slot & 1]; }
-
-    DEVICE void clear(int64 n_slots) const { fill(pairs, (n_slots + 1) / 2, Pair{{NONE, NONE}, {0, 0}}); }
-
-    // Adds links to the table of `n_slots` at `start`, and calls on_new(slot) for each cluster that it did not hold.
-    // With a slot for every label there is nothing to hash.
-    template <class OnNew> DEVICE void insert(int64 start, unsigned n_slots, unsigned n_labels, const Links& links, OnNew on_new) const {
-        unsigned slots[PER_LANE] = {};
-        int found[PER_LANE] = {};
-#pragma unroll
-        for (int k = 0; k < PER_LANE; k++) {  // all first tries at once, since each is a trip to memory
-            if (links.clusters[k] == NONE) continue;
-            slots[k] = n_slots >= n_labels ? links.clusters[k] : __umulhi(links.clusters[k] * GOLDEN, n_slots);
-            found[k] = atomicCAS(&key(start + slots[k]), NONE, links.clusters[k]);
-        }
-#pragma unroll
-        for (int k = 0; k < PER_LANE; k++) {
-            if (links.clusters[k] == NONE) continue;
-            while (found[k] != NONE && found[k] != links.clusters[k]) {
-                slots[k] = slots[k] + 1 == n_slots ? 0 : slots[k] + 1;
-                found[k] = atomicCAS(&key(start + slots[k]), NONE, links.clusters[k]);
-            }
-            add(&weight(start + slots[k]), links.weights[k]);
-            if (found[k] == NONE) on_new(slots[k]);
-        }
     }
 };

@@ -1,35 +1,84 @@
 // Local moves and refinement, in synchronous batches: schedule, then propose, admit and apply.
 // gpuasm/backends/cpu/moves.py takes the same decisions from the same numbers, and gives the reasons for them.
 #include "gains.cuh"
-#include "links.cuh"
+#include "hubs.cuh"
 
 constexpr int AWAKE = -1;
 constexpr double SAFETY = 0.999;
 constexpr double LOWEST = -1.7976931348623157e308;
 
-struct alignas(2 * sizeof(Sum)) Proposal {
-    Sum link, own_link;
+// A launch runs all of these, unless the level is one block of a larger graph.
+enum Phase { SET_UP = 1, SCHEDULE = 2, PROPOSE = 4, ADMIT = 8, APPLY = 16 };
+
+struct Offer {
+    double gain;
+    int cluster;
+    Sum link;
+
+    DEVICE bool beats(const Offer& other) const {
+        return gain > other.gain || (gain == other.gain && unsigned(cluster) < unsigned(other.cluster));
+    }
 };
+
+// What came closest to the best offer.
+struct Rivals {
+    double second_gain;
+    Sum weak_link;
+};
+
+DEVICE Offer from_lane_xor(Offer offer, int bits) {
+    return {from_lane_xor(offer.gain, bits), from_lane_xor(offer.cluster, bits), from_lane_xor(offer.link, bits)};
+}
+DEVICE Rivals from_lane_xor(Rivals rivals, int bits) {
+    return {from_lane_xor(rivals.second_gain, bits), from_lane_xor(rivals.weak_link, bits)};
+}
+
+// All that admitting needs to know of the totals, so that moves can change those while others are still admitted.
+struct alignas(16) Proposal {
+    double stay_gain;
+    int source, target;
+    Sum link, own_link;
+    Sum company;  // only if crowded: the node's links to those with the same target
+    StoredTotals target_totals;
+};
+
+// What a hub's segments share. The counters are those of its first segment.
+struct HubPart {
+    Offer best;
+    Rivals rivals;
+    Sum own_link;
+    int n_arrived;
+};
+static_assert(sizeof(Proposal) == PROPOSAL_BYTES && sizeof(HubPart) <= 64, "the launcher gives too little room");
 
 struct Moves {
     Grid grid;
     Level level;
     Queue queue;
+    int* movers;  // by row of the batch: the node, if it proposes a move
+    Proposal* proposals;  // likewise
+    HubPart* hub_parts;
+    SortedSegment* hub_links;
+    Sum* slack;
+    int* targets;  // only if refining or crowded
+    int* sources;
+    StoredTotals* inflows;  // two arrays that take turns, so that one can be cleared while the other is read
     int* labels;
     StoredTotals* totals;
     const int* bounds;  // null unless refining
     const bool* held;  // null if every node may move
-    Sum* slack;
-    int* targets;
-    int* sources;
-    Proposal* proposals;
-    Sum* company;  // only if crowded: a node's links to those with the same target
-    StoredTotals* inflow;
-    Tables hub_tables;  // three slots for every two entries of a hub
-    unsigned* hub_filled;
-    int64 hub_entries;
     int64 n_sweeps, batch_bits, blind_sweeps, patience, hasty, crowded, seed;
+    int64 phases, first_sweep, end_sweep, first_batch, end_batch;
     Formula formula;
+
+    DEVICE bool notes_targets() const { return bounds || crowded; }
+};
+
+struct Batch {
+    int index;
+    unsigned salt;
+    bool wakes;
+    StoredTotals* inflow;
 };
 
 DEVICE Sum as_link(double weight, Sum most) {
@@ -37,93 +86,95 @@ DEVICE Sum as_link(double weight, Sum most) {
     return capped > 0 ? Sum(capped) : 0;
 }
 
-// The best cluster that one thread has seen, and what came closest.
+// The best offer that one thread has seen.
 struct Choice {
-    double gain, second_gain;
-    int cluster;
-    Sum link, weak_link;
+    Offer best;
+    Rivals rivals;
+
+    DEVICE void take(const Offer& offer) {
+        const bool better = offer.beats(best);
+        rivals.second_gain = Most()(rivals.second_gain, better ? best.gain : offer.gain);
+        if (better) best = offer;
+    }
 
     DEVICE void consider(const Moves& moves, const Links& links, const Totals& mover, Sum needed, int bound, unsigned tie_salt) {
         StoredTotals totals[PER_LANE] = {};
-        bool rivals[PER_LANE];
+        bool is_rival[PER_LANE];
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
-            rivals[k] = links.clusters[k] != NONE && links.weights[k] >= needed;
-            if (links.clusters[k] != NONE && !rivals[k]) weak_link = max(weak_link, links.weights[k]);
-            if (rivals[k]) totals[k] = moves.totals[links.clusters[k]];
-            if (rivals[k] && moves.bounds) rivals[k] = __ldg(moves.bounds + links.clusters[k]) == bound;
+            is_rival[k] = links.clusters[k] != NONE && links.weights[k] >= needed;
+            if (links.clusters[k] != NONE && !is_rival[k]) rivals.weak_link = max(rivals.weak_link, links.weights[k]);
+            if (is_rival[k]) totals[k] = moves.totals[links.clusters[k]];
+            if (is_rival[k] && moves.bounds) is_rival[k] = __ldg(moves.bounds + links.clusters[k]) == bound;
         }
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
-            if (!rivals[k]) continue;
-            const double offer = break_tie(moves.formula.join_gain(totals[k].read(), mover, links.weights[k]), links.clusters[k], tie_salt);
-            const bool better = offer > gain || (offer == gain && links.clusters[k] < cluster);
-            second_gain = Most()(second_gain, better ? gain : offer);
-            if (better) gain = offer, cluster = links.clusters[k], link = links.weights[k];
+            if (!is_rival[k]) continue;
+            const double gain = moves.formula.join_gain(totals[k].read(), mover, links.weights[k]);
+            take({break_tie(gain, links.clusters[k], tie_salt), links.clusters[k], links.weights[k]});
         }
     }
-};
 
-// A hub's table in global memory. Each segment adds its links, and the block that finishes last reads them all.
-struct Hub {
-    const Moves& moves;
-    Segment* first;
-
-    DEVICE int64 start() const { return first->table_start * 3 / 2; }
-    DEVICE unsigned* filled() const { return moves.hub_filled + first->table_start; }
-
-    DEVICE bool add_segment(const Task& task, Links& links, Sum own_link) const {
-        const int degree = moves.level.degree(task.node);
-        links.merge(task.group);
-        moves.hub_tables.insert(start(), degree * 3LL / 2, moves.level.n_nodes, links, [&](unsigned slot) {
-            filled()[add(&first->n_filled, 1)] = slot;
+    // Gives every thread the group's best offer, and its rivals if they are wanted.
+    DEVICE void share(const Group& group, bool wants_rivals) {
+        const Offer own = best;
+        best = group.reduce(own, [](const Offer& a, const Offer& b) { return b.beats(a) ? b : a; });
+        if (!wants_rivals) return;
+        if (own.cluster != best.cluster) rivals.second_gain = Most()(rivals.second_gain, own.gain);
+        rivals = group.reduce(rivals, [](const Rivals& a, const Rivals& b) {
+            return Rivals{Most()(a.second_gain, b.second_gain), max(a.weak_link, b.weak_link)};
         });
-        if (task.group.lane == 0) add(&first->own_link, own_link);
-        __threadfence();
-        task.group.sync();
-        const int n_arrived = task.group.reduce(task.group.lane ? 0 : add(&first->n_arrived, 1) + 1, Plus());
-        if (n_arrived < count_segments(degree)) return false;
-        __threadfence();
+    }
+
+    // Leaves this part's choice for the block that finishes last, which alone returns true, with a choice among all.
+    DEVICE bool meet(HubPart* parts, int n_parts, int part) {
+        bool is_last = false;
+        if (threadIdx.x == 0) {
+            parts[part].best = best, parts[part].rivals = rivals;
+            __threadfence();
+            is_last = atomicAdd(&parts->n_arrived, 1) == n_parts - 1;
+            __threadfence();
+            if (is_last) parts->n_arrived = parts->own_link = 0;
+        }
+        if (__syncthreads_and(!is_last)) return false;
+        best = {LOWEST, NONE, 0};
+        for (HubPart* other = parts + threadIdx.x; other < parts + n_parts; other += BLOCK) {
+            take({__ldcg(&other->best.gain), __ldcg(&other->best.cluster), __ldcg(&other->best.link)});
+            rivals.second_gain = Most()(rivals.second_gain, __ldcg(&other->rivals.second_gain));
+            rivals.weak_link = max(rivals.weak_link, __ldcg(&other->rivals.weak_link));
+        }
         return true;
     }
-
-    // Moves the links from `offset` on into registers, and says whether more remain.
-    DEVICE bool take(Links& links, int offset) const {
-        const int n_filled = __ldcg(&first->n_filled);
-#pragma unroll
-        for (int k = 0; k < PER_LANE; k++) {
-            const int index = offset + k * BLOCK + threadIdx.x;
-            links.clusters[k] = NONE;
-            if (index >= n_filled) continue;
-            const int64 slot = start() + __ldcg(filled() + index);
-            links.clusters[k] = __ldcg(&moves.hub_tables.key(slot));
-            links.weights[k] = __ldcg(&moves.hub_tables.weight(slot));
-            moves.hub_tables.key(slot) = NONE;
-            moves.hub_tables.weight(slot) = 0;
-        }
-        return n_filled - offset > SEGMENT;
-    }
 };
 
-template <bool IS_HUB> DEVICE void propose(const Moves& moves, Task task, Segment* segment, unsigned salt) {
+// When refining, only single nodes move.
+DEVICE bool is_tied_up(const Moves& moves, const Totals& own, const Totals& mover) { return moves.bounds && own.volume != mover.volume; }
+
+DEVICE void sort_segment(const Moves& moves, const Task& task, const Batch& batch) {
+    const int own = moves.labels[task.node];
+    if (is_tied_up(moves, moves.totals[own].read(), node_totals(moves.level, task.node))) return;
+    Links links;
+    const Sum own_link = warp_reduce(links.load(moves.level, task, moves.labels, own), Plus());
+    if (task.leads_warp() && own_link) increase(&moves.hub_parts[task.hub_segment - task.segment_index()].own_link, own_link);
+    links.merge(task.group);
+    sort_links(links, moves.hub_links[task.hub_segment], batch.salt);
+}
+
+DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
     const Group group = task.group;
+    const bool is_hub = group.wide && task.hub_segment != NONE;
     const int node = max(task.node, 0);  // idle threads go through the motions on node 0
     const int own = moves.labels[node], bound = moves.bounds ? __ldg(moves.bounds + node) : 0;
     const Totals mover = node_totals(moves.level, node), own_totals = moves.totals[own].read();
-    if (moves.bounds && task.node != NONE && own_totals.volume != mover.volume) {
-        if (group.lane == 0) moves.slack[node] = 0;
-        task.node = NONE;
+    if (moves.bounds) {
+        if (task.node != NONE && is_tied_up(moves, own_totals, mover)) moves.slack[node] = 0, task.node = NONE;
+        if (group.everywhere(task.node == NONE)) return;
     }
-    if (moves.bounds && __all_sync(ALL_LANES, task.node == NONE)) return;
 
     Links links;
-    Sum own_link = group.reduce(links.load(moves.level, task, moves.labels, own), Plus());
-    const Hub hub = {moves, IS_HUB ? segment - segment->index : nullptr};
-    if (IS_HUB) {
-        if (!hub.add_segment(task, links, own_link)) return;
-        own_link = __ldcg(&hub.first->own_link);
-    }
-
+    const int part = is_hub ? task.segment_index() : 0, first_part = task.hub_segment - part;
+    const Sum own_link = is_hub ? moves.hub_parts[first_part].own_link
+                                : group.reduce(links.load(moves.level, task, moves.labels, own), Plus());
     const Totals rest = without(own_totals, mover, own_link);
     const double stay_gain = moves.formula.join_gain(rest, mover, own_link);
     const Sum all_links = mover.volume - mover.within;
@@ -136,89 +187,96 @@ template <bool IS_HUB> DEVICE void propose(const Moves& moves, Task task, Segmen
         task.node = NONE;
         links.drop();
     }
-    if (!IS_HUB) {
-        if (__all_sync(ALL_LANES, task.node == NONE)) return;
+    const int n_parts = is_hub ? count_segments(moves.level.degree(node)) : 1;
+    if (!is_hub) {
+        if (group.everywhere(task.node == NONE)) return;
         links.merge(group);
         if (moves.hasty && group.bin > 1) needed = max(needed, group.reduce(max(own_link, links.strongest()), Most()) / 2 + 1);
+    } else if (task.node != NONE) {
+        collect_part(moves.hub_links + first_part, n_parts, part, batch.salt);
     }
 
     const unsigned tie_salt = moves.seed ^ (moves.crowded ? node : 0);
-    Choice choice = {LOWEST, floor, NONE, 0, 0};
-    if (group.lane == 0) choice = {Most()(LOWEST, break_tie(stay_gain, own, tie_salt)), floor, own, own_link, 0};
-    bool more = false;
-    for (int offset = 0; offset == 0 || more; offset += SEGMENT) {
-        if (IS_HUB) more = hub.take(links, offset);
+    Choice choice = {{LOWEST, NONE, 0}, {floor, 0}};
+    if (group.lane == 0 && part == 0) choice.best = {Most()(LOWEST, break_tie(stay_gain, own, tie_salt)), own, own_link};
+#pragma unroll 1
+    for (int half = 0; half <= is_hub; half++) {
+        if (is_hub) take_half(links, half);
         choice.consider(moves, links, mover, needed, bound, tie_salt);
     }
-    const double best_gain = group.reduce(choice.gain, Most());
-    int best = group.reduce(unsigned(choice.gain == best_gain ? choice.cluster : NONE), Least());
-    const bool wins = choice.cluster == best;
-    const double second_gain = wins ? choice.second_gain : Most()(choice.second_gain, choice.gain);
-    Sum lead = min(as_link((best_gain - second_gain) * links_per_gain, all_links),
-                   as_link((best_gain - floor) * links_per_gain, all_links) - choice.weak_link);
-    if (!moves.bounds) lead = group.reduce(lead, Least());
-    if (!wins || task.node == NONE) return;
-
-    if (rest.volume > 0 && alone_gain > best_gain) {
-        const int vacancy = __umulhi(mix(node, salt), moves.level.n_nodes);
-        const Totals totals = moves.totals[vacancy].read();
-        if (totals.volume == 0 && totals.size == 0) best = vacancy, choice.link = 0;
+#pragma unroll 1
+    for (int round = 0; round <= is_hub; round++) {
+        if (round && !choice.meet(moves.hub_parts + first_part, n_parts, part)) return;
+        choice.share(group, batch.wakes);
     }
-    moves.slack[node] = max(Sum(0), min(lead, choice.link));
-    if (best == own) return;
-    moves.targets[node] = best;
-    moves.proposals[node] = {choice.link, own_link};
-    if (moves.crowded) moves.company[node] = 0;
-    moves.inflow[best].increase({mover.within + 2 * choice.link, mover.volume, mover.size});
+    if (group.lane || task.node == NONE) return;
+
+    Offer best = choice.best;
+    if (rest.volume > 0 && alone_gain > best.gain) {
+        const int vacancy = __umulhi(mix(node, batch.salt), moves.level.n_nodes);
+        const Totals totals = moves.totals[vacancy].read();
+        if (totals.volume == 0 && totals.size == 0) best.cluster = vacancy, best.link = 0;
+    }
+    Sum lead = 0;  // where nobody is woken, nobody reads it
+    if (batch.wakes)
+        lead = min(as_link((best.gain - choice.rivals.second_gain) * links_per_gain, all_links),
+                   as_link((best.gain - floor) * links_per_gain, all_links) - choice.rivals.weak_link);
+    moves.slack[node] = max(Sum(0), min(lead, best.link));
+    if (best.cluster == own) return;
+    moves.movers[task.row - part] = node;
+    if (moves.notes_targets()) moves.targets[node] = best.cluster;
+    batch.inflow[best.cluster].increase({mover.within + 2 * best.link, mover.volume, mover.size});
+    moves.proposals[task.row - part] = {stay_gain, own, best.cluster, best.link, own_link, 0, moves.totals[best.cluster]};
 }
 
-DEVICE void count_company(const Moves& moves, Task task) {
+// The cluster that a node proposes to join in this batch. Those of the sweep's earlier batches are still noted.
+DEVICE int target_of(const Moves& moves, int node, const Batch& batch) {
+    return batch_of(node, moves.batch_bits, batch.salt) == batch.index ? moves.targets[node] : NONE;
+}
+
+DEVICE void count_company(const Moves& moves, Task task, const Batch& batch) {
     const int target = task.node == NONE ? NONE : moves.targets[task.node];
     if (target == NONE) task.node = NONE;
-    Links links;
-    const Sum company = warp_reduce(links.load(moves.level, task, moves.targets, target), task.group.lanes(), Plus());
-    if (task.leads_warp() && company) add(moves.company + task.node, company);
+    int neighbours[PER_LANE];
+    const int64 first = task.load(moves.level, neighbours);
+    Sum company = 0;
+#pragma unroll
+    for (int k = 0; k < PER_LANE; k++)
+        if (neighbours[k] != NONE && target_of(moves, neighbours[k], batch) == target) company += moves.level.weight(first + k * task.group.lanes());
+    company = task.group.reduce_in_warp(company, Plus());
+    if (task.leads_warp() && company) increase(&moves.proposals[task.row - task.segment_index()].company, company);
 }
 
-DEVICE bool still_gains(const Moves& moves, int node, int target, unsigned salt) {
-    const Proposal proposal = moves.proposals[node];
-    const Totals mover = node_totals(moves.level, node), totals = moves.totals[target].read();
-    const Totals rest = without(moves.totals[moves.labels[node]].read(), mover, proposal.own_link);
-    const Totals others = without(moves.inflow[target].read(), mover, proposal.link);
+DEVICE bool still_gains(const Moves& moves, int node, const Totals& mover, const Proposal& proposal, const Batch& batch) {
+    const Totals totals = proposal.target_totals.read(), others = without(batch.inflow[proposal.target].read(), mover, proposal.link);
     if (others.volume == 0) return true;
-    const double share = mix(node, ~salt) / 4294967296.0;
+    const double share = mix(node, ~batch.salt) / 4294967296.0;
     const Totals grown = {totals.within + Sum(share * others.within), totals.volume + Sum(share * others.volume),
                           totals.size + Sum(share * others.size)};
-    const Sum link = proposal.link + (moves.crowded ? Sum(share * moves.company[node]) : 0);
-    return moves.formula.join_gain(grown, mover, link) >= moves.formula.join_gain(rest, mover, proposal.own_link);
+    return moves.formula.join_gain(grown, mover, proposal.link + Sum(share * proposal.company)) >= proposal.stay_gain;
 }
 
-DEVICE void admit(const Moves& moves, int node, unsigned salt) {
-    const int target = moves.targets[node], own = moves.labels[node];
-    if (target == NONE) return;
-    const int founder_target = moves.bounds ? moves.targets[target] : NONE;
-    if (still_gains(moves, node, target, salt) && (founder_target == NONE || (founder_target == node && target < node))) {
-        moves.sources[node] = own;
-        moves.labels[node] = target;
-    } else {
-        moves.slack[node] = AWAKE;
-    }
-}
-
-DEVICE void apply(const Moves& moves, int node) {
-    const int target = moves.targets[node], source = moves.sources[node];
-    if (target == NONE) return;
-    moves.targets[node] = NONE;
-    moves.inflow[target] = StoredTotals{};
-    if (source == NONE) return;
-    const Proposal proposal = moves.proposals[node];
+// Admits a move, and applies it as far as that needs no row.
+DEVICE void admit(const Moves& moves, int row, const Batch& batch) {
+    const int node = moves.movers[row];
+    if (node == NONE) return;
+    const Proposal proposal = moves.proposals[row];
     const Totals mover = node_totals(moves.level, node);
-    moves.totals[source].increase({-mover.within - 2 * proposal.own_link, -mover.volume, -mover.size});
+    const int target = proposal.target, founder_target = moves.bounds ? target_of(moves, target, batch) : NONE;
+    const bool gains = still_gains(moves, node, mover, proposal, batch);
+    moves.movers[row] = NONE;
+    if (!gains || !(founder_target == NONE || (founder_target == node && target < node))) {
+        moves.slack[node] = AWAKE;
+        return;
+    }
+    moves.labels[node] = target;
+    if (batch.wakes || TRACKS_WITHIN) moves.sources[node] = proposal.source;
+    moves.totals[proposal.source].increase({-mover.within - 2 * proposal.own_link, -mover.volume, -mover.size});
     moves.totals[target].increase({mover.within + 2 * proposal.link, mover.volume, mover.size});
 }
 
 // Wakes the neighbours of a node that moved, and corrects within weights for those that moved with it.
-DEVICE void tell_neighbours(const Moves& moves, Task task, int batch, bool wakes, unsigned salt) {
+DEVICE void tell_neighbours(const Moves& moves, Task task, const Batch& batch) {
     const int source = task.node == NONE ? NONE : moves.sources[task.node];
     if (__all_sync(ALL_LANES, source == NONE)) return;
     if (source == NONE) task.node = NONE;
@@ -228,8 +286,8 @@ DEVICE void tell_neighbours(const Moves& moves, Task task, int batch, bool wakes
     const int64 first = task.load(moves.level, neighbours);
 #pragma unroll
     for (int k = 0; k < PER_LANE; k++) {
-        const bool shares_batch = TRACKS_WITHIN && neighbours[k] != NONE && batch_of(neighbours[k], moves.batch_bits, salt) == batch;
-        if (!shares_batch && !wakes) neighbours[k] = NONE;
+        const bool shares_batch = TRACKS_WITHIN && neighbours[k] != NONE && batch_of(neighbours[k], moves.batch_bits, batch.salt) == batch.index;
+        if (!shares_batch && !batch.wakes) neighbours[k] = NONE;
         if (neighbours[k] == NONE) continue;
         left[k] = shares_batch ? moves.sources[neighbours[k]] : NONE;
         labels[k] = moves.labels[neighbours[k]];
@@ -238,59 +296,92 @@ DEVICE void tell_neighbours(const Moves& moves, Task task, int batch, bool wakes
 #pragma unroll
     for (int k = 0; k < PER_LANE; k++) {
         if (neighbours[k] == NONE) continue;
-        if (wakes && labels[k] != target) add(moves.slack + neighbours[k], -(weights[k] << (labels[k] == source)));
+        if (batch.wakes && labels[k] != target) increase(moves.slack + neighbours[k], -(weights[k] << (labels[k] == source)));
         if (left[k] == NONE) continue;
         to_source += weights[k] * (left[k] == source);
         to_target += weights[k] * ((labels[k] == target) - 2 * (left[k] == target));
     }
     if (!TRACKS_WITHIN) return;
-    to_source = warp_reduce(to_source, task.group.lanes(), Plus());
-    to_target = warp_reduce(to_target, task.group.lanes(), Plus());
-    if (task.leads_warp() && to_source) add(moves.totals[source].fields + TRACKS_WITHIN, to_source);
-    if (task.leads_warp() && to_target) add(moves.totals[target].fields + TRACKS_WITHIN, to_target);
+    to_source = task.group.reduce_in_warp(to_source, Plus());
+    to_target = task.group.reduce_in_warp(to_target, Plus());
+    if (task.leads_warp() && to_source) increase(moves.totals[source].fields + TRACKS_WITHIN, to_source);
+    if (task.leads_warp() && to_target) increase(moves.totals[target].fields + TRACKS_WITHIN, to_target);
+}
+
+DEVICE void make_singleton(const Level& level, int* labels, StoredTotals* totals, int node) {
+    labels[node] = node;
+    totals[node] = StoredTotals::of(node_totals(level, node));
+}
+
+struct Singletons {
+    Grid grid;
+    Level level;
+    int* labels;
+    StoredTotals* totals;
+};
+
+KERNEL(singletons, Singletons) {
+    for_each(args.level.n_nodes, [&](int node) { make_singleton(args.level, args.labels, args.totals, node); });
 }
 
 KERNEL(move_nodes, Moves) {
     const Grid& grid = args.grid;
     const Queue& queue = args.queue;
+    const int n_nodes = args.level.n_nodes;
     clear_shared_tables();
-    queue.clear(args.n_sweeps);
-    args.hub_tables.clear(args.hub_entries * 3 / 2);
-    for_each(args.level.n_nodes, [&](int node) {
-        args.slack[node] = 0;
-        args.targets[node] = NONE;
-        args.inflow[node] = StoredTotals{};
-        if (!args.bounds) return;
-        args.labels[node] = node;  // refinement starts from singletons
-        args.totals[node] = StoredTotals::of(node_totals(args.level, node));
-    });
-    grid.sync();  // set-up
-
-    for (int sweep = 0; sweep < args.n_sweeps; sweep++) {
-        const unsigned salt = mix(sweep, args.seed);
-        queue.build(grid, args.level, sweep, [&](int node) {
-            const bool awake = (sweep <= args.blind_sweeps || args.slack[node] < 0) && !(args.held && args.held[node]);
-            args.sources[node] = NONE;
-            return awake ? batch_of(node, args.batch_bits, salt) : NONE;
+    if (args.phases & SET_UP) {
+        queue.clear(args.n_sweeps);
+        fill(args.movers, min(queue.bin_starts[HUB_BIN], int64(n_nodes >> args.batch_bits) + 1) + queue.segment_room, NONE);
+        for_each(queue.segment_room, [&](int part) { args.hub_parts[part].own_link = args.hub_parts[part].n_arrived = 0; });
+        for_each(n_nodes, [&](int node) {
+            args.slack[node] = 0;
+            args.inflows[node] = StoredTotals{};
+            if (args.bounds) make_singleton(args.level, args.labels, args.totals, node);
         });
-        if (sweep && queue.counts[sweep].n_nodes * max(args.patience, 1LL) <= (args.patience ? queue.counts[0].n_nodes : 0)) return;
+        grid.sync();  // set-up
+    }
+
+    bool turn = false;
+    for (int sweep = args.first_sweep; sweep < args.end_sweep; sweep++) {
+        const unsigned salt = mix(sweep, args.seed);
         const bool wakes = sweep >= args.blind_sweeps && sweep < args.n_sweeps - 1 && !args.bounds;
-        for (int batch = 0; batch < 1 << args.batch_bits; batch++) {
-            if (queue.is_empty(batch)) continue;
-            queue.for_each_row(
-                batch, [&](const Task& task) { propose<false>(args, task, nullptr, salt); },
-                [&](const Task& task, Segment* segment) { propose<true>(args, task, segment, salt); });
-            grid.sync();  // propose
-            if (args.crowded) {
-                queue.for_each_row(batch, [&](const Task& task) { count_company(args, task); });
-                grid.sync();  // company
+        if (args.phases & SCHEDULE) {
+            queue.build(grid, args.level, sweep, [&](int node) {
+                const bool awake = (sweep <= args.blind_sweeps || args.slack[node] < 0) && !(args.held && args.held[node]);
+                if (wakes || TRACKS_WITHIN) args.sources[node] = NONE;
+                if (args.notes_targets()) args.targets[node] = NONE;
+                return awake ? batch_of(node, args.batch_bits, salt) : NONE;
+            });
+            if (args.phases & PROPOSE && sweep && queue.counts[sweep].n_nodes * max(args.patience, 1LL) <= (args.patience ? queue.counts[0].n_nodes : 0)) return;
+        } else {
+            queue.open(sweep);
+        }
+        for (int index = args.first_batch; index < args.end_batch; index++) {
+            if (!queue.count_rows(index)) continue;
+            const Batch batch = {index, salt, wakes, args.inflows + (turn ? n_nodes : 0)};
+            if (args.phases & PROPOSE) {
+                if (queue.count_hub_segments(index)) {
+                    for (int place = blockIdx.x; place < queue.count_hub_segments(index); place += gridDim.x)
+                        sort_segment(args, queue.hub_task(index, place), batch);
+                    grid.sync();  // hubs
+                }
+                queue.for_each_row(index, [&](const Task& task) { propose(args, task, batch); });
+                grid.sync();  // propose
             }
-            queue.for_each_node(batch, [&](int node) { admit(args, node, salt); });
-            grid.sync();  // admit
-            queue.for_each_node(batch, [&](int node) { apply(args, node); });
-            if (wakes || (TRACKS_WITHIN && !args.bounds))
-                queue.for_each_row(batch, [&](const Task& task) { tell_neighbours(args, task, batch, wakes, salt); });
-            grid.sync();  // apply
+            if (args.phases & ADMIT) {
+                if (args.crowded) {
+                    queue.for_each_row(index, [&](const Task& task) { count_company(args, task, batch); });
+                    grid.sync();  // company
+                }
+                for_each(queue.count_rows(index), [&](int row) { admit(args, row, batch); });
+                fill(args.inflows + (turn ? 0 : n_nodes), n_nodes, StoredTotals{});
+                turn = !turn;
+                grid.sync();  // admit
+            }
+            if (args.phases & APPLY && (wakes || (TRACKS_WITHIN && !args.bounds))) {
+                queue.for_each_row(index, [&](const Task& task) { tell_neighbours(args, task, batch); });
+                grid.sync();  // apply
+            }
         }
         __syncthreads();  // after empty batches, before the next sweep reuses their counts
     }

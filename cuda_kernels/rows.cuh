@@ -21,74 +21,86 @@ struct Level {
     int64 n_nodes;
 
     DEVICE int degree(int node) const { return __ldg(ends + node) - __ldg(starts + node); }
-    DEVICE Sum weight(int64 entry) const { return weights ? __ldg(weights + entry) : 1; }
+    DEVICE Sum weight(int64 entry) const { return weights ? __ldcs(weights + entry) : 1; }
 };
 
 DEVICE int bin_of(int degree) { return degree <= PER_LANE ? 0 : min(HUB_BIN, 32 - __clz((degree - 1) / PER_LANE)); }
 DEVICE int count_segments(int degree) { return (degree - 1) / SEGMENT + 1; }
 
-// A hub's first segment also holds what its segments share.
 struct Segment {
     int node, index;
-    int n_arrived, n_filled;
-    int64 table_start;  // the sum of the degrees of the hubs queued before it
-    int64 own_link;
 };
 
 // How many rows one sweep has queued.
 struct QueueCounts {
     int by_bin[MAX_BATCHES][N_BINS];
-    int64 n_nodes, hub_entries;
+    int64 n_nodes;
 };
 
 // The start of shared memory, in every kernel that walks rows.
 struct RowsShared {
-    int64 partials[BLOCK / WARP];  // Grid::scan uses these too
-    int counts[MAX_BATCHES][N_BINS], places[MAX_BATCHES][N_BINS];
+    int64 partials[3 * WARPS];  // Grid::scan uses these too
+    int counts[MAX_BATCHES][N_BINS];
+    // Where each bin of a batch begins, if they follow each other: in rows, and in the warps or blocks that they need.
+    int first_rows[MAX_BATCHES][N_BINS + 1], first_turns[MAX_BATCHES][N_BINS + 1];
 };
+static_assert(sizeof(RowsShared) <= SHARED_BYTES, "the launcher gives too little shared memory");
 
 DEVICE RowsShared& rows_shared() { return *(RowsShared*)shared_memory(); }
 
-// The threads that share a row. Groups within one warp keep in step, so all of the warp must call these.
+// The threads that share a row. Narrow groups keep in step with their warp, and wide ones with their block.
 struct Group {
     int bin, lane;
+    bool wide;
 
     DEVICE int lanes() const { return 1 << bin; }
 
     DEVICE void sync() const {
-        if (lanes() <= WARP) __syncwarp();
-        else __barrier_sync_count((BLOCK + threadIdx.x) >> bin, lanes());  // an id for each group
+        if (wide) __syncthreads();
+        else __syncwarp();
+    }
+
+    // Whether `flag` holds for all the threads that keep in step with this one.
+    DEVICE bool everywhere(bool flag) const { return wide ? __syncthreads_and(flag) : __all_sync(ALL_LANES, flag); }
+
+    template <class T, class Combine> DEVICE T reduce_in_warp(T value, Combine combine) const {
+        return warp_reduce(value, combine, wide ? WARP_BITS : bin);
     }
 
     template <class T, class Combine> DEVICE T reduce(T value, Combine combine) const {
-        value = warp_reduce(value, lanes(), combine);
-        if (lanes() <= WARP) return value;
-        int64* partials = rows_shared().partials + (threadIdx.x - lane) / WARP;
-        if (lane % WARP == 0) *(T*)(partials + lane / WARP) = value;
+        static_assert(sizeof(T) * WARPS <= sizeof(RowsShared::partials), "no room for a value from each warp");
+        value = reduce_in_warp(value, combine);
+        if (!wide) return value;
+        T* partials = (T*)rows_shared().partials + (threadIdx.x - lane) / WARP;
+        if (lane % WARP == 0) partials[lane / WARP] = value;
         sync();
-        value = *(T*)(partials + lane % (lanes() / WARP));
+        value = partials[lane & ((lanes() >> WARP_BITS) - 1)];
         sync();
-        return warp_reduce(value, lanes() / WARP, combine);
+        return warp_reduce(value, combine, bin - WARP_BITS);
     }
 };
 
 // One thread's part in a row.
 struct Task {
-    int node;  // NONE for threads that only fill up a warp
+    int node;  // NONE for threads that only fill up a warp or a block
     Group group;
+    int row;  // its place among the rows of its batch, the segments of hubs coming last
+    int hub_segment;  // its place among those segments; NONE if the row is no hub's
     int offset;  // of the thread's first entry in the row
 
     // This thread's neighbours, NONE past the end of the row, and the entry of the first.
     DEVICE int64 load(const Level& level, int (&neighbours)[PER_LANE]) const {
         const int64 first = __ldg(level.starts + max(node, 0)) + offset;
         const int remaining = node == NONE ? 0 : int(unsigned(__ldg(level.ends + node)) - unsigned(first));
+        const int* entries = level.neighbours + first;
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++)
-            neighbours[k] = k * group.lanes() < remaining ? __ldg(level.neighbours + first + k * group.lanes()) : NONE;
+            neighbours[k] = k * group.lanes() < remaining ? __ldcs(entries + k * group.lanes()) : NONE;
         return first;
     }
 
     DEVICE bool leads_warp() const { return node != NONE && group.lane % WARP == 0; }
+    DEVICE int segment_index() const { return offset / SEGMENT; }
 };
 
 struct Queue {
@@ -106,7 +118,7 @@ struct Queue {
     // Queues each node that has a row in the batch that `choose` returns, unless that is NONE, and syncs the grid.
     template <class Choose> DEVICE void build(const Grid& grid, const Level& level, int sweep, Choose choose) const {
         constexpr int PER_THREAD = 4, N_COUNTS = MAX_BATCHES * N_BINS;
-        int *tile_counts = rows_shared().counts[0], *tile_places = rows_shared().places[0];
+        int *tile_counts = rows_shared().counts[0], *tile_places = rows_shared().first_rows[0];
         int *queued = counts[sweep].by_bin[0], n_queued = 0;
         if (threadIdx.x < N_COUNTS) tile_counts[threadIdx.x] = 0;
         __syncthreads();
@@ -120,10 +132,11 @@ struct Queue {
             }
 #pragma unroll
             for (int k = 0; k < PER_THREAD; k++)
-                if (degrees[k]) places[k] = add(tile_counts + batches[k] * N_BINS + bin_of(degrees[k]), count_segments(degrees[k]));
+                if (degrees[k]) places[k] = atomicAdd(tile_counts + batches[k] * N_BINS + bin_of(degrees[k]), count_segments(degrees[k]));
             __syncthreads();
             if (threadIdx.x < N_COUNTS && tile_counts[threadIdx.x]) {
-                tile_places[threadIdx.x] = add(queued + threadIdx.x, tile_counts[threadIdx.x]);
+                n_queued += tile_counts[threadIdx.x];
+                tile_places[threadIdx.x] = atomicAdd(queued + threadIdx.x, tile_counts[threadIdx.x]);
                 tile_counts[threadIdx.x] = 0;
             }
             __syncthreads();
@@ -132,82 +145,79 @@ struct Queue {
                 if (!degrees[k]) continue;
                 const int node = tile + k * BLOCK + threadIdx.x, bin = bin_of(degrees[k]);
                 const int place = tile_places[batches[k] * N_BINS + bin] + places[k];
-                n_queued++;
-                if (bin == HUB_BIN) queue_hub(batch_segments(batches[k]) + place, node, degrees[k], sweep);
-                else bin_nodes(batches[k], bin)[place] = node;
+                n_queued -= count_segments(degrees[k]) - 1;
+                if (bin < HUB_BIN) bin_nodes(batches[k], bin)[place] = node;
+#pragma unroll 1
+                for (int index = 0; bin == HUB_BIN && index < count_segments(degrees[k]); index++)
+                    batch_segments(batches[k])[place + index] = {node, index};
             }
         }
-        n_queued = warp_reduce(n_queued, WARP, Plus());
-        if (n_queued && threadIdx.x % WARP == 0) add(&counts[sweep].n_nodes, n_queued);
+        n_queued = warp_reduce(n_queued, Plus());
+        if (n_queued && threadIdx.x % WARP == 0) increase(&counts[sweep].n_nodes, int64(n_queued));
         grid.sync();  // queue
-        if (threadIdx.x < N_COUNTS) tile_counts[threadIdx.x] = queued[threadIdx.x];
-        __syncthreads();
+        open(sweep);
     }
 
     DEVICE void build_all(const Grid& grid, const Level& level) const {
         build(grid, level, 0, [](int) { return 0; });
     }
 
-    DEVICE void queue_hub(Segment* first, int node, int degree, int sweep) const {
-        const int64 table_start = add(&counts[sweep].hub_entries, degree);
-        for (int index = 0; index < count_segments(degree); index++) first[index] = {node, index, 0, 0, table_start, 0};
+    // Makes a sweep that has been built the one to walk. Each warp lays out one batch, with a lane for each bin.
+    DEVICE void open(int sweep) const {
+        static_assert(WARPS == MAX_BATCHES, "a warp for each batch");
+        const int batch = threadIdx.x / WARP, bin = threadIdx.x % WARP;
+        const int count = bin < N_BINS ? counts[sweep].by_bin[batch][bin] : 0;
+        const bool wide = bin > WARP_BITS;
+        const int spare_bits = wide ? max(0, BLOCK_BIN - bin) : WARP_BITS - bin;
+        const int turns = (count + (1u << spare_bits) - 1) >> spare_bits;
+        int n_rows, n_turns;
+        const int first_row = Grid::warp_prefix(count, n_rows), first_turn = Grid::warp_prefix(turns, n_turns);
+        if (bin < N_BINS) rows_shared().counts[batch][bin] = count;
+        if (bin <= N_BINS) rows_shared().first_rows[batch][bin] = first_row, rows_shared().first_turns[batch][bin] = first_turn;
+        __syncthreads();
     }
 
-    DEVICE bool is_empty(int batch) const {
-        const int lane = threadIdx.x % WARP;
-        return !__any_sync(ALL_LANES, lane < N_BINS && rows_shared().counts[batch][lane]);
+    DEVICE int count_rows(int batch) const { return rows_shared().first_rows[batch][N_BINS]; }
+    DEVICE int count_hub_segments(int batch) const { return rows_shared().counts[batch][HUB_BIN]; }
+
+    DEVICE Task hub_task(int batch, int place) const {
+        const Segment segment = batch_segments(batch)[place];
+        const int lane = threadIdx.x, row = rows_shared().first_rows[batch][HUB_BIN] + place;
+        return {segment.node, {BLOCK_BIN, lane, true}, row, place, segment.index * SEGMENT + lane};
     }
 
-    // Calls visit(task) with whole warps, and visit_hub(task, segment) with whole blocks. The bins follow each other
-    // across the grid, the widest first, which keeps every group aligned and lets a small level do all bins at once.
-    template <class Visit, class VisitHub> DEVICE void for_each_row(int batch, Visit visit, VisitHub visit_hub) const {
-        unsigned block = blockIdx.x;
-        for (; block < rows_shared().counts[batch][HUB_BIN]; block += gridDim.x) {
-            Segment* segment = batch_segments(batch) + block;
-            visit_hub(Task{segment->node, {BLOCK_BIN, int(threadIdx.x)}, int(segment->index * SEGMENT + threadIdx.x)}, segment);
-        }
-        unsigned position = (block - rows_shared().counts[batch][HUB_BIN]) * BLOCK + threadIdx.x;
-#pragma unroll 1
-        for (int bin = BLOCK_BIN; bin >= 0; bin--) {
-            const unsigned count = rows_shared().counts[batch][bin], n_threads = ((count << bin) + WARP - 1) & -WARP;
-            for (; position < n_threads; position += thread_count()) {
-                const int lane = threadIdx.x & ((1 << bin) - 1);
-                visit(Task{position >> bin < count ? bin_nodes(batch, bin)[position >> bin] : NONE, {bin, lane}, lane});
-            }
-            position -= n_threads;
-        }
+    // A thread's task in the turn of its block, if `wide`, or of its warp.
+    DEVICE Task task_in(int batch, int turn, bool wide) const {
+        const int* first_turns = rows_shared().first_turns[batch];
+        const int bin = __popc(__ballot_sync(ALL_LANES, first_turns[min(int(threadIdx.x % WARP), N_BINS)] <= turn)) - 1;
+        if (wide && bin == HUB_BIN) return hub_task(batch, turn - first_turns[bin]);
+        const int thread = wide ? threadIdx.x : threadIdx.x % WARP, lane = thread & ((1 << bin) - 1);
+        const int index = ((turn - first_turns[bin]) << ((wide ? BLOCK_BIN : WARP_BITS) - bin)) + (thread >> bin);
+        const int node = index < rows_shared().counts[batch][bin] ? bin_nodes(batch, bin)[index] : NONE;
+        return {node, {bin, lane, wide}, rows_shared().first_rows[batch][bin] + index, NONE, lane};
     }
 
+    // Calls visit(task) with whole blocks for wide groups, the longest rows first, and then with whole warps.
     template <class Visit> DEVICE void for_each_row(int batch, Visit visit) const {
-        for_each_row(batch, visit, [&](const Task& task, Segment*) { visit(task); });
-    }
-
-    // Calls visit(node) on one thread for each node queued.
-    template <class Visit> DEVICE void for_each_node(int batch, Visit visit) const {
-        const int* bin_counts = rows_shared().counts[batch];
-        int bin = 0;
-        for (unsigned index = thread_index();; index += thread_count()) {
-            while (bin < N_BINS && index >= bin_counts[bin]) index -= bin_counts[bin++];
-            if (bin == N_BINS) return;
-            const Segment* segment = batch_segments(batch) + index;
-            const int node = bin < HUB_BIN ? bin_nodes(batch, bin)[index] : segment->index ? NONE : segment->node;
-            if (node != NONE) visit(node);
-        }
+        const int* first_turns = rows_shared().first_turns[batch];
+        for (int turn = first_turns[N_BINS] - 1 - blockIdx.x; turn >= first_turns[WARP_BITS + 1]; turn -= gridDim.x)
+            visit(task_in(batch, turn, true));
+        // Each block takes a warp for each of its four schedulers before any takes more, and the idle blocks go first.
+        const int warp = threadIdx.x / WARP, place = (warp / 4 * gridDim.x + gridDim.x - 1 - blockIdx.x) * 4 + warp % 4;
+        for (int turn = first_turns[WARP_BITS + 1] - 1 - place; turn >= 0; turn -= gridDim.x * WARPS)
+            visit(task_in(batch, turn, false));
     }
 };
 
-// How many rows each bin has, the hubs' segments and then their entries: all that the launcher needs to size a queue.
-constexpr int CENSUS_LENGTH = N_BINS + 1;
-
+// How many rows each bin has, counting a hub's segments: all that the launcher needs to size a queue.
 template <class Degree> DEVICE void take_census(int64 n_nodes, Degree degree_of, int64* census) {
     int* counts = rows_shared().counts[0];
     if (threadIdx.x < N_BINS) counts[threadIdx.x] = 0;
     __syncthreads();
     for_each(n_nodes, [&](int node) {
         const int degree = degree_of(node);
-        if (degree) add(counts + bin_of(degree), count_segments(degree));
-        if (degree > SEGMENT) add(census + N_BINS, degree);
+        if (degree) atomicAdd(counts + bin_of(degree), count_segments(degree));
     });
     __syncthreads();
-    if (threadIdx.x < N_BINS && counts[threadIdx.x]) add(census + threadIdx.x, counts[threadIdx.x]);
+    if (threadIdx.x < N_BINS && counts[threadIdx.x]) increase(census + threadIdx.x, int64(counts[threadIdx.x]));
 }

@@ -56,8 +56,8 @@ KERNEL(survey, Surveying) {
     });
 #pragma unroll
     for (int finding = 0; finding < N_FINDINGS; finding++) {
-        const uint64 sum = warp_reduce(findings[finding], WARP, Plus());
-        if (sum && threadIdx.x % WARP == 0) add(args.findings + finding, sum);
+        const uint64 sum = warp_reduce(findings[finding], Plus());
+        if (sum && threadIdx.x % WARP == 0) increase(args.findings + finding, int64(sum));
     }
 }
 
@@ -87,7 +87,7 @@ KERNEL(round_weights, Rounding) {
             if (is_loop) args.loops[task.node] = weight;
             volume += weight;
         });
-        volume = warp_reduce(volume, task.group.lanes(), Plus());
-        if (task.leads_warp()) add(args.volumes + task.node, volume);
+        volume = task.group.reduce_in_warp(volume, Plus());
+        if (task.leads_warp()) increase(args.volumes + task.node, volume);
     });
 }

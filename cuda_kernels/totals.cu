@@ -15,8 +15,8 @@ template <class T, class WeightOf> DEVICE void sum_row(const Level& level, const
         // An edge counts twice from its higher end, which halves the labels to fetch.
         if (neighbours[k] <= task.node && __ldg(labels + neighbours[k]) == own) within += neighbours[k] == task.node ? weight : 2 * weight;
     }
-    within = warp_reduce(within, task.group.lanes(), Plus());
-    volume = warp_reduce(volume, task.group.lanes(), Plus());
+    within = task.group.reduce_in_warp(within, Plus());
+    volume = task.group.reduce_in_warp(volume, Plus());
 }
 
 struct Totalling {
@@ -36,16 +36,16 @@ KERNEL(totals, Totalling) {
     args.grid.sync();
     for_each(level.n_nodes, [&](int node) {
         Sum* totals = args.totals + args.labels[node] * n_totals;
-        add(totals, level.volumes[node]);
-        if (args.has_within && level.loops[node]) add(totals + 1, level.loops[node]);
-        if (args.has_size) add(totals + n_totals - 1, level.sizes[node]);
+        increase(totals, level.volumes[node]);
+        if (args.has_within && level.loops[node]) increase(totals + 1, level.loops[node]);
+        if (args.has_size) increase(totals + n_totals - 1, level.sizes[node]);
     });
     if (!args.has_within) return;
     args.queue.build_all(args.grid, level);
     args.queue.for_each_row(0, [&](const Task& task) {
         Sum within, volume;
         sum_row(level, task, args.labels, [&](int64 entry) { return level.weight(entry); }, within, volume);
-        if (task.leads_warp() && within) add(args.totals + args.labels[task.node] * n_totals + 1, within);
+        if (task.leads_warp() && within) increase(args.totals + args.labels[task.node] * n_totals + 1, within);
     });
 }
 
@@ -60,7 +60,8 @@ struct Reporting {
     double* within;
     double* volumes;
     int64* sizes;
-    int64* n_clusters;
+    int64* mailbox;  // in the host's memory: the count of clusters, and the three totals of each if there is room
+    int64 mailbox_clusters;
 };
 
 KERNEL(cluster_totals, Reporting) {
@@ -83,15 +84,15 @@ KERNEL(cluster_totals, Reporting) {
 
     for_each(level.n_nodes, [&](int node) {
         args.numbered[node] = args.numbers[args.labels[node]];
-        add(args.sizes + copy + args.numbered[node], 1);
+        increase(args.sizes + copy + args.numbered[node], 1LL);
     });
     args.queue.for_each_row(0, [&](const Task& task) {
         double within, volume;
-        sum_row(level, task, args.labels, [&](int64 entry) { return widen(__ldg(args.weights + entry)); }, within, volume);
+        sum_row(level, task, args.labels, [&](int64 entry) { return widen(__ldcs(args.weights + entry)); }, within, volume);
         if (!task.leads_warp()) return;
         const int index = copy + args.numbers[args.labels[task.node]];
-        add(args.volumes + index, volume);
-        if (within) add(args.within + index, within);
+        increase(args.volumes + index, volume);
+        if (within) increase(args.within + index, within);
     });
     args.grid.sync();
     for_each(n_clusters, [&](int cluster) {
@@ -101,6 +102,9 @@ KERNEL(cluster_totals, Reporting) {
         for (int64 index = cluster; index < n_copies * n_clusters; index += n_clusters)
             within += args.within[index], volume += args.volumes[index], size += args.sizes[index];
         args.within[cluster] = within, args.volumes[cluster] = volume, args.sizes[cluster] = size;
+        if (n_clusters > args.mailbox_clusters) return;
+        int64* letter = args.mailbox + 1 + cluster;
+        letter[0] = __double_as_longlong(within), letter[n_clusters] = __double_as_longlong(volume), letter[2 * n_clusters] = size;
     });
-    if (thread_index() == 0) *args.n_clusters = n_clusters;
+    if (thread_index() == 0) *args.mailbox = n_clusters;
 }

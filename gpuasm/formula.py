@@ -6,7 +6,7 @@ Both run the same exactly rounded operations in the same order, which is why the
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -89,6 +89,12 @@ class Formula:
 
 def trace(objective: Objective, total: float, unit: float) -> Formula:
     """The formula of `objective` on a graph of volume `total`, whose integer weights count in `unit`s."""
+    # A user's formula may read variables that have changed since the last call.
+    is_built_in = type(objective).__module__ == Objective.__module__
+    return (_remembered_trace if is_built_in else _trace)(objective, total, unit)
+
+
+def _trace(objective: Objective, total: float, unit: float) -> Formula:
     recording = record(objective.score)
     arguments = {
         "within": Term("within") * unit,
@@ -99,6 +105,9 @@ def trace(objective: Objective, total: float, unit: float) -> Formula:
     has_steps = any(term.operation in COMPARISONS or term.operation == "floor" for term in terms_of(recording))
     with np.errstate(all="ignore"):
         return _write(evaluate(recording, arguments, partial(_lower, has_steps)))
+
+
+_remembered_trace = lru_cache(256)(_trace)
 
 
 def _lower(has_steps: bool, operation: str, *operands: Any) -> Any:

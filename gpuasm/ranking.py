@@ -25,11 +25,12 @@ def quality_of(graph: Graph, engine: Backend, objective: Objective, clusters: Cl
 
 def ranked(graph: Graph, engine: Backend, objective: Objective, labels: Array) -> Clustering:
     """Rank clusters that are labelled by their lowest nodes."""
-    xp, clusters = engine.xp, engine.cluster_totals(graph.rows, graph.encoded.level, labels)
+    clusters = engine.cluster_totals(graph.rows, graph.encoded.level, labels)
+    xp = np if isinstance(clusters.sizes, np.ndarray) else engine.xp
     order = xp.argsort(-clusters.sizes, kind="stable")
     ranks = xp.empty(len(order), np.int32)
     ranks[order] = xp.arange(len(order), dtype=np.int32)
     deliver = to_gpu if graph.from_gpu else to_host
+    labels, sizes = deliver(engine.asarray(ranks).take(clusters.labels)), deliver(clusters.sizes.take(order))
     score = quality_of(graph, engine, objective, clusters)
-    labels, sizes = deliver(ranks.take(clusters.labels)), deliver(clusters.sizes[order])
     return Clustering(labels, score, sizes, graph.nodes, objective, engine.name, graph)

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..formula import Formula
-from .interface import Array, Level, Partition, Rows, Survey
+from .interface import Array, Level, Rows, Survey
 
 
 class ArrayBackend(ABC):
@@ -45,8 +44,3 @@ class ArrayBackend(ABC):
         if not uniform:
             self._round_weights(rows, 1 / unit, level)
         return level
-
-    def singletons(self, level: Level, formula: Formula) -> Partition:
-        program = formula.program
-        columns = [level.volumes] + [level.loops] * program.tracks_within + [level.sizes] * program.tracks_size
-        return Partition(self.xp.arange(level.n_nodes, dtype=np.int32), self.xp.stack(columns, axis=1))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
 from ..formula import Formula
@@ -74,8 +75,38 @@ class Schedule(NamedTuple):
     crowded: bool = False  # nodes break ties each their own way, and count their links to those who join with them
 
 
+class MoveOptions(NamedTuple):
+    """What stays the same while nodes move on one level."""
+
+    formula: Formula
+    schedule: Schedule
+    seed: int
+    held: Array  # a boolean mask of the nodes that stay, or None
+    bounds: Array  # when refining, the clusters that groups stay inside; else None
+
+
+class MoveState(NamedTuple):
+    """The arrays by node that all row blocks of a level read and write while nodes move."""
+
+    slack: Array
+    targets: Array  # int32
+    sources: Array  # int32
+    inflow: Array  # twice the shape of `totals`; the first half must be 0 before nodes propose
+    labels: Array
+    totals: Array
+
+
+class Phase(IntEnum):
+    """A sweep schedules once, and then takes the other three in turn for each batch."""
+
+    SCHEDULE = 2
+    PROPOSE = 4
+    ADMIT = 8
+    APPLY = 16
+
+
 class Clusters(NamedTuple):
-    """Clusters numbered 0..k−1, with their totals on the user's own weights."""
+    """Clusters numbered 0..k−1, with their totals on the user's own weights. Those of a few may be on the host."""
 
     labels: Array  # int32
     within: Array  # float64

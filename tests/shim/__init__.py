@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gpuasm.backends.cuda.layout import MAILBOX_WORDS
 from gpuasm.backends.cuda.source import BLOCK
 
 HEADER = Path(__file__).with_name("cuda_on_host.h")
@@ -59,6 +60,13 @@ class HostDevice:
     def address(self, array):
         assert array.flags.c_contiguous
         return array.ctypes.data
+
+    def mailbox(self):
+        letters = self.xp.empty(MAILBOX_WORDS, np.int64)
+        return letters, self.address(letters)
+
+    def wait(self):
+        pass
 
     def free_bytes(self):
         return 1 << 40

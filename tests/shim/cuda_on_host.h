@@ -30,7 +30,7 @@ constexpr size_t STACK_BYTES = 32 << 10;
 
 struct Fibre {
     jmp_buf resume;
-    unsigned thread, block, n_exchanges;
+    unsigned thread, block, n_exchanges, n_votes;
     bool finished;
 };
 
@@ -46,7 +46,8 @@ struct Warp {
 struct Block {
     std::vector<char> shared;
     std::vector<Warp> warps;
-    Barrier barriers[16];
+    Barrier barrier;
+    unsigned last_dissent[2];
 };
 
 static std::vector<Block> blocks;
@@ -113,7 +114,7 @@ inline int run(void (*kernel)(), unsigned n_blocks, unsigned n_threads, size_t s
     blocks.assign(n_blocks, Block{std::vector<char>(shared_bytes, 0x5B), std::vector<Warp>(n_threads / 32), {}});
     for (unsigned index = 0; index < n_blocks * n_threads; index++) {
         Fibre* fibre = fibres[index];
-        fibre->thread = index % n_threads, fibre->block = index / n_threads, fibre->n_exchanges = 0, fibre->finished = false;
+        fibre->thread = index % n_threads, fibre->block = index / n_threads, fibre->n_exchanges = fibre->n_votes = 0, fibre->finished = false;
         ready.push_back(fibre);
     }
     std::shuffle(ready.begin(), ready.end(), dice);
@@ -152,8 +153,14 @@ inline unsigned load_acquire(const unsigned* address) {
     return *(const volatile unsigned*)address;
 }
 
-inline void __barrier_sync_count(unsigned id, unsigned count) { shim::arrive(shim::blocks[blockIdx.x].barriers[id], count); }
-inline void __syncthreads() { __barrier_sync_count(0, shim::block_size); }
+inline void __syncthreads() { shim::arrive(shim::blocks[blockIdx.x].barrier, shim::block_size); }
+inline bool __syncthreads_and(bool flag) {
+    shim::Block& block = shim::blocks[blockIdx.x];
+    const unsigned vote = ++shim::current->n_votes;  // votes alternate between two places, so none needs resetting
+    if (!flag) block.last_dissent[vote & 1] = vote;
+    __syncthreads();
+    return block.last_dissent[vote & 1] != vote;
+}
 inline void __syncwarp() { shim::arrive(shim::warp().barrier, 32); }
 inline void __threadfence() {}
 
@@ -180,6 +187,7 @@ template <class T, class V> T atomicAdd(T* address, V value) {
     *address = old + value;
     return old;
 }
+template <class T> void increase(T* address, T value) { *address += value; }
 inline unsigned add_release(unsigned* address, unsigned value) { return atomicAdd(address, value); }
 inline int atomicMin(int* address, int value) {
     const int old = *address;
@@ -193,6 +201,7 @@ inline int atomicCAS(int* address, int expected, int value) {
 }
 
 template <class T> T __ldg(const T* address) { return *address; }
+template <class T> T __ldcs(const T* address) { return *address; }
 template <class T> T __ldcg(const T* address) { return *address; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 inline int __clz(int bits) { return bits ? __builtin_clz(bits) : 32; }

@@ -67,6 +67,11 @@ class CpuBackend(ArrayBackend):
             Team(1, 0).run(totals.add_by_label, variant, labels, values, result, field)
         return result
 
+    def singletons(self, level: Level, formula: Formula) -> Partition:
+        program = formula.program
+        columns = [level.volumes] + [level.loops] * program.tracks_within + [level.sizes] * program.tracks_size
+        return Partition(np.arange(level.n_nodes, dtype=np.int32), np.stack(columns, axis=1))
+
     def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
         groups = self.singletons(level, formula)
         self.move_nodes(level, groups, formula, schedule, seed, bounds=bounds)

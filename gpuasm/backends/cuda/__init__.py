@@ -10,13 +10,16 @@ import numpy as np
 
 from ...formula import Formula
 from ..arrays import ArrayBackend
-from ..interface import Array, Clusters, Contraction, Level, Partition, Rows, Schedule
+from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
 from . import device, layout
-from .layout import CENSUS_LENGTH, Census
+from .layout import MAILBOX_CLUSTERS, N_BINS, Census
 from .source import BLOCK, Variant
 
 MOST_BLOCKS = 2048
 ONE_BLOCK_THREADS = 2 * BLOCK  # one block needs no barrier across the grid, which is worth a second round
+THREADS_PER_BLOCK = BLOCK // 4  # a small level is done sooner when spread thinly
+SET_UP, ALL_PHASES = 1, 31
+SUMMARY_WORDS = 3 + N_BINS
 
 
 class CudaBackend(ArrayBackend):
@@ -45,42 +48,47 @@ class CudaBackend(ArrayBackend):
     def _launch(
         self, variant: Variant, name: str, n_threads: int, fields: Sequence[int], reals: Sequence[float] = ()
     ) -> None:
-        n_blocks = 1 if n_threads <= ONE_BLOCK_THREADS else min(MOST_BLOCKS, -(-n_threads // BLOCK))
+        n_blocks = 1 if n_threads <= ONE_BLOCK_THREADS else min(MOST_BLOCKS, -(-n_threads // THREADS_PER_BLOCK))
         arguments = struct.pack(f"{2 + len(fields)}q{len(reals)}d", *self._grid_fields, *fields, *reals)
         self.device.launch(variant, name, n_blocks, arguments)
 
     def _addresses(self, *arrays: Array) -> list[int]:
         return list(map(self.device.address, arrays))
 
+    def _optional(self, array: Array) -> int:
+        return 0 if array is None else self.device.address(array)
+
     def _level_fields(self, level: Level) -> list[int]:
-        fields = [*self._addresses(*level[:7]), level.n_nodes]
+        fields = [*map(self.device.address, level[:7]), level.n_nodes]
         if not level.weights.size:
             fields[3] = 0
         return fields
 
-    def _scratch(
-        self, level: Level, sizes: list[int], n_batches: int = 1, n_sweeps: int = 1
-    ) -> tuple[Array, list[int], list[int]]:
-        """One allocation; the fields of the level and of its row queue; and the addresses of arrays of these sizes.
+    def _allocate(self, sizes: list[int]) -> tuple[Array, list[int]]:
+        """One allocation, and the addresses in it of arrays of so many bytes.
 
         CuPy's pool hands memory on in stream order, so the allocation need only be held until the launch.
         """
-        queue_sizes, queue_fields = layout.queue_layout(level.degrees, level.n_nodes, n_batches, n_sweeps)
-        *offsets, n_bytes = layout.offsets(sizes + queue_sizes)
-        memory = self.xp.empty(n_bytes // 8, np.int64)
+        *offsets, n_bytes = layout.offsets(sizes)
+        memory = self.xp.empty(n_bytes, np.uint8)
         start = self.device.address(memory)
-        addresses = [start + offset for offset in offsets]
-        return memory, self._level_fields(level) + addresses[-3:] + queue_fields, addresses[:-3]
+        return memory, [start + offset for offset in offsets]
+
+    def _head(self, level: Level, addresses: list[int]) -> list[int]:
+        """The fields of a level and of its row queue, whose arrays are the first three, and then the other arrays."""
+        return [*self._level_fields(level), *addresses[:3], *level.degrees.queue_fields, *addresses[3:]]
 
     def _run_on_rows(
         self, variant: Variant, name: str, level: Level, fields: list[int], reals: Sequence[float] = ()
     ) -> None:
-        _memory, head, _ = self._scratch(level, [])
-        self._launch(variant, name, max(level.degrees.n_threads, level.n_nodes), head + fields, reals)
+        _memory, queue = self._allocate(level.degrees.queue_bytes())
+        self._launch(
+            variant, name, max(level.degrees.n_threads, level.n_nodes), self._head(level, queue) + fields, reals
+        )
 
     def _bare_level(self, rows: Rows) -> Level:
         """Just the structure of a matrix."""
-        nothing, census = self.xp.empty(0, np.int32), self.xp.zeros(CENSUS_LENGTH, np.int64)
+        nothing, census = self.xp.empty(0, np.int32), self.xp.zeros(N_BINS, np.int64)
         arrays = (rows.offsets[:-1], rows.offsets[1:], rows.neighbours, nothing, nothing, nothing, nothing)
         level = Level(*arrays, rows.n_nodes, len(rows.neighbours), None)
         variant = Variant("survey", 4, rows.weights.itemsize)
@@ -105,58 +113,73 @@ class CudaBackend(ArrayBackend):
         self._run_on_rows(Variant("totals", totals.itemsize), "totals", level, fields)
         return totals
 
-    def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
+    def _empty_partition(self, level: Level, formula: Formula) -> Partition:
         totals = self.xp.empty((level.n_nodes, formula.program.n_totals), level.volumes.dtype)
-        groups = Partition(self.xp.empty(level.n_nodes, np.int32), totals)  # the kernel fills in the singletons
-        self.move_nodes(level, groups, formula, schedule, seed, bounds=bounds)
+        return Partition(self.xp.empty(level.n_nodes, np.int32), totals)
+
+    def singletons(self, level: Level, formula: Formula) -> Partition:
+        partition = self._empty_partition(level, formula)
+        fields = self._level_fields(level) + self._addresses(*partition)
+        self._launch(_moves_variant(level, formula), "singletons", level.n_nodes, fields)
+        return partition
+
+    def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
+        groups = self._empty_partition(level, formula)  # the kernel fills in the singletons
+        self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))
         return groups.labels
 
     def move_nodes(
-        self,
-        level: Level,
-        partition: Partition,
-        formula: Formula,
-        schedule: Schedule,
-        seed: int,
-        held: Array = None,
-        bounds: Array = None,
+        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
     ) -> None:
-        n, width, hub_entries = level.n_nodes, level.volumes.itemsize, level.degrees.hub_entries
-        # slack, targets, sources, proposals, company, inflow, and the hubs' tables with their lists of filled slots
-        sizes = [n * width, 4 * n, 4 * n, 2 * n * width, n * width * schedule.crowded, partition.totals.nbytes]
-        sizes += [layout.table_bytes(hub_entries * 3 // 2, width), 4 * hub_entries]
-        _memory, head, arrays = self._scratch(level, sizes, schedule.batches, schedule.sweeps)
-        fields = [
-            *head,
-            *self._addresses(*partition),
-            *(0 if array is None else self.device.address(array) for array in (bounds, held)),
-            *arrays,
-            hub_entries,
-            schedule.sweeps,
-            schedule.batches.bit_length() - 1,
-            schedule.blind_sweeps,
-            schedule.patience,
-            schedule.hasty,
-            schedule.crowded,
-            seed,
-        ]
-        variant = Variant("moves", width, 4, formula.program, len(formula.constants))
-        n_threads = max(level.degrees.n_threads * 5 // 4, n) // schedule.batches  # batches are not quite even
-        self._launch(variant, "move_nodes", n_threads, fields, formula.constants)
+        self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
 
-    def contract(self, level: Level, groups: Array, partition: Partition) -> Contraction:
+    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
+        n, width, schedule = level.n_nodes, level.volumes.itemsize, options.schedule
+        hub_links = level.degrees.n_segments * layout.sorted_segment_bytes(width)
+        state = [n * width, 4 * n, 4 * n, 2 * partition.totals.nbytes]  # slack, targets, sources and inflows
+        _memory, arrays = self._allocate([*_move_scratch_bytes(level, options), hub_links, *state])
+        steps = (ALL_PHASES, 0, schedule.sweeps, 0, schedule.batches)
+        self._launch_moves(level, arrays + self._addresses(*partition), options, steps)
+
+    def move_scratch(self, level: Level, options: MoveOptions) -> Any:
+        return self._allocate(_move_scratch_bytes(level, options))
+
+    def move_step(
+        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, phase: Phase, sweep: int, batch: int
+    ) -> int:
+        memory, arrays = scratch
+        _links, links = self._allocate([level.degrees.n_segments * layout.sorted_segment_bytes(state.slack.itemsize)])
+        phases = phase | SET_UP * (phase is Phase.SCHEDULE and sweep == 0)
+        steps = (phases, sweep, sweep + 1, batch, batch + 1)
+        self._launch_moves(level, arrays + links + self._addresses(*state), options, steps)
+        if phase is not Phase.SCHEDULE:
+            return 0
+        end = arrays[2] - arrays[0] + (sweep + 1) * layout.QUEUE_COUNTS_BYTES
+        return int(memory[end - 8 : end].view(np.int64)[0])
+
+    def _launch_moves(self, level: Level, arrays: list[int], options: MoveOptions, steps: tuple[int, ...]) -> None:
+        formula, (sweeps, batches, blind_sweeps, patience, hasty, crowded), seed, held, bounds = options
+        fields = self._head(level, arrays)
+        fields += (self._optional(bounds), self._optional(held), sweeps, batches.bit_length() - 1, blind_sweeps)
+        fields += (patience, hasty, crowded, seed, *steps)
+        n_threads = max(level.degrees.n_threads * 5 // 4, level.n_nodes) // batches  # batches are not quite even
+        self._launch(_moves_variant(level, formula), "move_nodes", n_threads, fields, formula.constants)
+
+    def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:
         xp, n, dtype, width = self.xp, level.n_nodes, level.volumes.dtype, level.volumes.itemsize
         variant, coarse_nodes = Variant("contraction", width), xp.empty(n, np.int32)
-        summary = xp.empty(3 + CENSUS_LENGTH, np.int64)
+        most_slots = min((level.n_entries + n * (linked is not None)) * 3 // 2, n * n)
         # places, group entries and table starts; then the arrays of struct Merged
-        sizes = [4 * n, 8 * n, 8 * n + 8, *[4 * n] * 4, *[n * width] * 3]
-        sizes.append(layout.table_bytes(min(level.n_entries * 5 // 4, n * n), width))
-        _memory, head, arrays = self._scratch(level, sizes)
-        merged = [self.device.address(summary), *arrays[3:]]
-        fields = head + self._addresses(groups, partition.labels, coarse_nodes) + arrays[:3] + merged
-        self._launch(variant, "merge_groups", max(level.degrees.n_threads, n), fields)
+        sizes = [4 * n, 8 * n, 8 * n + 8, 8 * SUMMARY_WORDS, *[4 * n] * 4, *[n * width] * 3]
+        _memory, arrays = self._allocate([*level.degrees.queue_bytes(), *sizes, layout.table_bytes(most_slots, width)])
+        merged, (letters, mailbox) = arrays[6:], self.device.mailbox()
+        fields = self._head(level, arrays) + self._addresses(groups, partition.labels, coarse_nodes)
+        self._launch(
+            variant, "merge_groups", max(level.degrees.n_threads, n), [*fields, self._optional(linked), mailbox]
+        )
 
-        n_coarse, n_entries, n_slots, *census = summary.tolist()
+        self.device.wait()
+        n_coarse, n_entries, n_slots, *census = letters[:SUMMARY_WORDS].tolist()
         coarse = Level(
             xp.empty(n_coarse, np.int64),
             xp.empty(n_coarse, np.int64),
@@ -178,23 +201,45 @@ class CudaBackend(ArrayBackend):
         return Contraction(coarse, clusters, coarse_nodes, groups, origins)
 
     def project(self, coarser: Contraction, partition: Partition) -> Partition:
-        out = Partition(self.xp.empty_like(partition.labels), self.xp.empty_like(partition.totals))
+        out = Partition(*(self.xp.empty(array.shape, array.dtype) for array in partition))
         arrays = (coarser.groups, coarser.coarse_nodes, coarser.origins, *coarser.partition, *partition, *out)
         fields = [*self._addresses(*arrays), *out.totals.shape]
         self._launch(Variant("contraction", out.totals.itemsize), "project", len(out.labels), fields)
         return out
 
-    def components(self, level: Level, labels: Array) -> Array:
+    def components(self, level: Level, labels: Array, whole: bool = True) -> Array:
         parents, pieces = self.xp.empty_like(labels), self.xp.empty_like(labels)
-        self._run_on_rows(Variant("components"), "components", level, self._addresses(labels, parents, pieces))
+        self._run_on_rows(
+            Variant("components"), "components", level, [*self._addresses(labels, parents, pieces), whole]
+        )
         return pieces
 
     def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:
         xp, n = self.xp, level.n_nodes
-        out = Clusters(xp.empty_like(labels), xp.empty(n), xp.empty(n), xp.empty(n, np.int64))
-        numbers, count = xp.empty_like(labels), xp.zeros(1, np.int64)
-        if n:
-            fields = self._addresses(rows.weights, labels, numbers, *out, count)
-            self._run_on_rows(Variant("totals", 4, rows.weights.itemsize), "cluster_totals", level, fields)
-        n_clusters = count.item()
-        return Clusters(out.labels, *(array[:n_clusters] for array in out[1:]))
+        numbers, out = (
+            xp.empty(n, np.int32),
+            Clusters(*(xp.empty(n, kind) for kind in (np.int32, float, float, np.int64))),
+        )
+        if not n:
+            return out
+        letters, mailbox = self.device.mailbox()
+        fields = [*self._addresses(rows.weights, labels, numbers, *out), mailbox, MAILBOX_CLUSTERS]
+        self._run_on_rows(Variant("totals", 4, rows.weights.itemsize), "cluster_totals", level, fields)
+        self.device.wait()
+        if (n_clusters := int(letters[0])) > MAILBOX_CLUSTERS:
+            return Clusters(out.labels, *(array[:n_clusters] for array in out[1:]))
+        within, volumes, sizes = letters[1 : 1 + 3 * n_clusters].reshape(3, -1).copy()
+        return Clusters(out.labels, within.view(float), volumes.view(float), sizes)
+
+
+def _moves_variant(level: Level, formula: Formula) -> Variant:
+    return Variant("moves", level.volumes.itemsize, 4, formula.program, len(formula.constants))
+
+
+def _move_scratch_bytes(level: Level, options: MoveOptions) -> list[int]:
+    """What lasts from phase to phase: the queue, the movers and their proposals, and the parts of hubs."""
+    census, schedule = level.degrees, options.schedule
+    n_rows = min(census.n_rows, level.n_nodes // schedule.batches + 1) + census.n_segments
+    proposals = n_rows * _moves_variant(level, options.formula).proposal_bytes
+    parts = layout.HUB_PART_BYTES * census.n_segments
+    return [*census.queue_bytes(schedule.batches, schedule.sweeps), 4 * n_rows, proposals, parts]

@@ -5,9 +5,13 @@ from __future__ import annotations
 import ctypes
 import threading
 from functools import cache
+from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from ...progress import announce_compiling
+from .layout import MAILBOX_WORDS
 from .source import BLOCK, OPTIONS, Variant
 
 SLOW_LOAD_SECONDS = 0.5  # CuPy does not say whether it found a kernel in its cache, but the clock does
@@ -16,6 +20,8 @@ SLOW_LOAD_SECONDS = 0.5  # CuPy does not say whether it found a kernel in its ca
 class Device:
     """One GPU."""
 
+    address = attrgetter("data.ptr")
+
     def __init__(self, number: int) -> None:
         import cupy
 
@@ -23,9 +29,17 @@ class Device:
         self.number = number
         self.n_multiprocessors = cupy.cuda.Device(number).attributes["MultiProcessorCount"]
         self._kernels: dict[tuple[Variant, str], tuple[Any, int, int]] = {}
+        self._of_thread = threading.local()
 
-    def address(self, array: Any) -> int:
-        return array.data.ptr
+    def mailbox(self) -> tuple[np.ndarray, int]:
+        """This thread's words of host memory that kernels can write to, and their address. That spares a copy."""
+        if not hasattr(self._of_thread, "mailbox"):
+            memory = self.xp.cuda.alloc_pinned_memory(8 * MAILBOX_WORDS)
+            self._of_thread.mailbox = np.frombuffer(memory, np.int64, MAILBOX_WORDS), memory.ptr
+        return self._of_thread.mailbox
+
+    def wait(self) -> None:
+        self.xp.cuda.get_current_stream().synchronize()
 
     def free_bytes(self) -> int:
         return self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes()

@@ -1,17 +1,20 @@
-"""Sizes the scratch memory of a launch. The structs of cuda_kernels/rows.cuh are laid out here."""
+"""Sizes the scratch memory of a launch. The structs of cuda_kernels/ are laid out here."""
 
 from __future__ import annotations
 
 from itertools import accumulate
+from operator import lshift
 from typing import NamedTuple
 
 from .source import BLOCK
 
-HUB_BIN = 10
-CENSUS_LENGTH = HUB_BIN + 2
-SEGMENT_BYTES = 32
-QUEUE_COUNTS_BYTES = 16 * (HUB_BIN + 1) * 4 + 16
+N_BINS = 11  # the last is the hubs'
+SEGMENT = 4 * BLOCK
+QUEUE_COUNTS_BYTES = 16 * N_BINS * 4 + 8
+HUB_PART_BYTES = 64
 ALIGNMENT = 128
+MAILBOX_CLUSTERS = 4096
+MAILBOX_WORDS = 1 + 3 * MAILBOX_CLUSTERS
 
 
 class Census(NamedTuple):
@@ -19,28 +22,30 @@ class Census(NamedTuple):
 
     bins: list[int]
     n_segments: int
-    hub_entries: int
+    n_rows: int  # without the hubs
     n_threads: int  # to take all rows at once
+    queue_fields: list[int]
 
     @classmethod
     def of(cls, counts: list[int]) -> Census:
-        *bins, n_segments, hub_entries = counts
-        n_threads = sum(count << shift for shift, count in enumerate(bins)) + n_segments * BLOCK
-        return cls(bins, n_segments, hub_entries, n_threads)
+        *bins, n_segments = counts
+        starts = list(accumulate(bins, initial=0))
+        n_threads = sum(map(lshift, bins, range(N_BINS))) + n_segments * BLOCK
+        return cls(bins, n_segments, starts[-1], n_threads, [*starts, n_segments])
 
-
-def queue_layout(census: Census, n_nodes: int, n_batches: int, n_sweeps: int) -> tuple[list[int], list[int]]:
-    """The bytes of a queue's three arrays, and the fields that follow them in its struct."""
-    batch_size = -(-n_nodes // n_batches)
-    starts = [0, *accumulate([count if count < batch_size else batch_size for count in census.bins])]
-    sizes = [4 * n_batches * starts[-1], SEGMENT_BYTES * n_batches * census.n_segments, QUEUE_COUNTS_BYTES * n_sweeps]
-    return sizes, [*starts, census.n_segments]
+    def queue_bytes(self, n_batches: int = 1, n_sweeps: int = 1) -> list[int]:
+        """Those of a queue's three arrays."""
+        return [4 * n_batches * self.n_rows, 8 * n_batches * self.n_segments, QUEUE_COUNTS_BYTES * n_sweeps]
 
 
 def table_bytes(n_slots: int, sum_bytes: int) -> int:
     return (n_slots + 1) * (4 + sum_bytes)
 
 
+def sorted_segment_bytes(sum_bytes: int) -> int:
+    return SEGMENT * 2 * sum_bytes + 2 * BLOCK
+
+
 def offsets(sizes: list[int]) -> list[int]:
     """Where arrays of these sizes start in one allocation, and then its size."""
-    return [0, *accumulate([(size + ALIGNMENT - 1) & -ALIGNMENT for size in sizes])]
+    return list(accumulate([(size + ALIGNMENT - 1) & -ALIGNMENT for size in sizes], initial=0))

@@ -28,7 +28,13 @@ class Variant(NamedTuple):
     @property
     def shared_bytes(self) -> int:
         """Room for the row queue's counts, and in the files that sum links, for eight slots a thread."""
-        return 2048 + (8 * BLOCK * (4 + self.sum_bytes) if self.file in ("moves", "contraction") else 0)
+        return 3072 + (8 * BLOCK * (4 + self.sum_bytes) if self.file in ("moves", "contraction") else 0)
+
+    @property
+    def proposal_bytes(self) -> int:
+        """Those of the struct in moves.cu."""
+        n_totals = self.program.n_totals if self.program else 1
+        return (16 + (3 + n_totals + (n_totals == 2)) * self.sum_bytes + 15) & -16
 
     def source(self) -> str:
         lines = [
@@ -38,7 +44,7 @@ class Variant(NamedTuple):
         ]
         if self.program is not None:
             lines += [
-                f"constexpr int N_CONSTANTS = {self.n_constants};",
+                f"constexpr int N_CONSTANTS = {self.n_constants}, PROPOSAL_BYTES = {self.proposal_bytes};",
                 f"constexpr int TRACKS_WITHIN = {self.program.tracks_within:d};",
                 f"constexpr int TRACKS_SIZE = {self.program.tracks_size:d};",
                 f"#define SCORE {self.program.cuda}",
