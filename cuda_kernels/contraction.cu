@@ -26,13 +26,14 @@ struct Tables {
     }
 
     // Adds links to the table of `n_slots` at `start`, and returns how many of their clusters it did not hold.
-    // With a slot for every label there is nothing to hash.
+    // With a slot for every label there is nothing to hash. The coarse row will be in the order of this hash, so it
+    // must differ from that of Links::offer, or a hub's segment would crowd into one corner of its table.
     DEVICE int insert(int64 start, unsigned n_slots, unsigned n_labels, Links& links) const {
         unsigned slots[PER_LANE];
         int n_new = 0;
 #pragma unroll
-        for (int k = 0; k < PER_LANE; k++) slots[k] = n_slots >= n_labels ? links.clusters[k] : __umulhi(links.clusters[k] * GOLDEN, n_slots);
-        for (bool pending = true; pending;) {  // all tries of a round at once, since each is a trip to memory
+        for (int k = 0; k < PER_LANE; k++) slots[k] = n_slots >= n_labels ? links.clusters[k] : __umulhi(mix(links.clusters[k], 0), n_slots);
+        for (bool pending = true; __any_sync(ALL_LANES, pending);) {  // all tries of a round at once, since each is a trip to memory
             int found[PER_LANE];
             pending = false;
 #pragma unroll

@@ -44,6 +44,12 @@ DEVICE void increase(double* address, double value) {
     asm volatile("red.relaxed.gpu.global.add.f64 [%0], %1;" ::"l"(__cvta_generic_to_global(address)), "d"(value));
 }
 
+// Keeps the compiler from working out an address afresh, in 64 bits, for each entry of a row.
+template <class T> DEVICE const T* settled(const T* address) {
+    asm("" : "+l"(address));
+    return address;
+}
+
 // CuPy compiles with -ftz, under which a plain cast would turn the smallest floats into 0.
 DEVICE double widen(float value) {
     double wide;

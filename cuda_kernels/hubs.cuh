@@ -44,19 +44,20 @@ DEVICE void sort_links(const Links& links, SortedSegment& out, unsigned salt) {
 DEVICE void collect_part(const SortedSegment* segments, int n_segments, int part, unsigned salt) {
     const int first_bucket = unsigned(part) * BLOCK / n_segments, last_bucket = ((part + 1u) * BLOCK - 1) / n_segments;
     const int bits = max(0, BLOCK_BIN - (32 - __clz(n_segments - 1))), lanes = 1 << bits;  // threads for each segment
-    for (int source = threadIdx.x >> bits; source < n_segments; source += BLOCK >> bits) {
-        const SortedSegment& segment = segments[source];
-        const int start = first_bucket ? segment.bucket_ends[first_bucket - 1] : 0, end = segment.bucket_ends[last_bucket];
-        for (int index = start + (threadIdx.x & (lanes - 1)); index < end; index += PER_LANE * lanes) {
+    for (int source = threadIdx.x >> bits; __any_sync(ALL_LANES, source < n_segments); source += BLOCK >> bits) {
+        const SortedSegment& segment = segments[min(source, n_segments - 1)];
+        const int start = first_bucket ? segment.bucket_ends[first_bucket - 1] : 0;
+        const int end = source < n_segments ? segment.bucket_ends[last_bucket] : 0;
+        for (int index = start + (threadIdx.x & (lanes - 1)); __any_sync(ALL_LANES, index < end); index += PER_LANE * lanes) {
             Links links;
             int slots[PER_LANE];
 #pragma unroll
             for (int k = 0; k < PER_LANE; k++) {
-                const Link link = segment.links[min(index + k * lanes, end - 1)];
-                const bool belongs = index + k * lanes < end && __umulhi(mix(link.cluster, salt), n_segments) == part;
-                links.clusters[k] = belongs ? link.cluster : NONE, links.weights[k] = link.weight;
+                const Link link = index + k * lanes < end ? segment.links[index + k * lanes] : Link{NONE, 0};
+                links.clusters[k] = __umulhi(mix(link.cluster, salt), n_segments) == part ? link.cluster : NONE;
+                links.weights[k] = link.weight;
             }
-            links.offer(0, SLOTS_PER_LANE * BLOCK, slots);
+            links.offer(links_shared().keys, links_shared().repeats, BLOCK_BIN + SLOT_BITS, slots);
 #pragma unroll
             for (int k = 0; k < PER_LANE; k++)
                 if (links.clusters[k] != NONE) add_shared(links_shared().repeats + slots[k], links.weights[k]);

@@ -16,7 +16,7 @@ struct Offer {
     Sum link;
 
     DEVICE bool beats(const Offer& other) const {
-        return gain > other.gain || (gain == other.gain && unsigned(cluster) < unsigned(other.cluster));
+        return (gain > other.gain) | ((gain == other.gain) & (unsigned(cluster) < unsigned(other.cluster)));
     }
 };
 
@@ -90,33 +90,40 @@ DEVICE Sum as_link(double weight, Sum most) {
 struct Choice {
     Offer best;
     Rivals rivals;
+    bool wants_rivals;
 
     DEVICE void take(const Offer& offer) {
         const bool better = offer.beats(best);
-        rivals.second_gain = Most()(rivals.second_gain, better ? best.gain : offer.gain);
-        if (better) best = offer;
+        if (wants_rivals) rivals.second_gain = Most()(rivals.second_gain, better ? best.gain : offer.gain);
+        best = {better ? offer.gain : best.gain, better ? offer.cluster : best.cluster, better ? offer.link : best.link};
     }
 
-    DEVICE void consider(const Moves& moves, const Links& links, const Totals& mover, Sum needed, int bound, unsigned tie_salt) {
+    DEVICE void consider(const Moves& moves, Links& links, const Totals& mover, Sum needed, int bound, unsigned tie_salt) {
         StoredTotals totals[PER_LANE] = {};
-        bool is_rival[PER_LANE];
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
-            is_rival[k] = links.clusters[k] != NONE && links.weights[k] >= needed;
-            if (links.clusters[k] != NONE && !is_rival[k]) rivals.weak_link = max(rivals.weak_link, links.weights[k]);
-            if (is_rival[k]) totals[k] = moves.totals[links.clusters[k]];
-            if (is_rival[k] && moves.bounds) is_rival[k] = __ldg(moves.bounds + links.clusters[k]) == bound;
+            const bool is_weak = (links.clusters[k] != NONE) & (links.weights[k] < needed);
+            rivals.weak_link = max(rivals.weak_link, is_weak ? links.weights[k] : 0);
+            if (is_weak) links.clusters[k] = NONE;
+            if (links.clusters[k] != NONE) totals[k] = moves.totals[links.clusters[k]];
+        }
+        if (moves.bounds) {
+            int bounds[PER_LANE];
+#pragma unroll
+            for (int k = 0; k < PER_LANE; k++) bounds[k] = links.clusters[k] == NONE ? NONE : __ldg(moves.bounds + links.clusters[k]);
+#pragma unroll
+            for (int k = 0; k < PER_LANE; k++) links.clusters[k] = bounds[k] == bound ? links.clusters[k] : NONE;
         }
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
-            if (!is_rival[k]) continue;
+            if (links.clusters[k] == NONE) continue;
             const double gain = moves.formula.join_gain(totals[k].read(), mover, links.weights[k]);
             take({break_tie(gain, links.clusters[k], tie_salt), links.clusters[k], links.weights[k]});
         }
     }
 
     // Gives every thread the group's best offer, and its rivals if they are wanted.
-    DEVICE void share(const Group& group, bool wants_rivals) {
+    DEVICE void share(const Group& group) {
         const Offer own = best;
         best = group.reduce(own, [](const Offer& a, const Offer& b) { return b.beats(a) ? b : a; });
         if (!wants_rivals) return;
@@ -197,7 +204,7 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
     }
 
     const unsigned tie_salt = moves.seed ^ (moves.crowded ? node : 0);
-    Choice choice = {{LOWEST, NONE, 0}, {floor, 0}};
+    Choice choice = {{LOWEST, NONE, 0}, {floor, 0}, batch.wakes};
     if (group.lane == 0 && part == 0) choice.best = {Most()(LOWEST, break_tie(stay_gain, own, tie_salt)), own, own_link};
 #pragma unroll 1
     for (int half = 0; half <= is_hub; half++) {
@@ -207,7 +214,7 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
 #pragma unroll 1
     for (int round = 0; round <= is_hub; round++) {
         if (round && !choice.meet(moves.hub_parts + first_part, n_parts, part)) return;
-        choice.share(group, batch.wakes);
+        choice.share(group);
     }
     if (group.lane || task.node == NONE) return;
 

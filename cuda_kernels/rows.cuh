@@ -88,14 +88,22 @@ struct Task {
     int hub_segment;  // its place among those segments; NONE if the row is no hub's
     int offset;  // of the thread's first entry in the row
 
-    // This thread's neighbours, NONE past the end of the row, and the entry of the first.
-    DEVICE int64 load(const Level& level, int (&neighbours)[PER_LANE]) const {
+    // This thread's neighbours, NONE past the end of the row, their weights if asked for, and the entry of the first.
+    DEVICE int64 load(const Level& level, int (&neighbours)[PER_LANE], Sum* weights = nullptr) const {
         const int64 first = __ldg(level.starts + max(node, 0)) + offset;
         const int remaining = node == NONE ? 0 : int(unsigned(__ldg(level.ends + node)) - unsigned(first));
-        const int* entries = level.neighbours + first;
+        const int* entries = settled(level.neighbours + first);
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++)
             neighbours[k] = k * group.lanes() < remaining ? __ldcs(entries + k * group.lanes()) : NONE;
+        if (!weights) return first;
+#pragma unroll
+        for (int k = 0; k < PER_LANE; k++) weights[k] = 1;
+        if (!level.weights) return first;
+        const Sum* stored = settled(level.weights + first);
+#pragma unroll
+        for (int k = 0; k < PER_LANE; k++)
+            if (k * group.lanes() < remaining) weights[k] = __ldcs(stored + k * group.lanes());
         return first;
     }
 

@@ -200,6 +200,7 @@ inline int atomicCAS(int* address, int expected, int value) {
     return old;
 }
 
+template <class T> const T* settled(const T* address) { return address; }
 template <class T> T __ldg(const T* address) { return *address; }
 template <class T> T __ldcs(const T* address) { return *address; }
 template <class T> T __ldcg(const T* address) { return *address; }
