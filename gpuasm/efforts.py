@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .backends.interface import Schedule
+from .backends.interface import Level, Schedule
 
 
 class Cycle(NamedTuple):
@@ -39,6 +39,22 @@ SHAKEN_SHARE = 0.3
 SMALL_GRAPH = 2**18  # stored entries; below this another cycle costs milliseconds
 BEST_WORK = 10_000_000  # stored entries, summed over descents
 EFFORTS = ("fast", "balanced", "best")
+
+BUSY_DEGREE = 24
+BUSY_BATCHES = ((2**25, 16), (2**21, 8))  # from so many stored entries, so many batches
+
+
+def paced(schedule: Schedule | None, level: Level) -> Schedule | None:
+    """More batches for the first moves on a large level of high degree.
+
+    Where many neighbours move at once, each acts on a view that is already out of date, and on graphs with weak
+    structure no cluster takes hold. On a small level the batches' fixed cost would outweigh that.
+    """
+    if schedule and schedule.blind_sweeps and level.n_entries >= BUSY_DEGREE * level.n_nodes:
+        for n_entries, batches in BUSY_BATCHES:
+            if level.n_entries >= n_entries:
+                return schedule._replace(batches=batches)
+    return schedule
 
 
 def plan_for(effort: str, n_entries: int) -> Plan:

@@ -13,7 +13,7 @@ import numpy as np
 
 from .backends import to_host
 from .backends.interface import Array, Backend, Contraction, Level, Partition, Schedule
-from .efforts import Cycle
+from .efforts import Cycle, paced
 from .fixed_point import Encoded
 from .formula import Formula, trace
 from .objectives import Objective
@@ -70,7 +70,7 @@ class Search:
             aim = objective if depth < cycle.cautious_from else coarse_objective
             crowded = _is_crowded(level, trail[-1][0] if trail else None)
             if depth or groups is None:
-                self.move_nodes(level, partition, aim, _at(cycle.up, depth, crowded), held)
+                self.move_nodes(level, partition, aim, paced(_at(cycle.up, depth, crowded), level), held)
                 groups = self.refine(level, partition, aim, _at(cycle.refine, depth, crowded))
             coarser = self.backend.contract(level, groups, partition)
             stuck = crowded and coarser.level.n_nodes > WORTH_A_LEVEL * level.n_nodes
