@@ -42,17 +42,25 @@ def first_true(mask: Any) -> int | None:
     return pc.indices_nonzero(mask)[0].as_py() if pc.any(mask).as_py() else None
 
 
+def text_of(column: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The bytes behind one array of text, and where each value begins among them and the last one ends."""
+    _, offsets, text = column.buffers()
+    offsets = np.frombuffer(offsets, np.int32 if column.type == pa.string() else np.int64)
+    return np.frombuffer(text or b"\0", np.uint8), offsets[column.offset : column.offset + len(column) + 1]
+
+
 def plain_integers(column: Any) -> Any:
-    """A text column as integers if they would print as that same text, else unchanged."""
+    """One array of text as integers if they would print as that same text, else unchanged."""
     try:
         if len(column) > 100:
             column[:100].cast(pa.int64())  # a cast that fails still costs a whole pass
         integers = column.cast(pa.int64())
     except pa.ArrowInvalid:
         return column
-    doubtful = pc.invert(pc.ascii_is_decimal(column))
-    doubtful = pc.or_(doubtful, pc.starts_with(column, "0"))
-    if first_true(pc.not_equal(integers.filter(doubtful).cast(column.type), column.filter(doubtful))) is not None:
+    # What Arrow takes for an integer is plain, unless it starts with a sign, or with 0 as in 007 and 0x7.
+    text, offsets = text_of(column)
+    doubtful = from_numpy(np.flatnonzero(text.take(offsets[:-1], mode="clip") <= ord("0")))
+    if first_true(pc.not_equal(integers.take(doubtful).cast(column.type), column.take(doubtful))) is not None:
         return column
     try:
         return integers.cast(pa.int32())

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from .ids import from_numpy, is_text, plain_integers, to_numpy
+from .ids import from_numpy, is_text, plain_integers, text_of, to_numpy
+from .threads import in_threads
 
 PIECE_ROWS = 2**18
 N_BUCKETS = 127
@@ -60,24 +60,22 @@ def _encode_by_bucket(column: Any, threads: int) -> tuple[np.ndarray, Any]:
             piece.codes[span], codes = codes[: span.stop - span.start], codes[span.stop - span.start :]
         return names
 
-    def restore(start: int, piece: _Piece) -> None:
-        codes[start : start + PIECE_ROWS][piece.origins] = piece.codes + np.repeat(firsts, np.diff(piece.bounds))
+    def restore(index: int) -> None:
+        piece = pieces[index]
+        codes[index * PIECE_ROWS :][piece.origins] = piece.codes + np.repeat(firsts, np.diff(piece.bounds))
 
     starts, codes = range(0, len(column), PIECE_ROWS), np.empty(len(column), np.int32)
-    with ThreadPoolExecutor(threads) as pool:
-        pieces = list(pool.map(lambda start: _group(column[start : start + PIECE_ROWS]), starts))
-        buckets = list(pool.map(encode_bucket, range(N_BUCKETS)))
-        firsts = np.cumsum([0, *map(len, buckets[:-1])], dtype=np.int32)
-        list(pool.map(restore, starts, pieces))
+    pieces = in_threads(lambda start: _group(column[start : start + PIECE_ROWS]), starts, threads)
+    buckets = in_threads(encode_bucket, range(N_BUCKETS), threads)
+    firsts = np.cumsum([0, *map(len, buckets[:-1])], dtype=np.int32)
+    in_threads(restore, range(len(pieces)), threads)
     return codes, pa.concat_arrays(buckets)
 
 
 def _group(rows: Any) -> _Piece:
     """A name's bucket comes from a few of its bytes. A poor spread would cost only time."""
     names = pa.concat_arrays(rows.chunks)
-    _, offset_buffer, text_buffer = names.buffers()
-    offsets: Any = np.frombuffer(offset_buffer, np.int32 if names.type == pa.string() else np.int64, len(names) + 1)
-    text = np.frombuffer(text_buffer or b"\0", np.uint8)
+    text, offsets = text_of(names)
     starts, lengths = offsets[:-1], np.diff(offsets)
     mixed = np.zeros(len(names), np.uint16)
     for at in (0, lengths >> 2, lengths >> 1, np.maximum(lengths - 2, 0), lengths - 1):

@@ -38,18 +38,19 @@ def run_sums(xp: Any, heads: Array, weights: Array | None) -> Array:
     """
     if heads.all():
         return xp.ones(len(heads), np.float64) if weights is None else weights.astype(np.float64, copy=False)
-    starts = xp.flatnonzero(heads)
     if weights is None:
+        starts = xp.flatnonzero(heads)
         counts = xp.empty(len(starts), np.float64)
         xp.subtract(starts[1:], starts[:-1], out=counts[:-1])
         counts[-1:] = len(heads) - starts[-1:]
         return counts
-    sums = weights[starts].astype(np.float64, copy=False)
+    sums = weights[heads].astype(np.float64, copy=False)
     repeated = ~heads
     repeated[:-1] |= ~heads[1:]
     positions = xp.flatnonzero(repeated)
-    runs = xp.searchsorted(starts, positions, side="right") - 1
-    ranks = positions - starts[runs]
+    is_first = heads[positions]
+    runs = positions - xp.cumsum(~is_first)  # each repeat so far is one run fewer
+    ranks = positions - positions[is_first][xp.cumsum(is_first) - 1]
     terms = weights[positions].astype(np.float64, copy=False)
     if int(ranks.max()) > 1:  # the sum of two terms has no order
         order = xp.argsort(terms)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Rows
 from .forms import Entries, Meaning, node_id, plural
-from .sorting import run_heads, run_sums, stable_order
+from .grouping import Part, group_by_owner
+from .sorting import run_heads, run_sums
 
 RULES = ("max", "mean", "sum")
 ROUNDING = 1e-5  # two directions that differ by no more than this fraction differ by rounding
@@ -25,11 +27,18 @@ class Pairs(NamedTuple):
     weights: Array  # float64
 
 
+def _halves(keys: Array) -> tuple[Array, Array]:
+    """Views of each key's lower and upper 32 bits."""
+    words = keys.view(np.uint32)
+    return (words[0::2], words[1::2]) if sys.byteorder == "little" else (words[1::2], words[0::2])
+
+
 class _Sorted:
     """Entries grouped by their unordered pair of nodes."""
 
     def __init__(self, xp: Any, entries: Entries) -> None:
-        sources, targets, weights = entries.sources, entries.targets, entries.weights
+        assert entries.n_nodes is not None
+        sources, targets, weights, n_nodes = entries.sources, entries.targets, entries.weights, entries.n_nodes
         keys = xp.minimum(sources, targets).astype(np.int64)
         keys <<= _LOW_SHIFT - 1
         keys |= xp.maximum(sources, targets)
@@ -37,19 +46,16 @@ class _Sorted:
         keys |= sources > targets
         if weights is None:
             keys.sort()
-        else:
-            order = xp.argsort(keys)
-            keys, weights = keys[order], weights[order]
-            del order
+        else:  # by one half of the key and then the other, since an indirect sort takes several times as long
+            _, keys, weights = group_by_owner(xp, 2 * n_nodes, Part(_halves(keys)[0], keys, weights))
+            _, keys, weights = group_by_owner(xp, n_nodes, Part(_halves(keys)[1], keys, weights))
         self.xp, self.weights = xp, weights
         self.arc_heads = run_heads(xp, keys)  # an arc is a pair in one of its directions
         self.descends = (keys.astype(np.int8) & 1).astype(bool)
-        keys >>= 1
+        keys &= ~1
         self.pair_heads = run_heads(xp, keys)
-        keys = keys[self.pair_heads]
-        self.high = keys.astype(np.int32) & (2**31 - 1)
-        keys >>= _LOW_SHIFT - 1
-        self.low = keys.astype(np.int32)
+        lower_halves, upper_halves = _halves(keys if self.pair_heads.all() else keys[self.pair_heads])
+        self.high, self.low = (lower_halves >> 1).view(np.int32), upper_halves.astype(np.int32)
         self.loops = self.low == self.high
         self.n_loops = int(xp.count_nonzero(self.loops))
         self.n_arcs = int(xp.count_nonzero(self.arc_heads))
@@ -150,50 +156,10 @@ def mirror(xp: Any, pairs: Pairs, n_nodes: int) -> Rows:
     """Both triangles as sorted rows. Each row is its mirrored entries, then those of the upper triangle."""
     low, high, weights = pairs
     links = low != high
-    weight_bits = int(weights.max()).bit_length()
-    if weight_bits <= min(31, 63 - 2 * n_nodes.bit_length()) and (weights == xp.floor(weights)).all():
-        return _mirror_packed(xp, pairs, links, n_nodes, weight_bits)
-    order = stable_order(xp, high)
-    order = order if links.all() else order[links[order]]
-    mirrored_rows = high[order]
-    boundaries = xp.arange(n_nodes + 1, dtype=np.int32)
-    upper_offsets = xp.searchsorted(low, boundaries)
-    offsets = upper_offsets + xp.searchsorted(mirrored_rows, boundaries)
-    places = upper_offsets[mirrored_rows]
-    del mirrored_rows
-    places += xp.arange(len(places), dtype=np.int64)
-    is_upper = xp.ones(len(low) + len(places), bool)
-    is_upper[places] = False
-
-    def interleave(upper: Array, mirrored: Array) -> Array:
-        merged = xp.empty(len(is_upper), upper.dtype)
-        merged[is_upper] = upper
-        merged[places] = mirrored[order]
-        return merged
-
-    return Rows(offsets, interleave(high, low), interleave(weights, weights))
-
-
-def _mirror_packed(xp: Any, pairs: Pairs, links: Array, n_nodes: int, weight_bits: int) -> Rows:
-    """Small whole weights ride in the keys, so one sort of plain values does it."""
-    low, high, weights = pairs
-    node_bits = n_nodes.bit_length()
     kept = slice(None) if links.all() else links
-    keys = xp.concatenate([low, high[kept]], dtype=np.int64)
-    upper, mirrored = keys[: len(low)], keys[len(low) :]
-    counts = weights.astype(np.uint8 if weight_bits <= 8 else np.int32)
-    keys <<= node_bits
-    upper |= high
-    mirrored |= low[kept]
-    keys <<= weight_bits
-    upper |= counts
-    mirrored |= counts[kept]
-    keys.sort()
-    counts = keys.astype(counts.dtype)
-    counts &= (1 << weight_bits) - 1
-    keys >>= weight_bits
-    offsets = xp.searchsorted(keys, xp.arange(n_nodes + 1, dtype=np.int64) << node_bits)
-    neighbours = keys.astype(np.int32)
-    neighbours &= (1 << node_bits) - 1
-    del keys, upper, mirrored
-    return Rows(offsets, neighbours, counts.astype(weights.dtype))
+    is_uniform = bool(weights.min() == weights.max())
+    mirrored, upper = (weights[:0], weights[:0]) if is_uniform else (weights[kept], weights)
+    rows = Rows(*group_by_owner(xp, n_nodes, Part(high[kept], low[kept], mirrored), Part(low, high, upper)))
+    return (
+        rows._replace(weights=xp.full(len(rows.neighbours), float(weights[0]), weights.dtype)) if is_uniform else rows
+    )
