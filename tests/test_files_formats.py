@@ -110,7 +110,9 @@ def test_asymmetric_matrix_market_is_directed_edges():
         ("4 0\n\n\n\n\n", []),
     ],
 )
-def test_metis(text, expected):
+@pytest.mark.parametrize("block_characters", [1, 1000])
+def test_metis(text, expected, block_characters, monkeypatch):
+    monkeypatch.setattr("gpuasm.io.streams.BLOCK_CHARACTERS", block_characters)
     graph = read_text(text, format="metis")
     assert entries(graph) == both_ends(expected)
     assert graph.nodes.tolist() == [1, 2, 3, 4]

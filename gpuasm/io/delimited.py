@@ -20,6 +20,8 @@ from ..inputs.ids import first_true, is_text, plain_integers
 from .layout import ATTRIBUTES, WHITESPACE, Layout, is_number, split
 from .options import ReadOptions
 
+PIECE_BYTES = 2**20
+
 _NEWLINE = ord("\n")
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _WEIGHT_ATTRIBUTE = re.compile(rb"'weight': (?:np\.\w+\()?([^,})]+)")
@@ -57,12 +59,22 @@ def parse(blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], option
     parsed: list[_Block] = []
     pending: deque[Future[_Block]] = deque()
     with ThreadPoolExecutor(options.n_threads) as pool:
-        for number, block in _numbered(blocks, layout.first_line):
+        for number, block in _numbered(_cut_small(blocks), layout.first_line):
             pending.append(pool.submit(parser.parse, block, number))
             if len(pending) > options.n_threads:  # the text is never all in memory
                 parsed.append(pending.popleft().result())
         parsed += [future.result() for future in pending]
     return TextTable([block for block in parsed if block.n_rows], len(wanted))
+
+
+def _cut_small(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """Pieces that fit the cache, and give a small file to several threads. A quote may hide a line's end."""
+    for block in blocks:
+        start, step = 0, len(block) if b'"' in block else PIECE_BYTES
+        while start < len(block):
+            end = block.find(b"\n", start + step) + 1 or len(block)
+            yield block[start:end]
+            start = end
 
 
 def _numbered(blocks: Iterable[bytes], first_line: int) -> Iterator[tuple[int, bytes]]:
@@ -113,12 +125,14 @@ class _Parser:
         lines = _row_lines(block, first_line)
         if len(lines) == 0:
             return _Block([], 0, lines)
-        names = [str(at) for at in range(self.layout.width)]
+        names, is_quoted = [str(at) for at in range(self.layout.width)], b'"' in block
         try:
             table = csv.read_csv(
                 pa.BufferReader(block),
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-                csv.ParseOptions(delimiter=self.layout.separator, newlines_in_values=True),
+                csv.ParseOptions(
+                    delimiter=self.layout.separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted
+                ),
                 csv.ConvertOptions(
                     column_types=dict.fromkeys(self.wanted, pa.string()),
                     include_columns=self.wanted,
@@ -129,9 +143,10 @@ class _Parser:
             )
         except pa.ArrowInvalid as error:
             raise self._explain(error, block, first_line) from None
-        if b'"' in block:
+        if is_quoted:
             lines = _quoted_row_lines(block, first_line, self.separator)
-        return _Block([plain_integers(column.combine_chunks()) for column in table.columns], len(table), lines)
+        columns = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns)
+        return _Block(list(map(plain_integers, columns)), len(table), lines)
 
     def _tidy(self, block: bytes, first_line: int) -> bytes:
         layout = self.layout
@@ -145,7 +160,7 @@ class _Parser:
             block = self.padding.sub(rb"\1", block)
         if layout.separator == WHITESPACE and b"\t" in block:
             block = re.sub(rb'("[^"]*+")|\t', lambda match: match[1] or b" ", block)
-        if self.header and layout.names and max(layout.names, key=len).encode() in block:
+        if self.header and layout.names and _holds(block, max(layout.names, key=len).encode()):
             block = self.header.sub(b"", block)
         return block
 
@@ -178,6 +193,11 @@ class _Parser:
             f"line {number} ({text[:60]!r}) has {plural(int(found[3]), 'column')} where other lines have {found[2]}. "
             "Mend it, or say how to read the file with separator=, skip_rows= or format="
         )
+
+
+def _holds(block: bytes, word: bytes) -> bool:
+    """A search for one byte is many times faster than for several, and a block of numbers has no letters."""
+    return all(byte in block for byte in word) and word in block
 
 
 def _weight_attribute(match: re.Match[bytes]) -> bytes:

@@ -47,7 +47,7 @@ def read_edge_list(stream: IO[bytes], options: ReadOptions) -> Entries:
     check_filled(table.columns[1], "target", table)
     weights = None
     if chosen.weight is not None:
-        weights = parse_weights(table.columns.pop(), table, options.decimal, layout.separator)
+        weights = parse_weights(table.columns.pop(), table, options, layout.separator)
     nodes, sources, targets = number_columns(table.columns[0], table.columns[1], options.n_threads)
     return Entries(
         sources=sources,

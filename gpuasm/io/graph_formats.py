@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import html
 import math
+import operator
 import re
 import tempfile
 import warnings
@@ -29,7 +30,7 @@ _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 def read_gml(stream: IO[bytes], options: ReadOptions) -> Entries:
     text = b"".join(text_blocks(stream, options.encoding, MAX_LINE))
-    directed = re.search(rb"\bdirected\s+1", text) is not None
+    directed = re.search(rb"directed(?<=\bdirected)\s+1", text) is not None  # a literal start is found fastest
     # Any "directed 1" outweighs a "directed 0". igraph decodes only some entities, so it is kept from all.
     text = re.sub(rb"(?m)^([^\"#\n]*?\bgraph\s*\[)", rb"\1 directed 1 ", text, count=1).replace(b"&", b"&amp;")
     graph = _parse(text, "GML", "Read_GML")
@@ -43,7 +44,7 @@ def read_graphml(stream: IO[bytes], options: ReadOptions) -> Entries:
     text = stream.read()  # XML declares its own encoding
     if re.search(rb"<!ENTITY\s", text):
         raise ValueError("GraphML that declares XML entities is refused: they can expand without bound")
-    directed = re.search(rb"""(edgedefault|directed)\s*=\s*["'](directed|true)""", text) is not None
+    directed = any(re.search(key + rb"""\s*=\s*["'](directed|true)""", text) for key in (b"edgedefault", b"directed"))
     text = re.sub(rb"""(<graph\s[^<>]*?edgedefault\s*=\s*["'])undirected""", rb"\1directed", text)
     if len(re.findall(rb"<graph[\s>]", text)) > 1:
         raise ValueError("the file holds several graphs, or nested ones; save one flat graph")
@@ -106,7 +107,8 @@ def _entries(
         weight = attributes.get("weight") or attributes.get("value") or True
     values = graph.es[weight] if weight in graph.es.attributes() else []
     # igraph gives NaN for a weight that is absent too, and those edges weigh 1.
-    if not re.search(rb"(?i)[\s>][-+]?nan[\s<\]]", text):
+    has_gaps = "" in values or any(map(operator.ne, values, values))
+    if has_gaps and not re.search(rb"(?i)[\s>][-+]?nan[\s<\]]", text):
         values = [
             None if value == "" or (isinstance(value, float) and math.isnan(value)) else value for value in values
         ]

@@ -59,9 +59,12 @@ def is_number(field: str) -> bool:
 
 
 def split(text: str, separator: str) -> list[str]:
-    text = re.sub(ATTRIBUTES, r"\g<1>1", text)
+    # Each sampled line is split in several ways, so the patterns run only on lines that could match.
+    if "{" in text:
+        text = re.sub(ATTRIBUTES, r"\g<1>1", text)
     if separator == WHITESPACE:
-        text = re.sub(r'("[^"]*+")|[ \t]#(?!\S).*', r"\1", text).replace("\t", " ").strip(" ")
+        text = re.sub(r'("[^"]*+")|[ \t]#(?!\S).*', r"\1", text) if "#" in text else text
+        text = text.replace("\t", " ").strip(" ")
     try:
         fields = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
@@ -137,6 +140,8 @@ def _usual_width(rows: Sequence[list[str]]) -> int:
 def _ids_have_markers(lines: list[Line], separators: list[str]) -> bool:
     """Whether a second column has ids such as #tag. Then a line that starts with one is no comment."""
     lines = sorted(lines)[:SAMPLE_LINES]
+    if not any("#" in line.text or "%" in line.text for line in lines):
+        return False
     separator = _likeliest_separator(lines, separators)
     rows = [split(line.text, separator) for line in lines]
     return any(len(row) > 1 and re.match(r"[#%]\w", row[1]) and len(row) == _usual_width(rows) for row in rows)

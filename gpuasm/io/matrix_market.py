@@ -55,7 +55,7 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
     return Entries(
         sources=rows,
         targets=columns,
-        weights=None if width == 2 else parse_weights(table.columns[-1], table, options.decimal, WHITESPACE),
+        weights=None if width == 2 else parse_weights(table.columns[-1], table, options, WHITESPACE),
         n_nodes=n_nodes,
         first_id=1,
         meaning=Meaning.MATRIX_OR_EDGES,

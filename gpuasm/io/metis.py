@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import re
-from typing import IO
+from itertools import dropwhile
+from typing import IO, Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..inputs.checks import check_node_count
-from ..inputs.forms import Entries
-from ..inputs.ids import first_true, to_numpy
+from ..inputs.forms import Compressed
+from ..inputs.ids import first_true
+from ..inputs.threads import in_threads
+from .numbers import to_floats
 from .options import ReadOptions
 from .streams import text_blocks
 
@@ -21,18 +24,17 @@ _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)(?:[ \t]+0*([01]{1,3})(?:[ \t]+(\d{1,
 _HINT = 'If this is an edge list, pass format="edges"'
 
 
-def read_metis(stream: IO[bytes], options: ReadOptions) -> Entries:
-    text = b"".join(text_blocks(stream, options.encoding, MAX_LINE))
-    if b"%" in text:
-        text = re.sub(rb"(?m)^[ \t]*%.*\n", b"", text)
-    if (header := _HEADER.match(text)) is None:
+def read_metis(stream: IO[bytes], options: ReadOptions) -> Compressed:
+    blocks = [_without_comments(block) for block in text_blocks(stream, options.encoding, MAX_LINE)]
+    head, *blocks = list(dropwhile(lambda block: not block.strip(), blocks)) or [b""]
+    if (header := _HEADER.match(head)) is None:
         raise ValueError(f"a METIS file starts with its node count, its edge count and perhaps a format code. {_HINT}")
     n_nodes, n_edges = int(header[1]), int(header[2])
     check_node_count(n_nodes)
     has_sizes, has_node_weights, weighted = (digit == ord("1") for digit in (header[3] or b"").zfill(3))
     n_leading = has_sizes + has_node_weights * max(int(header[4] or 1), 1)
 
-    values, counts = _numbers_by_line(text[header.end() :])
+    values, counts = _parse([head[header.end() :], *blocks], options.n_threads)
     # Empty lines are isolated nodes, but editors drop them at the end of a file, or add some.
     n_filled = len(np.trim_zeros(counts, "b"))
     if n_filled > n_nodes or len(counts) < n_nodes - 1:
@@ -45,22 +47,23 @@ def read_metis(stream: IO[bytes], options: ReadOptions) -> Entries:
     if n_leading:
         values = np.delete(values, ((np.cumsum(counts) - counts)[:, None] + np.arange(n_leading)).ravel())
     neighbours = values[:: 1 + weighted]
-    sources = np.repeat(np.arange(n_filled, dtype=np.int32), degrees)
+    offsets = np.concatenate([[0], np.cumsum(degrees), np.full(n_nodes - n_filled, len(neighbours))])
     if (faulty := ~((neighbours >= 1) & (neighbours <= n_nodes) & (neighbours == neighbours.round()))).any():
         at = int(faulty.argmax())
         raise ValueError(
-            f"node {sources[at] + 1} has the neighbour {neighbours[at]:.15g}, but the nodes are 1 to {n_nodes}. {_HINT}"
+            f"node {np.searchsorted(offsets, at, side='right')} has the neighbour {neighbours[at]:.15g}, "
+            f"but the nodes are 1 to {n_nodes}. {_HINT}"
         )
     targets = neighbours.astype(np.int32) - 1
-    n_loops = int(np.count_nonzero(sources == targets))
+    n_loops = int(np.count_nonzero(np.repeat(np.arange(n_filled, dtype=np.int32), degrees) == targets))
     if 2 * n_edges not in (len(targets), len(targets) + n_loops):
         raise ValueError(
             f"the METIS header promises {n_edges:,} edges, each listed from both ends, "
             f"but there are {len(targets):,} neighbours. {_HINT}"
         )
-    return Entries(
-        sources=sources,
-        targets=targets,
+    return Compressed(
+        offsets=offsets,
+        neighbours=targets,
         weights=values[1::2] if weighted else None,
         n_nodes=n_nodes,
         first_id=1,
@@ -72,21 +75,31 @@ def read_metis(stream: IO[bytes], options: ReadOptions) -> Entries:
     )
 
 
-def _numbers_by_line(text: bytes) -> tuple[np.ndarray, np.ndarray]:
+def _without_comments(block: bytes) -> bytes:
+    return re.sub(rb"(?m)^[ \t]*%.*\n", b"", block) if b"%" in block else block
+
+
+def _parse(blocks: list[bytes], threads: int) -> tuple[np.ndarray, np.ndarray]:
     """All the numbers, and how many each line holds."""
-    characters = np.frombuffer(text, np.uint8)
-    blank = np.isin(characters, list(b" \t\n"), kind="table")
-    follows_blank = np.concatenate([[True], blank])[:-1]
-    starts = np.flatnonzero(follows_blank & ~blank)
-    counts = np.diff(np.searchsorted(starts, np.flatnonzero(characters == ord("\n"))), prepend=0)
-    offsets = np.append(starts, len(text))
-    words = pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(text))
-    words = pc.ascii_rtrim(words, " \t\n")
+    chunks, counts_by_block = zip(*in_threads(_words_by_line, blocks, threads), strict=True)
+    words, counts = pa.chunked_array(chunks), np.concatenate(counts_by_block)
     try:
-        return to_numpy(words.cast(pa.float64())), counts
+        return to_floats(words, threads), counts
     except pa.ArrowInvalid:
         at = first_true(pc.invert(pc.match_substring_regex(words, r"^[-+]?\d+\.?\d*([eE][-+]?\d+)?$"))) or 0
         node = np.searchsorted(np.cumsum(counts), at, side="right") + 1
         raise ValueError(
             f"the line of node {node} has {words[at].as_py()[:40]!r}, which is no number. {_HINT}"
         ) from None
+
+
+def _words_by_line(block: bytes) -> tuple[Any, np.ndarray]:
+    characters = np.frombuffer(block, np.uint8)
+    line_ends = characters == ord("\n")
+    blank = line_ends | (characters == ord(" ")) | (characters == ord("\t"))
+    follows_blank = np.concatenate([[True], blank])[:-1]
+    starts = np.flatnonzero(follows_blank & ~blank)
+    counts = np.diff(np.searchsorted(starts, np.flatnonzero(line_ends)), prepend=0)
+    offsets = np.append(starts, len(block))
+    words = pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(block))
+    return pc.ascii_rtrim(words, " \t\n"), counts

@@ -9,21 +9,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..inputs.ids import first_true, is_text, to_numpy
+from ..inputs.threads import in_threads
 from .delimited import TextTable, check_filled
+from .options import ReadOptions
 
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _GAP = "[ \u00a0\u202f']"  # these group thousands too, and are never decimal marks
 _OTHER = {".": ",", ",": "."}
 
 
-def parse_weights(column: Any, table: TextTable, decimal: str | None, separator: str) -> np.ndarray:
+def parse_weights(column: Any, table: TextTable, options: ReadOptions, separator: str) -> np.ndarray:
+    decimal = options.decimal
     check_filled(column, "weight", table)
     if not is_text(column):
         return to_numpy(column)
     # Semicolons come from the locales that write a thousand as 1.000.
     if decimal == "." or (decimal is None and separator != ";"):
         try:
-            return to_numpy(column.cast(pa.float64()))
+            return to_floats(column, options.n_threads)
         except pa.ArrowInvalid:
             pass
     spaced = pc.match_substring_regex(column, rf"^[-+]?\d{{1,3}}({_GAP}\d{{3}})+([.,]\d*)?$")
@@ -40,7 +43,12 @@ def parse_weights(column: Any, table: TextTable, decimal: str | None, separator:
             + (f" with {decimal!r} as the decimal mark" if stray[at].as_py() else "")
             + ". Choose another column with weight=, or ignore the weights with weight=False"
         )
-    return to_numpy(text.cast(pa.float64()))
+    return to_floats(text, options.n_threads)
+
+
+def to_floats(column: Any, threads: int) -> np.ndarray:
+    chunks = in_threads(lambda chunk: chunk.cast(pa.float64()), column.chunks, threads)
+    return to_numpy(pa.chunked_array(chunks, pa.float64()))
 
 
 def _find_decimal(column: Any, table: TextTable, separator: str) -> str:
