@@ -170,9 +170,7 @@ def _draw(seed: Any) -> int:
 
 def _read(G: nx.Graph, weight: Any, device: str) -> Graph:
     _forget(G)
-    edges, values = networkx_edges(G, weight)
-    is_unweighted = all(value is None for value in values)  # no error in NetworkX, even for a named attribute
-    return Graph(edges if is_unweighted else with_weights(edges, values, weight), device)
+    return Graph(with_weights(*networkx_edges(G, weight), weight, required=False), device)
 
 
 def _forget(G: nx.Graph) -> None:

@@ -5,6 +5,7 @@ from input_support import EDGES, both_ends, entries, random_edges, same_rows, sy
 
 import gpuasm
 from gpuasm import Graph
+from gpuasm.inputs import grouping
 
 SOURCES, TARGETS, WEIGHTS = map(list, zip(*EDGES, strict=True))
 
@@ -49,6 +50,21 @@ def test_symmetrize_combines_the_directions_of_edges(rule, seed):
     np.fill_diagonal(truth, 2 * arcs.diagonal())
     graph = Graph.from_edges(sources, targets, weights, n_nodes=12, symmetrize=rule)
     np.testing.assert_allclose(graph.to_scipy().toarray(), truth, rtol=1e-14)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64, None])
+@pytest.mark.parametrize("rule", [None, "max"])
+def test_many_edges_are_grouped_by_kernels_on_several_threads(dtype, rule, monkeypatch):
+    monkeypatch.setattr(grouping, "ENTRIES_PER_THREAD", 1000)
+    monkeypatch.setattr(grouping, "available_cores", lambda: 5)
+    random = np.random.default_rng(3)
+    sources, targets = (300 * random.random((2, 30_000)) ** 2).astype(int)  # hubs, repeats and loops
+    weights = None if dtype is None else (random.integers(1, 64, 60_000) / 8).astype(dtype)[::2]
+    arcs = np.zeros((301, 301))
+    np.add.at(arcs, (sources, targets), 1 if weights is None else weights)
+    expected = arcs + arcs.T if rule is None else np.maximum(arcs, arcs.T) + np.diag(arcs.diagonal())
+    graph = Graph.from_edges(sources, targets, weights, n_nodes=301, symmetrize=rule)
+    assert entries(graph) == {(row, column): expected[row, column] for row, column in np.argwhere(expected).tolist()}
 
 
 def test_edges_listed_in_both_directions_count_once():
@@ -209,6 +225,15 @@ def test_scores_agree_with_networkx(kind, seed):
     for weight in ("weight", None):
         result = gpuasm.cluster(Graph(given, weight=weight), gpuasm.Modularity())
         assert result.quality == pytest.approx(nx.community.modularity(given, result.communities(), weight=weight))
+
+
+@pytest.mark.parametrize("nodes", [[2, 0, 5, 1], [2, -1, 5, 1], [2, 10**12, 5, 1], [2, 10**30, 5, 1], [2, "0", 5, 1]])
+def test_networkx_nodes_keep_their_order_whatever_their_ids(nodes):
+    graph = library("networkx").empty_graph(nodes)
+    edges = [(nodes[1], nodes[3], 2.0), (5.0, np.int64(2), 0.5)]  # equal to nodes, though of other types
+    graph.add_weighted_edges_from(edges)
+    assert Graph(graph).nodes.tolist() == nodes
+    assert entries(Graph(graph)) == both_ends(edges)
 
 
 def test_networkx_direction_loops_and_attributes():

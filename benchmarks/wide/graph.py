@@ -49,4 +49,4 @@ def samples(n_edges: int) -> np.ndarray:
     """Points in 20 overlapping blobs in 4 dimensions, so many that 10 neighbours each make `n_edges` links."""
     random, n_samples = np.random.RandomState(SEED), n_edges // EDGES_PER_NODE
     noise = random.random_sample((4, n_samples, 4))
-    return 8 * random.random_sample((20, 4))[random.randint(0, 20, n_samples)] + sum(noise)
+    return 5 * random.random_sample((20, 4))[random.randint(0, 20, n_samples)] + sum(noise)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 from ..backends import on_gpu
@@ -61,7 +62,7 @@ def _from_arrays(data: Any, libraries: set[str]) -> Source:
         return matrices.from_sparse(data)
     if "torch" in libraries and hasattr(data, "layout"):
         return matrices.from_torch(data)
-    if isinstance(data, list | tuple | set) and data and all(isinstance(edge, tuple) for edge in data):
+    if isinstance(data, list | tuple | set) and data and all(map(isinstance, data, repeat(tuple))):
         return tables.from_tuples(list(data))
     if isinstance(data, tuple) and len(data) == 3:
         return matrices.from_csr_arrays(*data)

@@ -12,6 +12,7 @@ import numpy as np
 from ..optional import require
 from .columns import Column, choose_columns
 from .forms import Entries, Meaning
+from .sorting import TABLE_SLOTS_PER_ID
 from .tables import as_weights, from_columns
 
 
@@ -19,31 +20,34 @@ def _attribute(weight: Column | bool) -> Any:
     return "weight" if weight is True else weight
 
 
-def with_weights(edges: Entries, values: list[Any], weight: Column | bool) -> Entries:
-    """`values` has None where an edge lacks the attribute, and such an edge weighs 1, as in NetworkX."""
-    missing = np.frombuffer(bytes([value is None for value in values]), bool)
-    name, n_missing = _attribute(weight), int(np.count_nonzero(missing))
-    if n_missing == len(values):
-        if not isinstance(weight, bool) and len(edges.sources):
-            raise ValueError(f"weight={weight!r} is no attribute of the edges")
-        return replace(edges, notes=("no weights",))
-    weights = np.fromiter(values, object, len(values))
-    weights[missing] = 1
+def with_weights(edges: Entries, values: list[Any], weight: Column | bool, required: bool = True) -> Entries:
+    """`values` has None where an edge lacks the attribute, and such an edge weighs 1, as in NetworkX.
+
+    If `required`, an attribute that was asked for by name must be on some edge.
+    """
+    name = _attribute(weight)
     try:
-        weights = weights.astype(np.float64)
+        weights = np.fromiter(values, np.float64, len(values))  # None becomes NaN
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"the edge attribute {name!r} must hold numbers: {error}") from None
+    n_missing = values.count(None) if np.isnan(weights).any() else 0
+    if n_missing == len(values):
+        if required and not isinstance(weight, bool) and len(edges.sources):
+            raise ValueError(f"weight={weight!r} is no attribute of the edges")
+        return replace(edges, notes=("no weights",))
+    if n_missing:
+        weights[[value is None for value in values]] = 1
     note = f"weight is {name!r}" + (f", or 1 for the {n_missing:,} edges without it" if n_missing else "")
     return replace(edges, weights=weights, notes=(note,))
 
 
-def _edges(sources: Any, targets: Any, n_nodes: int, nodes: list[Any] | None, directed: bool) -> Entries:
+def _edges(sources: Any, targets: Any, n_nodes: int, nodes: np.ndarray | None, directed: bool) -> Entries:
     return Entries(
         sources=sources,
         targets=targets,
         weights=None,
         n_nodes=n_nodes,
-        nodes=None if nodes is None else _id_array(nodes),
+        nodes=nodes,
         meaning=Meaning.EDGES,
         directed=directed,
     )
@@ -55,14 +59,23 @@ def _id_array(nodes: list[Any]) -> np.ndarray:
     return np.fromiter(nodes, object, len(nodes))  # np.array would unpack tuples and turn numbers into text
 
 
+def _positions(nodes: np.ndarray, ids: Iterable[Any], count: int) -> np.ndarray:
+    """Where each of `count` ids stands among the nodes."""
+    if nodes.dtype == np.int64 and nodes.min() >= 0 and nodes.max() < TABLE_SLOTS_PER_ID * len(nodes):
+        table = np.empty(nodes.max() + 1, np.int32)  # twice as fast as a dict
+        table[nodes] = np.arange(len(nodes))
+        return table.take(np.fromiter(ids, np.int64, count))
+    position = dict(zip(nodes.tolist(), range(len(nodes)), strict=True))
+    return np.fromiter(map(position.__getitem__, ids), np.int32, count)
+
+
 def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
     """The edges, and each one's value of `attribute` or None. It walks the adjacency dicts, which beats `edges()`."""
-    nodes, adjacency = list(graph), dict(graph.adjacency())
-    rows = [adjacency[node] for node in nodes]
+    nodes, adjacency = _id_array(list(graph)), dict(graph.adjacency())
+    rows = [adjacency[node] for node in graph]
     degrees = np.fromiter(map(len, rows), np.int64, len(rows))
-    position = dict(zip(nodes, range(len(nodes)), strict=True))
     sources = np.repeat(np.arange(len(nodes), dtype=np.int32), degrees)
-    targets = np.fromiter(map(position.__getitem__, chain.from_iterable(rows)), np.int32, len(sources))
+    targets = _positions(nodes, chain.from_iterable(rows), len(sources))
     edge_data: Iterable[Any] = chain.from_iterable(row.values() for row in rows)
     if not graph.is_directed():  # both ends list the edge
         once = sources <= targets
@@ -82,7 +95,9 @@ def from_networkx(graph: Any, weight: Column | bool) -> Entries:
 
 def igraph_edges(graph: Any, nodes: list[Any] | None) -> Entries:
     ends = np.fromiter(chain.from_iterable(graph.get_edgelist()), np.int64, 2 * graph.ecount())
-    return _edges(ends[0::2], ends[1::2], graph.vcount(), nodes, graph.is_directed())
+    return _edges(
+        ends[0::2], ends[1::2], graph.vcount(), None if nodes is None else _id_array(nodes), graph.is_directed()
+    )
 
 
 def from_igraph(graph: Any, weight: Column | bool) -> Entries:

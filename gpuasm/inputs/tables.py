@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -98,7 +99,7 @@ def from_tuples(edges: Sequence[tuple[Any, ...]]) -> Entries:
     widths = set(map(len, edges))
     if widths not in ({2}, {3}):
         raise ValueError("edges must all be (source, target) or all be (source, target, weight)")
-    sources, targets, *weights = map(list, zip(*edges, strict=True))
+    sources, targets, *weights = (list(map(itemgetter(at), edges)) for at in range(widths.pop()))
     return from_columns(sources, targets, weights[0] if weights else None)
 
 
