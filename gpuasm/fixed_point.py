@@ -25,7 +25,9 @@ class Encoded(NamedTuple):
     total: float  # the graph's volume
 
 
-def encode(backend: Backend, rows: Rows, survey: Survey, lightest: float, heaviest: float) -> Encoded:
+def encode(
+    backend: Backend, rows: Rows, survey: Survey, lightest: float, heaviest: float, weight_sum: float | None = None
+) -> Encoded:
     """Encode a symmetric matrix whose weights are positive and lie between the two given."""
     n_entries = len(rows.neighbours)
 
@@ -40,7 +42,7 @@ def encode(backend: Backend, rows: Rows, survey: Survey, lightest: float, heavie
         return attempt(heaviest if n_entries else 1.0, narrowest(n_entries), uniform=True)
     bound = heaviest * n_entries
     if survey.whole and bound < 2**ENOUGH_BITS:
-        return attempt(1.0, narrowest(float(rows.weights.sum(dtype=np.float64))))
+        return attempt(1.0, narrowest(weight_sum or float(rows.weights.sum(dtype=np.float64))))
     encoded = attempt(_unit_for(bound), np.int64)
     if encoded.total < encoded.unit * 2**ENOUGH_BITS:  # a few heavy edges made the bound loose
         encoded = attempt(_unit_for(encoded.total), np.int64)

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import operator
 import os
+from contextlib import suppress
 from functools import cached_property
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from . import backends
-from .backends import on_gpu, to_host
-from .backends.interface import Rows
+from .backends import memory, on_gpu, to_host
+from .backends.blocks import BlockedBackend
+from .backends.interface import Backend, Rows
 from .fixed_point import encode
 from .inputs import to_source
 from .inputs.columns import Column
 from .inputs.forms import Compressed, Entries, Meaning, Source, plural
-from .inputs.placing import place
+from .inputs.placing import Placed, place
 from .inputs.symmetry import RULES
 from .inputs.tables import from_columns
 
 
 class Graph:
-    """A checked, symmetric graph, placed on a backend. It keeps its own copy of the data.
+    """A checked, symmetric graph, placed on a backend. It copies the data, but for a read-only memory map.
 
     Args:
         data: A square matrix (SciPy, CuPy, NumPy or PyTorch, or the CSR arrays `(data, indices, indptr)`),
@@ -33,6 +36,8 @@ class Graph:
             and an asymmetric matrix is refused.
         source, target: A table's columns, by name or position. The default is the usual names, else the first two.
         weight: The column or attribute that holds the weights. True finds it; False or None ignores weights.
+        gpu_memory: The most bytes to use on the GPU; by default, what is free. A graph that needs more stays
+            on the host, and its rows are streamed to the GPU in blocks.
 
     Attributes:
         n_nodes: The number of nodes.
@@ -50,8 +55,11 @@ class Graph:
         source: Column | None = None,
         target: Column | None = None,
         weight: Column | bool | None = True,
+        gpu_memory: float | None = None,
     ) -> None:
         check_options(backend, symmetrize)
+        if gpu_memory is not None and not (isinstance(gpu_memory, Real) and gpu_memory > 0):
+            raise ValueError(f"gpu_memory must be a positive number of bytes, not {gpu_memory!r}")
         weight = False if weight is None else weight
         if isinstance(data, str | os.PathLike):
             from .io import ReadOptions, load
@@ -61,25 +69,57 @@ class Graph:
             found = to_source(data._as_source() if isinstance(data, Graph) else data, source, target, weight)
         indices = found.sources if isinstance(found, Entries) else found.neighbours  # type: ignore[attr-defined]
         self.from_gpu: bool = data.from_gpu if isinstance(data, Graph) else on_gpu(indices)
-        self.backend = backends.select(backend, _expected_entries(found, indices.size), on_gpu(indices))
-        try:
-            self._place(found, symmetrize)
+        n_entries = _expected_entries(found, indices.size)
+        n_nodes = found.n_nodes or 0
+        engine = backends.select(backend, n_entries, on_gpu(indices))
+        if engine.name == "cpu":
+            self._adopt(engine, place(engine, found, symmetrize))
             return
-        except MemoryError:
-            if self.backend.name == "cpu":
-                raise
-        # Outside the handler, whose traceback would hold on to the half-built arrays on the GPU.
+        # No handlers here: a traceback would hold on to the half-built arrays on the GPU.
+        with suppress(MemoryError):
+            if memory.fits(engine, n_entries, n_nodes, found.weights, gpu_memory):
+                self._adopt(engine, place(engine, found, symmetrize))
+                return
+        host = backends.select("cpu", 0)
+        placed = place(host, found, symmetrize)
+        with suppress(MemoryError):
+            self._adopt_blocks(memory.streaming(engine, placed.rows, gpu_memory), placed.nodes, placed.notes)
+            self._whole_rows = placed.rows
+            return
         if backend != "auto":
-            raise backends.out_of_gpu_memory(self.backend, _expected_entries(found, indices.size), found.n_nodes or 0)
-        self.backend = backends.select("cpu", 0)
-        self._place(found, symmetrize)
+            raise memory.out_of_gpu_memory(engine, n_entries, placed.rows.n_nodes, gpu_memory)
+        self._adopt(host, placed)
 
-    def _place(self, source: Source, symmetrize: str | None) -> None:
-        placed = place(self.backend, source, symmetrize)
-        self.encoded = encode(self.backend, placed.rows, placed.survey, placed.lightest, placed.heaviest)
-        self.rows, self.notes, self._ids = placed.rows, placed.notes, placed.nodes
+    def _adopt(self, backend: Backend, placed: Placed, weight_sum: float | None = None) -> None:
+        self.encoded = encode(backend, placed.rows, placed.survey, placed.lightest, placed.heaviest, weight_sum)
+        self.backend, self.rows, self.notes, self._ids = backend, placed.rows, placed.notes, placed.nodes
+        self._whole_rows = placed.rows
         self.n_nodes = placed.rows.n_nodes
         self.n_edges = (len(placed.rows.neighbours) - placed.survey.n_loops) // 2
+
+    def _adopt_blocks(self, blocks: BlockedBackend, nodes: np.ndarray | None, notes: tuple[str, ...]) -> None:
+        placed = Placed(blocks.rows, blocks.survey(blocks.rows), blocks.lightest, blocks.heaviest, nodes, notes)
+        self._adopt(blocks, placed, blocks.weight_sum)
+
+    @classmethod
+    def _of_blocks(cls, blocks: BlockedBackend, nodes: np.ndarray | None, notes: tuple[str, ...]) -> Graph:
+        """A graph whose checked rows lie with a crew."""
+        graph = cls.__new__(cls)
+        graph.from_gpu = False
+        graph._adopt_blocks(blocks, nodes, notes)
+        return graph
+
+    def _streamed(self) -> Graph:
+        """This graph of the GPU, streamed within the memory that is still free there."""
+        rows = Rows(*map(to_host, self.rows))
+        graph = self._of_blocks(memory.streaming(self.backend, rows, None), self._ids, self.notes)
+        graph._whole_rows, graph.from_gpu = rows, self.from_gpu
+        return graph
+
+    @property
+    def in_blocks(self) -> bool:
+        """Whether the rows are streamed to the GPU, or spread over a cluster."""
+        return isinstance(self.backend, BlockedBackend)
 
     @classmethod
     def from_edges(
@@ -106,19 +146,19 @@ class Graph:
 
     @property
     def matrix(self) -> Any:
-        """The CSR matrix, SciPy's on the CPU and CuPy's on the GPU. It shares the graph's memory: do not change it."""
-        return _as_matrix(self.rows)
+        """The CSR matrix, CuPy's if it is on the GPU, else SciPy's. It shares the graph's memory: do not change it."""
+        return _as_matrix(self._whole_rows)
 
     def to_scipy(self) -> Any:
         """A copy of the matrix as a `scipy.sparse.csr_array`."""
-        return _as_matrix(Rows(*(array.get() if on_gpu(array) else array.copy() for array in self.rows)))
+        return _as_matrix(Rows(*(array.get() if on_gpu(array) else np.array(array) for array in self._whole_rows)))
 
     def to_cupy(self) -> Any:
         """A copy of the matrix as a `cupyx.scipy.sparse.csr_matrix`."""
-        return _as_matrix(Rows(*map(backends.select("cuda", 0).xp.array, self.rows)))
+        return _as_matrix(Rows(*map(backends.select("cuda", 0).xp.array, self._whole_rows)))
 
     def _as_source(self, rows: Rows | None = None) -> Compressed:
-        offsets, neighbours, weights = rows or self.rows
+        offsets, neighbours, weights = rows or self._whole_rows
         return Compressed(
             offsets=offsets,
             neighbours=neighbours,
@@ -129,10 +169,13 @@ class Graph:
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self._as_source(Rows(*map(to_host, self.rows))), self.backend.name, self.from_gpu)
+        return _unpickle, (self._as_source(Rows(*map(to_host, self._whole_rows))), self.backend.name, self.from_gpu)
 
     def __repr__(self) -> str:
-        return f"<Graph of {plural(self.n_nodes, 'node')} and {plural(self.n_edges, 'edge')}, on {self.backend.name}>"
+        place = "in blocks on" if self.in_blocks else "on"
+        return (
+            f"<Graph of {plural(self.n_nodes, 'node')} and {plural(self.n_edges, 'edge')}, {place} {self.backend.name}>"
+        )
 
 
 def as_graph(data: Any, backend: str = "auto") -> Graph:

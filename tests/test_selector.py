@@ -86,5 +86,5 @@ def test_a_graph_too_large_for_the_gpu(working_gpu, monkeypatch, failing):
     result = gpuasm.cluster(matrix)
     assert result.backend == "cpu"
     np.testing.assert_array_equal(result.labels, gpuasm.cluster(matrix, backend="cpu").labels)
-    with pytest.raises(MemoryError, match=r"needs up to .* GB, and .* GB are free"):
+    with pytest.raises(MemoryError, match=r"needs up to .* GB, or at least .* GB if streamed, and .* GB are free"):
         gpuasm.cluster(matrix, backend="cuda")

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from .interface import Array, Backend
+from .interface import Array, Engine
 
 NAMES = ("auto", "cuda", "cpu")
 MIN_CAPABILITY = 75
@@ -21,8 +21,6 @@ MIN_CAPABILITY = 75
 # Provisional: the crossover table of `python -m benchmarks.compare` on a GPU is what should set them.
 WARM_CROSSOVER = 50_000
 COLD_CROSSOVER = 20_000_000
-
-BYTES_PER_ENTRY, BYTES_PER_NODE = 48, 100  # at the peak of a search on a weighted graph
 
 _cuda_pid: int | None = None  # the process in which we started CUDA
 
@@ -48,7 +46,7 @@ def to_host(array: Array) -> np.ndarray:
     return array.get() if on_gpu(array) else np.asarray(array)
 
 
-def select(name: str, n_entries: int, data_on_gpu: bool = False) -> Backend:
+def select(name: str, n_entries: int, data_on_gpu: bool = False) -> Engine:
     """The backend called `name`, or for "auto" the faster one for a graph with so many stored entries."""
     if name not in NAMES:
         raise ValueError(f"backend must be one of {', '.join(map(repr, NAMES))}, not {name!r}")
@@ -67,16 +65,6 @@ def select(name: str, n_entries: int, data_on_gpu: bool = False) -> Backend:
     from .cuda import CudaBackend
 
     return CudaBackend()
-
-
-def out_of_gpu_memory(backend: Any, n_entries: int, n_nodes: int) -> MemoryError:
-    """The error for a graph that does not fit the card."""
-    needed = (BYTES_PER_ENTRY * n_entries + BYTES_PER_NODE * n_nodes) / 1e9
-    free = backend.device.free_bytes() / 1e9
-    return MemoryError(
-        f"the graph does not fit the GPU: it needs up to {needed:.3g} GB, and {free:.3g} GB are free; "
-        'use backend="auto" or "cpu"'
-    )
 
 
 def forked_after_cuda() -> bool:

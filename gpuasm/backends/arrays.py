@@ -16,7 +16,7 @@ class ArrayBackend(ABC):
     xp: Any
 
     @abstractmethod
-    def _survey(self, rows: Rows, findings: Array) -> None:
+    def add_findings(self, rows: Rows, findings: Array) -> None:
         """Count entries out of range and out of order, then the checksum, fractional weights and loops."""
 
     @abstractmethod
@@ -29,9 +29,8 @@ class ArrayBackend(ABC):
 
     def survey(self, rows: Rows) -> Survey:
         findings = self.xp.zeros(5, np.int64)
-        self._survey(rows, findings)
-        out_of_range, unordered, checksum, fractional, n_loops = findings.tolist()
-        return Survey(not out_of_range, not unordered, not checksum, not fractional, n_loops)
+        self.add_findings(rows, findings)
+        return Survey.of(findings)
 
     def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
         xp, n_nodes, n_entries = self.xp, rows.n_nodes, len(rows.neighbours)

@@ -31,6 +31,11 @@ class Survey(NamedTuple):
     whole: bool  # every weight is a whole number
     n_loops: int
 
+    @classmethod
+    def of(cls, findings: Array) -> Survey:
+        out_of_range, unordered, checksum, fractional, n_loops = findings.tolist()
+        return cls(not out_of_range, not unordered, not checksum, not fractional, n_loops)
+
 
 class Level(NamedTuple):
     """A graph as the search sees it: integer weights, all of one type, and nodes that may stand for many."""
@@ -73,6 +78,10 @@ class Schedule(NamedTuple):
     patience: int = 0  # stop once no more than one node in this many is awake; 0 waits for all
     hasty: bool = False  # nodes of 9 to 2048 edges ignore clusters that have at most half their strongest link
     crowded: bool = False  # nodes break ties each their own way, and count their links to those who join with them
+
+    def wakes(self, sweep: int) -> bool:
+        """Whether a move in this sweep can wake the neighbours for the next."""
+        return self.blind_sweeps <= sweep < self.sweeps - 1
 
 
 class MoveOptions(NamedTuple):
@@ -157,3 +166,26 @@ class Backend(Protocol):
 
     def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:
         """Number the clusters in the order of their labels, each below the node count, and total them."""
+
+
+class Engine(Backend, Protocol):
+    """A backend with kernels of its own. These also run on one row block: a level whose other rows are empty."""
+
+    def with_threads(self, threads: int | None) -> Engine: ...
+
+    def add_findings(self, rows: Rows, findings: Array) -> None:
+        """Count entries out of range and out of order, then the checksum, fractional weights and loops."""
+
+    def move_scratch(self, level: Level, options: MoveOptions) -> Any:
+        """The memory that a block keeps from one step to the next."""
+
+    def move_step(
+        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, phase: Phase, sweep: int, batch: int
+    ) -> int:
+        """One phase of `move_nodes` or `refine` for a block's nodes. Returns how many it scheduled."""
+
+    def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:
+        """For a block, the boolean mask `linked` marks the nodes that have a row in any."""
+
+    def components(self, level: Level, labels: Array, whole: bool = True) -> Array:
+        """A block is not `whole`. Its pieces then hold at least each entry that points to a lower node."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -80,7 +81,15 @@ def _copy(backend: Backend, array: Array, dtype: Any) -> Array:
     converted = array.astype(dtype, order="C", copy=False)
     placed = backend.asarray(converted)
     same_side = isinstance(array, np.ndarray) == isinstance(placed, np.ndarray)
-    return placed.copy() if converted is array and same_side else placed
+    return placed.copy() if converted is array and same_side and not _is_mapped(placed) else placed
+
+
+def _is_mapped(array: Array) -> bool:
+    """Whether it is a read-only view of a file, which may be larger than memory."""
+    owner = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, mmap.mmap) and not array.flags.writeable
 
 
 def _check_weights(weights: Array, n_entries: int) -> None:

@@ -11,7 +11,7 @@ from ...formula import Formula
 from .. import to_host
 from ..arrays import ArrayBackend
 from ..cores import available_cores
-from ..interface import Array, Clusters, Contraction, Level, Partition, Rows, Schedule
+from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
 from . import components, contraction, moves, survey, totals
 from .jit import ProgramArgument
 from .links import allocate_tables
@@ -20,6 +20,10 @@ from .team import Team
 ENTRIES_PER_CHUNK = 8192
 
 _program_argument = cache(ProgramArgument)
+
+
+def _as_bytes(mask: Array) -> np.ndarray:
+    return np.empty(0, np.uint8) if mask is None else mask.view(np.uint8)
 
 
 class CpuBackend(ArrayBackend):
@@ -48,7 +52,7 @@ class CpuBackend(ArrayBackend):
         """The highest is all that the tables need."""
         return int(np.diff(rows.offsets).max(initial=0))
 
-    def _survey(self, rows: Rows, findings: Array) -> None:
+    def add_findings(self, rows: Rows, findings: Array) -> None:
         self._run_on_rows(survey.survey, "", rows, findings)
 
     def _round_weights(self, rows: Rows, per_unit: float, level: Level) -> None:
@@ -74,37 +78,51 @@ class CpuBackend(ArrayBackend):
 
     def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
         groups = self.singletons(level, formula)
-        self.move_nodes(level, groups, formula, schedule, seed, bounds=bounds)
+        self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))
         return groups.labels
 
     def move_nodes(
-        self,
-        level: Level,
-        partition: Partition,
-        formula: Formula,
-        schedule: Schedule,
-        seed: int,
-        held: Array = None,
-        bounds: Array = None,
+        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
     ) -> None:
-        team, n_nodes, dtype = self._team(level), level.n_nodes, level.volumes.dtype
+        self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
+
+    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
+        n_nodes, dtype = level.n_nodes, level.volumes.dtype
+        targets, sources = np.full(n_nodes, moves.NONE, np.int32), np.empty(n_nodes, np.int32)
+        inflow = np.zeros(partition.totals.shape, dtype)
+        state = MoveState(np.zeros(n_nodes, dtype), targets, sources, inflow, *partition)
+        steps = (moves.ALL_PHASES, 0, options.schedule.sweeps, 0, options.schedule.batches)
+        self._run_moves(level, state, self.move_scratch(level, options), options, steps)
+
+    def move_scratch(self, level: Level, options: MoveOptions) -> dict[str, Any]:
+        n_nodes, schedule = level.n_nodes, options.schedule
         n_runs = -(-n_nodes // schedule.batches)
         chunk_length = max(1, min(n_runs, ENTRIES_PER_CHUNK * n_nodes // (level.n_entries + 8 * n_nodes)))
         n_chunks = -(-n_runs // chunk_length)
-        state = moves.Moves(
-            *partition,
-            bounds=partition.labels if bounds is None else bounds,
-            held=np.empty(0, np.uint8) if held is None else held.view(np.uint8),
-            slack=np.zeros(n_nodes, dtype),
-            targets=np.full(n_nodes, moves.NONE, np.int32),
-            sources=np.empty(n_nodes, np.int32),
-            inflow=np.zeros(partition.totals.shape, dtype),
-            queue=np.empty(schedule.batches * n_chunks * chunk_length, np.int32),
-            queued=np.empty(schedule.batches * n_chunks, np.int64),
-            links=np.empty(2 * n_chunks * chunk_length, dtype),
-            n_awake=np.zeros(schedule.sweeps, np.int64),
-            chunk_length=chunk_length,
-            n_chunks=n_chunks,
+        return {
+            "queue": np.empty(schedule.batches * n_chunks * chunk_length, np.int32),
+            "queued": np.empty(schedule.batches * n_chunks, np.int64),
+            "links": np.empty(2 * n_chunks * chunk_length, level.volumes.dtype),
+            "n_awake": np.zeros(schedule.sweeps, np.int64),
+            "chunk_length": chunk_length,
+            "n_chunks": n_chunks,
+        }
+
+    def move_step(
+        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, phase: Phase, sweep: int, batch: int
+    ) -> int:
+        self._run_moves(level, state, scratch, options, (int(phase), sweep, sweep + 1, batch, batch + 1))
+        return int(scratch["n_awake"][sweep]) if phase is Phase.SCHEDULE else 0
+
+    def _run_moves(
+        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, steps: tuple[int, ...]
+    ) -> None:
+        team, dtype, (formula, schedule, seed, held, bounds) = self._team(level), level.volumes.dtype, options
+        arguments = moves.Moves(
+            **state._asdict(),
+            **scratch,
+            bounds=state.labels if bounds is None else bounds,
+            held=_as_bytes(held),
             batch_bits=schedule.batches.bit_length() - 1,
             refining=bounds is not None,
             holding=held is not None,
@@ -113,12 +131,12 @@ class CpuBackend(ArrayBackend):
             weighted=len(level.weights) > 0,
             seed=seed,
         )
-        tables = allocate_tables(team.size, n_nodes, level.degrees, level.degrees, dtype)
+        tables = allocate_tables(team.size, level.n_nodes, level.degrees, level.degrees, dtype)
         program = _program_argument(formula.program)
         variant = dtype.char + program._numba_type_.name
-        team.run(moves.move_nodes, variant, level, state, tables, program, formula.constants, schedule)
+        team.run(moves.move_nodes, variant, level, arguments, tables, program, formula.constants, schedule, steps)
 
-    def contract(self, level: Level, groups: Array, partition: Partition) -> Contraction:
+    def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:
         team, n_nodes, dtype = self._team(level), level.n_nodes, level.volumes.dtype
         # Sizes are upper bounds: the pages that stay unwritten cost nothing.
         coarse_nodes, origins, places, nodes, list_ends, entries, leaders = (
@@ -126,9 +144,8 @@ class CpuBackend(ArrayBackend):
         )
         counts, summary = np.zeros(n_nodes, np.int64), np.zeros(5, np.int64)
         chunk_counts = np.empty(2 * (n_nodes // contraction.NODES_PER_CHUNK + 1), np.int64)
-        members = contraction.Members(
-            groups, coarse_nodes, origins, counts, places, nodes, list_ends, entries, leaders, chunk_counts, summary
-        )
+        lists = (counts, places, nodes, list_ends, entries, leaders, chunk_counts, summary)
+        members = contraction.Members(groups, _as_bytes(linked), linked is not None, coarse_nodes, origins, *lists)
         room = level.n_entries * 4 // 3 + (team.size + 1) * contraction.SLAB
         starts, ends = np.empty(n_nodes, np.int64), np.empty(n_nodes, np.int64)
         volumes, loops, sizes = (np.empty(n_nodes, dtype) for _ in range(3))
@@ -148,7 +165,7 @@ class CpuBackend(ArrayBackend):
         Team(self.threads, len(out.labels)).run(contraction.project, out.totals.dtype.char, coarser, partition, out)
         return out
 
-    def components(self, level: Level, labels: Array) -> Array:
+    def components(self, level: Level, labels: Array, whole: bool = True) -> Array:
         parents, pieces = np.arange(level.n_nodes, dtype=np.int32), np.empty_like(labels)
         self._team(level).run(components.components, level.volumes.dtype.char, level, labels, parents, pieces)
         return pieces

@@ -19,6 +19,8 @@ class Members(NamedTuple):
     """Scratch for listing the nodes of each group."""
 
     groups: Any
+    linked: Any  # if the level is a block, the nodes that have a row in any
+    is_block: bool
     coarse_nodes: Any  # by group label
     origins: Any
     counts: Any  # by group label: (entries << 32) + members, and then where its list starts
@@ -32,11 +34,16 @@ class Members(NamedTuple):
 
 
 @helper
+def has_row(level: Any, members: Any, node: int) -> bool:
+    return members.linked[node] != 0 if members.is_block else level.ends[node] > level.starts[node]
+
+
+@helper
 def count_members(level: Any, members: Any, first: int, last: int) -> None:
     for node in range(first, last):
         prefetch(members.counts, members.groups[min(node + 16, last - 1)])
         members.leaders[node] = level.n_nodes
-        if level.ends[node] > level.starts[node]:
+        if has_row(level, members, node):
             group, degree = members.groups[node], level.ends[node] - level.starts[node]
             wanted = (members.counts[group] >> 32) * SLOTS_PER_KEY < level.n_nodes  # stop before it can overflow
             members.places[node] = atomic_add(members.counts, group, (degree * wanted << 32) + 1) & WORD
@@ -62,7 +69,7 @@ def list_members(level: Any, members: Any, labels: Any, coarse_labels: Any, firs
         prefetch(members.counts, members.groups[ahead])
         prefetch(members.coarse_nodes, members.groups[ahead])
         prefetch(members.leaders, labels[ahead])
-        if level.ends[node] > level.starts[node]:
+        if has_row(level, members, node):
             group, place = members.groups[node], members.places[node]
             members.nodes[members.counts[group] + place] = node
             coarse = members.places[node] = members.coarse_nodes[group]

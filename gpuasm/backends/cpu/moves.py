@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..interface import Phase
 from .gains import add_totals, count_totals, join_gain, joined_score, node_totals, read_totals, score, without
 from .hashing import batch_of, break_tie, mix
 from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, keep_rolled, pointers, prefetch
@@ -28,6 +29,8 @@ from .vectors import SHORT_ROW, lowest_bit, positions_of, weight_of
 
 AWAKE = -1
 NONE = -1
+SCHEDULE, PROPOSE, ADMIT, APPLY = map(int, Phase)
+ALL_PHASES = SCHEDULE | PROPOSE | ADMIT | APPLY
 HUB_DEGREE = 2048
 NODES_PER_SHARE = 16
 LOWEST = -1.7976931348623157e308
@@ -80,8 +83,8 @@ def schedule(level: Any, moves: Any, program: Any, chunk: int, sweep: int, every
     for batch in range(n_batches):
         counts[batch] = 0
     for node in nodes:
-        awake = level.ends[node] > level.starts[node] if everyone else moves.slack[node] < 0
-        if awake and not (moves.holding and moves.held[node]):
+        awake = everyone or moves.slack[node] < 0
+        if awake and level.ends[node] > level.starts[node] and not (moves.holding and moves.held[node]):
             batch = batch_of(node, moves.batch_bits, salt)
             moves.queue[(chunk * n_batches + batch) * moves.chunk_length + counts[batch]] = node
             counts[batch] += 1
@@ -328,27 +331,31 @@ def apply(level: Any, moves: Any, program: Any, batch: int, chunk: int, wakes: b
 
 
 def move_nodes(
-    board: Any, rank: int, arrays: Any, state: Any, tables: Any, program: Any, constants: Any, plan: Any
+    board: Any, rank: int, arrays: Any, state: Any, tables: Any, program: Any, constants: Any, plan: Any, steps: Any
 ) -> None:
+    phases, first_sweep, end_sweep, first_batch, end_batch = steps
     team, level, moves = (pointers(board), rank), pointers(arrays), pointers(state)
     table, cleared = own_table(pointers(tables), rank), 0
     formula = (program, constants)
-    for sweep in range(plan.sweeps):
+    for sweep in range(first_sweep, end_sweep):
         salt = mix(sweep, moves.seed)
-        for chunk in phase(team, moves.n_chunks):
+        for chunk in phase(team, moves.n_chunks if phases & SCHEDULE else 0):
             schedule(level, moves, program, chunk, sweep, sweep <= plan.blind_sweeps, table.filled)
-        if moves.n_awake[sweep] <= (moves.n_awake[0] // plan.patience if plan.patience and sweep else 0):
+        can_give_up = (
+            plan.patience > 0 and sweep > 0 and phases == ALL_PHASES
+        )  # a block does not know how the others fare
+        if moves.n_awake[sweep] <= (moves.n_awake[0] // plan.patience if can_give_up else 0):
             break
         wakes = plan.blind_sweeps <= sweep < plan.sweeps - 1 and not moves.refining
         # Few awake nodes are not worth a ticket for each chunk.
         n_shares = min(moves.n_chunks, moves.n_awake[sweep] // (plan.batches * NODES_PER_SHARE) + 1)
-        for batch in range(plan.batches):
-            for share in phase(team, n_shares):
+        for batch in range(first_batch, end_batch):
+            for share in phase(team, n_shares if phases & PROPOSE else 0):
                 for chunk in range(share, moves.n_chunks, n_shares):
                     cleared = propose(level, moves, formula, chunk * plan.batches + batch, chunk, table, cleared, salt)
-            for share in phase(team, n_shares):
+            for share in phase(team, n_shares if phases & ADMIT else 0):
                 for chunk in range(share, moves.n_chunks, n_shares):
                     admit(level, moves, formula, chunk * plan.batches + batch, chunk, salt)
-            for share in phase(team, n_shares):
+            for share in phase(team, n_shares if phases & APPLY else 0):
                 for chunk in range(share, moves.n_chunks, n_shares):
                     apply(level, moves, program, batch, chunk, wakes, table.filled, salt)

@@ -1,4 +1,7 @@
-"""Totals of clusters: in integers for the search, and on the user's own weights for the result."""
+"""Totals of clusters: in integers for the search, and on the user's own weights for the result.
+
+An edge counts twice from its higher end, as on the GPU, which halves the labels to fetch.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,8 @@ def inner_links(board: Any, rank: int, arrays: Any, label_array: Any, out: Any) 
             within = np.int64(level.loops[node])
             for entry in range(level.starts[node], level.ends[node]):
                 weight = level.weights[entry] if weighted else 1
-                within += weight * (labels[level.neighbours[entry]] == labels[node])
+                lower = min(level.neighbours[entry], node)
+                within += 2 * weight * ((lower < node) & (labels[lower] == labels[node]))
             out[node] = within
 
 
@@ -39,7 +43,9 @@ def cluster_totals(board: Any, rank: int, arrays: Any, label_array: Any, scratch
             within, volume, label = 0.0, 0.0, labels[node]
             for entry in range(rows.offsets[node], rows.offsets[node + 1]):
                 weight = np.float64(rows.weights[entry])
-                within += only_if(labels[rows.neighbours[entry]] == label, weight)
+                neighbour = rows.neighbours[entry]
+                counts = (neighbour <= node) & (labels[min(neighbour, node)] == label)
+                within += only_if(counts, weight) + only_if(counts & (neighbour < node), weight)
                 volume += weight
             sums[2 * node], sums[2 * node + 1] = within, volume
             if not numbers[label]:  # reading first spares the threads a fight over the cache line

@@ -98,7 +98,7 @@ class CudaBackend(ArrayBackend):
     def _degrees(self, rows: Rows) -> Any:
         return self._bare_level(rows).degrees
 
-    def _survey(self, rows: Rows, findings: Array) -> None:
+    def add_findings(self, rows: Rows, findings: Array) -> None:
         variant = Variant("survey", 4, rows.weights.itemsize)
         self._run_on_rows(variant, "survey", self._bare_level(rows), self._addresses(rows.weights, findings))
 

@@ -42,7 +42,9 @@ class Device:
         self.xp.cuda.get_current_stream().synchronize()
 
     def free_bytes(self) -> int:
-        return self.xp.cuda.runtime.memGetInfo()[0] + self.xp.get_default_memory_pool().free_bytes()
+        pool = self.xp.get_default_memory_pool()
+        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
 
     def _load(self, variant: Variant, name: str) -> tuple[Any, int, int]:
         notice = threading.Timer(SLOW_LOAD_SECONDS, announce_compiling, ["GPU"])

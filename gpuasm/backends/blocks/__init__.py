@@ -1,0 +1,206 @@
+"""The backend for a graph that no one engine holds at once: its rows lie in blocks, with one process or many.
+
+A block is an ordinary level whose other rows are empty, so the engines' own kernels run on it. Arrays by node are
+whole everywhere. Once a contracted level is small enough, it is handed to this process's engine.
+"""
+
+from __future__ import annotations
+
+import copy
+from functools import partial, reduce
+from itertools import count, product
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from ...formula import Formula
+from .. import to_host
+from ..interface import (
+    Array,
+    Clusters,
+    Contraction,
+    Engine,
+    Level,
+    MoveOptions,
+    Partition,
+    Phase,
+    Rows,
+    Schedule,
+    Survey,
+)
+from .pieces import Block, even_cuts, joined, offsets_of
+from .shelf import Nodes, Rounding, level_of
+from .site import FIRST_LEVEL, Alone, Crew, Site, united
+
+__all__ = ["Alone", "Block", "BlockedBackend", "Crew", "Site"]
+
+_keys = count(FIRST_LEVEL + 1)
+
+
+class Spread:
+    """Stands in `Level.degrees` for a level that lies in blocks."""
+
+    def __init__(self, key: int, nodes: Nodes) -> None:
+        self.key, self.nodes = key, nodes
+
+
+class SpreadArray:
+    """The neighbours or weights of rows that lie in blocks. Indexing fetches just the entries named."""
+
+    def __init__(self, backend: BlockedBackend, key: int, field: str, offsets: np.ndarray, dtype: Any) -> None:
+        self.crew, self.engine, self.key, self.field = backend.crew, backend.engine, key, field
+        self.offsets, self.dtype = offsets, np.dtype(dtype)
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    def take(self, entries: Array) -> Array:
+        entries, values = to_host(entries), np.empty(len(entries), self.dtype)
+        nodes = np.searchsorted(self.offsets, entries, side="right") - 1
+        for found in self.crew.each(Site.look_up, self.key, self.field, nodes, entries - self.offsets[nodes]):
+            for places, some in found:
+                values[places] = some
+        return self.engine.asarray(values)
+
+    __getitem__ = take
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        raise MemoryError(f"this needs all {len(self):,} entries of a graph in one place, but they lie in row blocks")
+
+
+class BlockedBackend:
+    """Implements `Backend` over a crew's blocks. `engine` takes over from a level of `whole_entries` or fewer."""
+
+    def __init__(self, engine: Engine, crew: Crew, whole_entries: int, weight_type: Any) -> None:
+        self.engine, self.crew, self.whole_entries = engine, crew, whole_entries
+        self.name, self.xp = engine.name, engine.xp
+        self._spreads: WeakValueDictionary[int, Spread] = WeakValueDictionary()
+        degrees, findings, lightest, heaviest, totals = zip(*crew.each(Site.describe), strict=True)
+        self.lightest, self.heaviest, self.weight_sum = min(lightest), max(heaviest), sum(totals)
+        self._survey, offsets = Survey.of(sum(findings)), offsets_of(np.sum(degrees, axis=0))
+        neighbours = SpreadArray(self, FIRST_LEVEL, "neighbours", offsets, np.int32)
+        weights = SpreadArray(self, FIRST_LEVEL, "weights", offsets, weight_type)
+        self.rows = Rows(engine.asarray(offsets), neighbours, weights)
+
+    def with_threads(self, threads: int | None) -> BlockedBackend:
+        backend = copy.copy(self)
+        backend.engine, backend.crew = self.engine.with_threads(threads), self.crew.with_threads(threads)
+        return backend
+
+    def asarray(self, array: Array) -> Array:
+        return self.engine.asarray(array)
+
+    def _send(self, array: Array) -> Array:
+        return to_host(array) if self.crew.size > 1 and array is not None else array
+
+    def _sum(self, arrays: list[Array]) -> Array:
+        return reduce(self.xp.add, map(self.asarray, arrays))
+
+    def survey(self, rows: Rows) -> Survey:
+        return self._survey if rows is self.rows else self.engine.survey(rows)
+
+    def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
+        if rows is not self.rows:
+            return self.engine.first_level(rows, unit, dtype, uniform)
+        rounding = Rounding(unit, dtype, uniform)
+        volumes, loops = self._sum(self.crew.each(Site.weigh, rounding))
+        return self._shelve(FIRST_LEVEL, rows.neighbours.offsets, (volumes, loops, self.xp.ones_like(loops)), rounding)
+
+    def _shelve(
+        self, key: int, offsets: np.ndarray, sums: tuple[Array, Array, Array], rounding: Rounding | None
+    ) -> Level:
+        nodes, placed = Nodes(*sums, self.asarray(np.diff(offsets) > 0)), self.asarray(offsets)
+        self.crew.each(Site.shelve, key, Nodes(*map(self._send, nodes)), rounding)
+        spread = self._spreads[key] = Spread(key, nodes)
+        neighbours = SpreadArray(self, key, "neighbours", offsets, np.int32)
+        weights: Array = SpreadArray(self, key, "rounded", offsets, nodes.volumes.dtype)
+        if rounding and rounding.uniform:
+            weights = self.xp.empty(0, nodes.volumes.dtype)
+        arrays = (placed[:-1], placed[1:], neighbours, weights, nodes.volumes, nodes.loops, nodes.sizes)
+        return Level(*arrays, len(offsets) - 1, len(neighbours), spread)
+
+    def _local(self, level: Level) -> Level:
+        """What this process's engine can see of a level: all of it, or its nodes without their rows."""
+        return level_of(self.engine, None, level.degrees.nodes) if _is_spread(level) else level
+
+    def singletons(self, level: Level, formula: Formula) -> Partition:
+        return self.engine.singletons(self._local(level), formula)
+
+    def totals(self, level: Level, labels: Array, within: bool, size: bool) -> Array:
+        totals = self.engine.totals(self._local(level), labels, within, size)
+        if within and _is_spread(level):
+            totals[:, 1] += self._sum(self.crew.each(Site.within, level.degrees.key, self._send(labels)))
+        return totals
+
+    def move_nodes(
+        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
+    ) -> None:
+        if _is_spread(level):
+            self._move(level, partition, MoveOptions(formula, schedule, seed, self._send(held), None))
+        else:
+            self.engine.move_nodes(level, partition, formula, schedule, seed, held)
+
+    def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
+        if not _is_spread(level):
+            return self.engine.refine(level, bounds, formula, schedule, seed)
+        groups = self.singletons(level, formula)
+        self._move(level, groups, MoveOptions(formula, schedule, seed, None, self._send(bounds)))
+        return groups.labels
+
+    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
+        schedule, n_awake = options.schedule, []
+        news: list[Any] = []
+
+        def step(phase: Phase, sweep: int, batch: int) -> int:
+            nonlocal news
+            counts, news = map(list, zip(*self.crew.each(Site.move, news, phase, sweep, batch), strict=True))
+            return sum(counts)
+
+        self.crew.each(Site.begin_moves, level.degrees.key, Partition(*map(self._send, partition)), options)
+        for sweep in range(schedule.sweeps):
+            n_awake.append(step(Phase.SCHEDULE, sweep, 0))
+            if n_awake[-1] <= (n_awake[0] // schedule.patience if schedule.patience and sweep else 0):
+                break
+            for batch, phase in product(range(schedule.batches), (Phase.PROPOSE, Phase.ADMIT, Phase.APPLY)):
+                step(phase, sweep, batch)
+        moved: Any = self.crew.each(Site.end_moves, news)[0]
+        partition.labels[...], partition.totals[...] = map(self.asarray, moved)
+
+    def contract(self, level: Level, groups: Array, partition: Partition) -> Contraction:
+        if not _is_spread(level):
+            return self.engine.contract(level, groups, partition)
+        spread, dtype = level.degrees, level.volumes.dtype
+        coarser = self.engine.contract(self._local(level), groups, partition, spread.nodes.linked)
+        partials = self.crew.each(Site.contract, spread.key, self._send(groups), set(self._spreads))
+        degrees, inner = zip(*filter(None, partials), strict=True)
+        cuts = even_cuts(offsets_of(np.sum(degrees, axis=0)), self.crew.size)
+        offsets = offsets_of(np.concatenate(self.crew.shuffle(Site.give_rows, Site.take_rows, cuts, dtype)))
+        sums = coarser.level.volumes, self._sum([coarser.level.loops, *inner]), coarser.level.sizes
+        if offsets[-1] > self.whole_entries:
+            return coarser._replace(level=self._shelve(next(_keys), offsets, sums, None))
+        blocks = [block for blocks in self.crew.each(Site.hand_over) for block in blocks]
+        return coarser._replace(level=level_of(self.engine, joined(blocks, 0, cuts[-1], dtype), Nodes(*sums, None)))
+
+    def project(self, coarser: Contraction, partition: Partition) -> Partition:
+        return self.engine.project(coarser._replace(level=self._local(coarser.level)), partition)
+
+    def components(self, level: Level, labels: Array) -> Array:
+        if not _is_spread(level):
+            return self.engine.components(level, labels)
+        return reduce(
+            partial(united, self.engine), map(self.asarray, self.crew.each(Site.components, self._send(labels)))
+        )
+
+    def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:
+        if not _is_spread(level):
+            return self.engine.cluster_totals(rows, level, labels)
+        local = self._local(level)
+        no_rows = Rows(self.xp.zeros_like(rows.offsets), local.neighbours, self.xp.empty(0, rows.weights.dtype))
+        numbered, _, _, sizes = self.engine.cluster_totals(no_rows, local, labels)
+        within, volumes = sum(self.crew.each(Site.cluster_totals, self._send(labels)), np.zeros((2, len(sizes))))
+        return Clusters(numbered, within, volumes, to_host(sizes))
+
+
+def _is_spread(level: Level) -> bool:
+    return isinstance(level.degrees, Spread)

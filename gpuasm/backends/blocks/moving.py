@@ -1,0 +1,76 @@
+"""Moves the nodes of one process's blocks, phase by phase, and keeps its copy of the state like everyone else's."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import to_host
+from ..interface import Array, Engine, MoveOptions, MoveState, Partition, Phase
+from .shelf import Shelf
+
+NONE = -1
+
+
+class Change(NamedTuple):
+    """Amounts to add to one array of the state. Integer sums come out the same in any order."""
+
+    field: str
+    places: np.ndarray
+    amounts: np.ndarray
+
+
+class Moving:
+    """With `company`, other processes hold the other blocks."""
+
+    def __init__(self, engine: Engine, shelf: Shelf, partition: Partition, options: MoveOptions, company: bool) -> None:
+        xp, (n_nodes, n_totals), dtype = engine.xp, partition.totals.shape, partition.totals.dtype
+        self.engine, self.shelf, self.options, self.company = engine, shelf, options, company
+        targets, sources = (xp.full(n_nodes, NONE, np.int32) for _ in range(2))
+        inflow = xp.zeros((2 * n_nodes, n_totals), dtype)
+        self.state = MoveState(xp.zeros(n_nodes, dtype), targets, sources, inflow, *partition)
+        indices = range(len(shelf.blocks))
+        self.scratches = [engine.move_scratch(shelf.outline(engine, index), options) for index in indices]
+        self.own = slice(shelf.blocks[0].first, shelf.blocks[-1].end) if shelf.blocks else slice(0, 0)
+
+    def step(self, phase: Phase, sweep: int, batch: int) -> tuple[int, list[Change]]:
+        """How many nodes were scheduled, and what the others must learn."""
+        engine, state, options = self.engine, self.state, self.options
+        wakes = options.schedule.wakes(sweep) and options.bounds is None
+        counts_within = options.formula.program.tracks_within and options.bounds is None
+        reads_entries, shared = {
+            Phase.SCHEDULE: (False, []),
+            Phase.PROPOSE: (True, ["inflow"] + ["targets"] * (options.schedule.crowded or options.bounds is not None)),
+            Phase.ADMIT: (options.schedule.crowded, ["labels", "totals"] + ["sources"] * counts_within),
+            Phase.APPLY: (wakes or counts_within, ["totals"] + ["slack"] * wakes),
+        }[phase]
+        if self.company and "slack" in shared:
+            # Only a node's owner knows its slack. The rest count down from so far up that it never seems awake.
+            state.slack[: self.own.start] = state.slack[self.own.stop :] = np.iinfo(state.slack.dtype).max
+        before = {field: self._flat(field).copy() for field in shared if self.company}
+
+        view, n_scheduled = self.shelf.load if reads_entries else self.shelf.outline, 0
+        for index, scratch in enumerate(self.scratches):
+            n_scheduled += engine.move_step(view(engine, index), state, scratch, options, phase, sweep, batch)
+
+        if "slack" in before:
+            before["slack"][self.own] = state.slack[self.own]
+        changes = [self._change(field, old) for field, old in before.items()]
+        if phase is Phase.APPLY:
+            self._flat("inflow").fill(0)
+            state.targets.fill(NONE)
+        return n_scheduled, changes
+
+    def learn(self, changes: list[Change]) -> None:
+        for field, places, amounts in changes:
+            self._flat(field)[self.engine.asarray(places)] += self.engine.asarray(amounts)
+
+    def _flat(self, field: str) -> Array:
+        return getattr(self.state, field)[: len(self.state.labels)].reshape(-1)
+
+    def _change(self, field: str, old: Array) -> Change:
+        new = self._flat(field)
+        places = self.engine.xp.flatnonzero(new != old)
+        narrow = places.astype(np.min_scalar_type(len(new)))
+        return Change(field, to_host(narrow), to_host(new[places] - old[places]))

@@ -1,0 +1,94 @@
+"""Consecutive rows in host memory, and how they are cut and joined."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from .. import to_host
+from ..interface import Level
+
+
+class Block(NamedTuple):
+    """The rows from node `first` on. Neighbours are numbered as in the whole graph."""
+
+    first: int
+    offsets: np.ndarray  # int64, from 0
+    neighbours: np.ndarray  # int32
+    weights: np.ndarray  # on the first level the user's floats, of one type in all blocks; then integers
+
+    @property
+    def end(self) -> int:
+        return self.first + len(self.offsets) - 1
+
+    def between(self, first: int, end: int) -> Block:
+        """A view of its rows within that range of nodes."""
+        first, end = (min(max(node, self.first), self.end) for node in (first, end))
+        offsets = self.offsets[first - self.first : end - self.first + 1]
+        entries = slice(offsets[0], offsets[-1])
+        return Block(first, offsets - offsets[0], self.neighbours[entries], self.weights[entries])
+
+    def cut(self, most_entries: int) -> list[Block]:
+        return [self.between(self.first + a, self.first + b) for a, b in ranges_of(self.offsets, most_entries)]
+
+
+def offsets_of(degrees: np.ndarray) -> np.ndarray:
+    offsets = np.zeros(len(degrees) + 1, np.int64)
+    np.cumsum(degrees, out=offsets[1:])
+    return offsets
+
+
+def even_cuts(offsets: np.ndarray, n_parts: int) -> list[int]:
+    """Where ranges of rows with about as many entries each begin, and where the last ends."""
+    inner = np.searchsorted(offsets, [int(offsets[-1]) * part // n_parts for part in range(1, n_parts)])
+    return [0, *inner.tolist(), len(offsets) - 1]
+
+
+def ranges_of(offsets: np.ndarray, most_entries: int) -> list[tuple[int, int]]:
+    """Ranges that cover the rows. Each has at most so many entries, apart from its last row."""
+    cuts = even_cuts(offsets, -(-int(offsets[-1]) // most_entries))
+    return [(first, end) for first, end in pairwise(cuts) if end > first]
+
+
+def degrees_of(blocks: Sequence[Block], first: int, end: int) -> np.ndarray:
+    """Added up over blocks that lie within that range of nodes."""
+    degrees = np.zeros(end - first, np.int64)
+    for block in blocks:
+        if len(block.neighbours):
+            degrees[block.first - first : block.end - first] += np.diff(block.offsets)
+    return degrees
+
+
+def _entries(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Where the entries of rows with these offsets lie, if the rows begin at `starts` instead."""
+    entries = np.repeat(starts - offsets[:-1], np.diff(offsets))
+    entries += np.arange(len(entries))
+    return entries
+
+
+def packed(level: Level, first: int, end: int) -> Block:
+    """A range of a contracted level's rows, which are all that it has."""
+    starts = to_host(level.starts[first:end])
+    offsets = offsets_of(to_host(level.ends[first:end]) - starts)
+    neighbours, weights = to_host(level.neighbours), to_host(level.weights)
+    if len(neighbours) == offsets[-1] and np.array_equal(starts, offsets[:-1]):
+        return Block(first, offsets, neighbours, weights)
+    entries = _entries(starts, offsets)
+    return Block(first, offsets, neighbours.take(entries), weights.take(entries))
+
+
+def joined(blocks: Sequence[Block], first: int, end: int, dtype: np.dtype) -> Block:
+    """One block whose rows hold the entries of all these, which lie within that range of nodes."""
+    offsets = offsets_of(degrees_of(blocks, first, end))
+    out = Block(first, offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], dtype))
+    cursors = offsets[:-1].copy()
+    for block in blocks:
+        if len(block.neighbours):
+            starts = cursors[block.first - first : block.end - first]
+            entries = _entries(starts, block.offsets)
+            out.neighbours[entries], out.weights[entries] = block.neighbours, block.weights
+            starts += np.diff(block.offsets)
+    return out

@@ -1,0 +1,84 @@
+"""One level's row blocks in one process, and how the engine gets to see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..interface import Array, Engine, Level, Rows
+from .pieces import Block
+
+
+class Nodes(NamedTuple):
+    """What every process knows of all the nodes of a level."""
+
+    volumes: Array
+    loops: Array
+    sizes: Array
+    linked: Array  # whether the node has a row anywhere
+
+
+class Rounding(NamedTuple):
+    """The arguments of `first_level`."""
+
+    unit: float
+    dtype: Any
+    uniform: bool
+
+
+def rows_of(engine: Engine, block: Block, n_nodes: int, weighted: bool = True) -> Rows:
+    """A block as a matrix of all the nodes, whose other rows are empty."""
+    weights = engine.asarray(block.weights if weighted else block.weights[:0])
+    return Rows(_all_offsets(engine, block, n_nodes), engine.asarray(block.neighbours), weights)
+
+
+def _all_offsets(engine: Engine, block: Block, n_nodes: int) -> Array:
+    offsets = engine.xp.zeros(n_nodes + 1, np.int64)
+    offsets[block.first : block.end + 1] = engine.asarray(block.offsets)
+    offsets[block.end + 1 :] = len(block.neighbours)
+    return offsets
+
+
+def level_of(engine: Engine, block: Block | None, nodes: Nodes) -> Level:
+    """The level with only this block's rows, whose weights are integers, or with none."""
+    xp, n_nodes, dtype = engine.xp, len(nodes.volumes), nodes.volumes.dtype
+    block = block or Block(0, np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, dtype))
+    offsets, neighbours, weights = rows_of(engine, block, n_nodes)
+    level = engine.first_level(Rows(offsets, neighbours, xp.empty(0, np.float32)), 1.0, dtype, uniform=True)
+    return level._replace(weights=weights, volumes=nodes.volumes, loops=nodes.loops, sizes=nodes.sizes)
+
+
+class Shelf:
+    """If `resident`, a block stays with the engine once it is there. Otherwise it is copied there for each use."""
+
+    def __init__(self, blocks: list[Block], nodes: Nodes, rounding: Rounding | None, resident: bool) -> None:
+        self.blocks, self.nodes, self.rounding, self.resident = blocks, nodes, rounding, resident
+        self._kept: dict[int, Level] = {}
+
+    def load(self, engine: Engine, index: int) -> Level:
+        if self.resident and index in self._kept:
+            return self._kept[index]
+        block, (volumes, loops, sizes, _) = self.blocks[index], self.nodes
+        if self.rounding is None:
+            level = level_of(engine, block, self.nodes)
+        else:  # rounding afresh costs less than to copy, or to keep, a second array of weights
+            rows = rows_of(engine, block, len(volumes), weighted=not self.rounding.uniform)
+            level = engine.first_level(rows, *self.rounding)._replace(volumes=volumes, loops=loops, sizes=sizes)
+        emptied = {name: engine.xp.empty(0, getattr(level, name).dtype) for name in Level._fields[:4]}
+        self._kept[index] = level if self.resident else level._replace(**emptied)
+        return level
+
+    def outline(self, engine: Engine, index: int) -> Level:
+        """A block's level for a kernel that reads none of its entries."""
+        if self.resident or index not in self._kept:
+            return self.load(engine, index)
+        offsets = _all_offsets(engine, self.blocks[index], len(self.nodes.volumes))
+        return self._kept[index]._replace(starts=offsets[:-1], ends=offsets[1:])
+
+    def without_loops(self, engine: Engine) -> Iterator[Level]:
+        """Each block in turn, for sums over all of them that must count a node's loop only once."""
+        no_loops = engine.xp.zeros_like(self.nodes.loops)
+        for index in range(len(self.blocks)):
+            yield self.load(engine, index)._replace(loops=no_loops)

@@ -1,0 +1,56 @@
+"""What a search needs of a GPU's memory, and how a graph that does not fit is streamed instead."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .blocks import Alone, Block, BlockedBackend, Site
+from .interface import Array, Rows
+
+# At the peak of a search, graph included.
+BYTES_PER_ENTRY, BYTES_PER_WEIGHTED_ENTRY, BYTES_PER_NODE = 32, 48, 100
+BYTES_PER_STREAMED_NODE = 240  # a block's arrays by node come on top of the search's own
+LEAST_BLOCK_ENTRIES = 1024
+SURELY_FREE = 2**27  # asking the driver would take longer than clustering so little
+
+
+def needed_bytes(n_entries: int, n_nodes: int, weighted: bool = True) -> int:
+    return (BYTES_PER_WEIGHTED_ENTRY if weighted else BYTES_PER_ENTRY) * n_entries + BYTES_PER_NODE * n_nodes
+
+
+def free_bytes(engine: Any, limit: float | None = None) -> float:
+    return min(engine.device.free_bytes(), math.inf if limit is None else limit)
+
+
+def fits(engine: Any, n_entries: int, n_nodes: int, weights: Array, limit: float | None) -> bool:
+    if limit is None and needed_bytes(n_entries, n_nodes) < SURELY_FREE:
+        return True
+    room = free_bytes(engine, limit)
+    if needed_bytes(n_entries, n_nodes) <= room:
+        return True
+    return needed_bytes(n_entries, n_nodes, False) <= room and (weights is None or weights.min() == weights.max())
+
+
+def streaming(engine: Any, rows: Rows, limit: float | None) -> BlockedBackend:
+    """A backend that takes these rows from the host to the GPU in blocks. Raises MemoryError if no block fits."""
+    longest_row = int(np.diff(rows.offsets).max(initial=0))
+    room = free_bytes(engine, limit) - BYTES_PER_STREAMED_NODE * rows.n_nodes
+    block_entries = int(room) // BYTES_PER_WEIGHTED_ENTRY - longest_row
+    least = max(LEAST_BLOCK_ENTRIES, rows.n_nodes // 4)  # with less, the work by node in each block would swamp all
+    if block_entries < least:
+        raise MemoryError
+    site = Site(engine, [Block(0, *rows)], rows.n_nodes, block_entries, resident=False)
+    return BlockedBackend(engine, Alone(site), block_entries, rows.weights.dtype)
+
+
+def out_of_gpu_memory(engine: Any, n_entries: int, n_nodes: int, limit: float | None = None) -> MemoryError:
+    """The error for a graph that cannot even be streamed."""
+    least = (BYTES_PER_STREAMED_NODE + BYTES_PER_WEIGHTED_ENTRY // 4) * n_nodes
+    return MemoryError(
+        f"the graph does not fit the GPU: it needs up to {needed_bytes(n_entries, n_nodes) / 1e9:.3g} GB, "
+        f"or at least {least / 1e9:.3g} GB if streamed, and {free_bytes(engine, limit) / 1e9:.3g} GB are free; "
+        'use backend="auto" or "cpu"'
+    )
