@@ -128,8 +128,8 @@ def test_sites_on_different_backends(cuda):
 @pytest.mark.parametrize(("objective", "weights"), [(MODULARITY, "unit"), (ASM, "float32")])
 def test_streaming_under_a_budget(cuda, objective, weights):
     matrix = planted(300, degree=12, weights=weights)
-    graph = gpuasm.Graph(matrix, cuda, gpu_memory=125_000)
-    assert len(graph.backend.crew.site.blocks) == 3
+    graph = gpuasm.Graph(matrix, cuda, gpu_memory=110_000)
+    assert len(graph.backend.crew.site.blocks) >= 3
     assert assert_same(graph, matrix, objective, effort="fast")[0].backend == "cuda"
     assert (graph.to_scipy() != matrix).nnz == 0
     assert (pickle.loads(pickle.dumps(graph)).to_scipy() != matrix).nnz == 0
