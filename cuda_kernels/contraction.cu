@@ -87,6 +87,7 @@ struct Merging {
     int* coarse_nodes;  // by group label
     const bool* linked;  // null unless the level is one block of a larger graph: the nodes that have a row in any
     int64* mailbox;  // in the host's memory, for the summary
+    int64 slots_in_eighths;  // for each entry
 
     DEVICE int count_entries(int node) const { return linked ? max(level.degree(node), int(linked[node])) : level.degree(node); }
 };
@@ -129,7 +130,7 @@ KERNEL(merge_groups, Merging) {
         });
     grid.sync();
     const int64 n_slots = grid.scan(
-        n_coarse, [&](int coarse) { return min(args.group_entries[merged.origins[coarse]] * 3 / 2, int64(n_coarse)); },
+        n_coarse, [&](int coarse) { return min(args.group_entries[merged.origins[coarse]] * args.slots_in_eighths / 8, int64(n_coarse)); },
         [&](int coarse, int64, int64 start) { args.table_starts[coarse] = start; });
     if (thread_index() == 0) {
         args.table_starts[n_coarse] = merged.summary->n_slots = n_slots;

@@ -14,10 +14,10 @@ from pathlib import Path
 from gpuasm import backends
 from gpuasm.backends.cores import available_cores
 
-from . import measure, report
+from . import large, measure, report
 from .graphs import DEFAULT_REFERENCE, Graphs
 
-PARTS = {"cpu": ["graphs", "classics", "start-up"], "cuda": ["graphs", "scaling", "crossover"]}
+PARTS = {"cpu": ["graphs", "classics", "start-up"], "cuda": ["graphs", "scaling", "crossover", "large"]}
 TOO_LARGE_FOR_CPU_PEERS = ("social-10m", "rmat-22")
 SCALING_GRAPHS = ("knn-1m", "social-2m", "road-9m", "rmat-22", "actors")
 LIBRARIES = r"numba|cupy|pylibcugraph|networkit|igraph"
@@ -67,12 +67,13 @@ def main():
             print(report.progress_line(name, rows[name]), flush=True)
             keep("graphs", rows)
     if "scaling" in parts:
-        large = [name for name in names if name in SCALING_GRAPHS] or names
-        keep("scaling", {name: measure.scaling(graphs, name, xp, min(1, options.seconds)) for name in large})
+        chosen = [name for name in names if name in SCALING_GRAPHS] or names
+        keep("scaling", {name: measure.scaling(graphs, name, xp, min(1, options.seconds)) for name in chosen})
     for part, run in (
         ("classics", lambda: measure.classics(graphs)),
         ("start-up", measure.start_up),
         ("crossover", measure.crossover),
+        ("large", lambda: large.measure(xp)),
     ):
         if part in parts:
             keep(part, run())

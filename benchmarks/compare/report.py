@@ -153,7 +153,24 @@ def crossover_table(results):
     )
 
 
+def large_table(results):
+    return table(
+        ["M edges", "Where", "Effort", "`Graph()`, s", "Clustering, s", "Peak GB on the GPU", "Modularity"],
+        [
+            [
+                f"{row['edges'] / 1e6:,.0f}",
+                row["name"],
+                f"`{row['run']}`",
+                *(f"{value:.2f}" for value in (row["build_seconds"], row["seconds"], row["peak_bytes"] / 1e9)),
+                f"{row['quality']:.4f}",
+            ]
+            for row in results["large"]
+        ],
+    )
+
+
 SECTIONS = {
+    "large": large_table,
     "graphs": graph_tables,
     "scaling": scaling_table,
     "classics": classics_table,

@@ -20,6 +20,7 @@ ONE_BLOCK_THREADS = 2 * BLOCK  # one block needs no barrier across the grid, whi
 THREADS_PER_BLOCK = BLOCK // 4  # a small level is done sooner when spread thinly
 SET_UP, ALL_PHASES = 1, 31
 SUMMARY_WORDS = 3 + N_BINS
+HUGE_LEVEL = 2**29  # entries; from here on, memory counts for more than the speed of roomy hash tables
 
 
 class CudaBackend(ArrayBackend):
@@ -168,14 +169,18 @@ class CudaBackend(ArrayBackend):
     def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:
         xp, n, dtype, width = self.xp, level.n_nodes, level.volumes.dtype, level.volumes.itemsize
         variant, coarse_nodes = Variant("contraction", width), xp.empty(n, np.int32)
-        most_slots = min((level.n_entries + n * (linked is not None)) * 3 // 2, n * n)
+        slots_in_eighths = 12 if level.n_entries < HUGE_LEVEL else 9
+        most_slots = min((level.n_entries + n * (linked is not None)) * slots_in_eighths // 8, n * n)
         # places, group entries and table starts; then the arrays of struct Merged
         sizes = [4 * n, 8 * n, 8 * n + 8, 8 * SUMMARY_WORDS, *[4 * n] * 4, *[n * width] * 3]
         _memory, arrays = self._allocate([*level.degrees.queue_bytes(), *sizes, layout.table_bytes(most_slots, width)])
         merged, (letters, mailbox) = arrays[6:], self.device.mailbox()
         fields = self._head(level, arrays) + self._addresses(groups, partition.labels, coarse_nodes)
         self._launch(
-            variant, "merge_groups", max(level.degrees.n_threads, n), [*fields, self._optional(linked), mailbox]
+            variant,
+            "merge_groups",
+            max(level.degrees.n_threads, n),
+            [*fields, self._optional(linked), mailbox, slots_in_eighths],
         )
 
         self.device.wait()
