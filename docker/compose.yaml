@@ -33,7 +33,8 @@ services:
   worker:
     <<: *common
     entrypoint: [dask, worker]
-    command: ["tcp://scheduler:8786", --nthreads=1, --no-dashboard, "--dashboard-address=127.0.0.1:0"]
+    command:
+      ["tcp://scheduler:8786", --interface=eth0, --nthreads=1, --no-dashboard, "--dashboard-address=127.0.0.1:0"]
     depends_on:
       scheduler: { condition: service_healthy }
     volumes: ["${DATA:?name the folder that holds the graph}:/data:ro"]

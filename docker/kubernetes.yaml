@@ -85,7 +85,16 @@ spec:
         - name: worker
           image: registry.example/gpuasm:0.1.0
           command: [dask, worker]
-          args: ["tcp://gpuasm-scheduler:8786", --nthreads=1, --no-dashboard, "--dashboard-address=127.0.0.1:0"]
+          args:
+            - tcp://gpuasm-scheduler:8786
+            - --host=$(POD_IP)
+            - --nthreads=1
+            - --no-dashboard
+            - --dashboard-address=127.0.0.1:0
+          env:
+            - name: POD_IP
+              valueFrom:
+                fieldRef: { fieldPath: status.podIP }
           resources:
             limits: { cpu: "4", memory: 16Gi } # for a GPU, add nvidia.com/gpu: 1
           securityContext:
