@@ -1,6 +1,6 @@
 """`python -m gpuasm.precompile FOLDER` compiles the CPU kernels ahead of time, as for a container image.
 
-It clusters small graphs in every way that needs code of its own, and stores whichever kernels that reached.
+It builds and clusters sample graphs in every way that needs code of its own, and stores whichever kernels that reached.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from .graph import Graph
 from .objectives import ConnectedComponents, Objective
 
 N_CLIQUES, CLIQUE_SIZE = 6, 5
+LONG_LIST = 2**17  # edges; shorter lists may be sorted without a kernel
 
 
 def sample_graphs() -> Iterator[Graph]:
@@ -42,7 +43,16 @@ def built_in_objectives() -> Iterator[Objective]:
         yield kind(**{field.name: 0.5 for field in dataclasses.fields(kind) if field.default is dataclasses.MISSING})
 
 
+def build_from_edge_lists() -> None:
+    """With no weights, and with weights that need either float type."""
+    nodes = np.arange(LONG_LIST)
+    weights = 1 + nodes % 7 / 10
+    for column in (None, weights.astype(np.float32), weights):
+        Graph.from_edges(nodes, np.roll(nodes, 1), column, backend="cpu")
+
+
 def reach_every_kernel() -> None:
+    build_from_edge_lists()
     for graph in sample_graphs():
         for objective in built_in_objectives():
             labels = cluster(graph, objective, progress=False).labels

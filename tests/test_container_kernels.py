@@ -102,6 +102,7 @@ def test_the_samples_reach_the_formula_of_every_built_in_objective(monkeypatch):
     )
     graph = next(precompile.sample_graphs())
     monkeypatch.setattr(precompile, "sample_graphs", lambda: [graph])
+    monkeypatch.setattr(precompile, "build_from_edge_lists", lambda: None)
     precompile.reach_every_kernel()
     reached, programs = programs, set()
     objectives = [

@@ -58,7 +58,7 @@ def compiled(function: Any, variant: str) -> Any:
 
 class _CompileListener(numba.core.event.Listener):
     def on_start(self, event: Any) -> None:
-        if str(event.data["dispatcher"].py_func.__module__).startswith(__package__):
+        if str(event.data["dispatcher"].py_func.__module__).startswith("gpuasm."):
             announce_compiling("CPU")
 
     def on_end(self, event: Any) -> None:
