@@ -100,6 +100,7 @@ def test_the_samples_reach_the_formula_of_every_built_in_objective(monkeypatch):
     monkeypatch.setattr(
         CpuBackend, "move_nodes", lambda self, level, partition, formula, *_, **__: programs.add(formula.program)
     )
+    monkeypatch.setattr(CpuBackend, "refine", lambda self, level, bounds, *_, **__: bounds)
     graph = next(precompile.sample_graphs())
     monkeypatch.setattr(precompile, "sample_graphs", lambda: [graph])
     monkeypatch.setattr(precompile, "build_from_edge_lists", lambda: None)
