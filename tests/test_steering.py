@@ -11,6 +11,7 @@ import gpuasm
 from gpuasm import AdaptiveScaleModularity as ASM
 from gpuasm import ConstraintError, Modularity, NormalizedCut
 from gpuasm.search import Search
+from gpuasm.steering.auction import auction
 from gpuasm.steering.balancing import balance
 from gpuasm.steering.constrained import ConstrainedSearch
 from gpuasm.steering.constraints import Limits
@@ -171,6 +172,24 @@ def test_limits_that_already_hold_cost_no_quality():
     assert gpuasm.cluster(matrix, min_size=2, max_size=300).quality > 0.995 * gpuasm.cluster(matrix).quality
 
 
+def test_the_auction_returns_misplaced_cliques_and_the_leaves_on_them():
+    ring, cliques = ring_of_cliques(12), np.arange(60) // 5
+    leaves = sp.eye_array(60)
+    graph = gpuasm.Graph(sp.block_array([[ring, leaves], [leaves, None]]))
+    search = ConstrainedSearch(graph.backend, graph.encoded, Modularity(), 0, Limits(3, None, 40), None)
+    uneven = np.tile(np.array([0] * 7 + [35] * 3 + [50] * 2, np.int32)[cliques], 2)
+    labels = auction(ClusterGraph(search, uneven))
+    assert faults(graph.to_scipy(), labels, n_clusters=3, max_size=40) == []
+    assert len(set(zip(np.tile(cliques, 2), labels, strict=True))) == 12  # no clique is cut
+
+
+def test_tight_limits_on_a_graph_with_hubs_keep_good_clusters():
+    matrix = gpuasm.read(shared_file("labelled/lastfm_asia_edges.csv.gz")).to_scipy()
+    labels = cluster_checked(matrix, Modularity(), n_clusters=30, max_size=330).labels
+    clusters = nx.utils.groups(dict(enumerate(labels.tolist()))).values()
+    assert nx.community.modularity(nx.from_scipy_sparse_array(matrix), clusters) > 0.73  # leidenalg's at max_size=300
+
+
 def test_balancing_passes_nodes_down_a_chain():
     graph = gpuasm.Graph(SHAPES["path"])
     search = ConstrainedSearch(graph.backend, graph.encoded, Modularity(), 0, Limits(4, 150, 150), None)
@@ -317,6 +336,7 @@ STEERINGS = {
     "fewer": {"n_clusters": 3},
     "more": {"n_clusters": 9, "objective": Modularity(0)},
     "sizes": {"min_size": 9, "max_size": 14},
+    "tight": {"n_clusters": 7, "max_size": 20},
     "fixed": {"initial": np.arange(120) % 2, "fixed": SEEDS},
 }
 

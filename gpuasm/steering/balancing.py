@@ -21,7 +21,7 @@ def balance(clusters: ClusterGraph) -> Any:
     """The same number of clusters, with sizes as near to the limits as they would go."""
     search, labels = clusters.search, clusters.numbers()
     n_clusters, edges = len(clusters.names), search.edges_of(np.arange(len(labels)))
-    least = np.where(clusters.too_small(), search.min_size, np.minimum(clusters.sizes, search.min_size))
+    least = clusters.least_sizes()
     best, best_miss, idle = labels, len(labels) + least.sum(), 0
     while best_miss and idle < PATIENCE:
         sizes = np.bincount(labels, minlength=n_clusters)

@@ -60,6 +60,10 @@ class ClusterGraph:
             small[anchored] = np.bincount(components)[components[self.names[anchored]]] >= self.search.min_size
         return small
 
+    def least_sizes(self) -> np.ndarray:
+        """The size below which each cluster would break `min_size`."""
+        return np.where(self.too_small(), self.search.min_size, np.minimum(self.sizes, self.search.min_size))
+
     def merge(self, wanted: Wanted, down_to: int, max_size: int) -> None:
         """Make the wanted merges until none is left, or only `down_to` clusters are."""
         while self.count > down_to and len(self.weights):

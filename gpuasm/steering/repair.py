@@ -7,6 +7,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array
 from ..hierarchy import by_lowest_node, nested_groups
+from .auction import auction
 from .balancing import balance
 from .constrained import ConstrainedSearch
 from .merging import ClusterGraph, first_of_each
@@ -35,6 +36,8 @@ def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
             clusters.merge(_any_merge, count, search.max_size)
         if meets_limits(clusters):
             return clusters.merged_labels()
+        if attempt == 0 and (evened := _even_out(search, labels)) is not None:
+            return evened
         # Whole clusters no longer fit together. Break one limit to meet another, and so pass nodes along.
         if count:
             clusters.merge(_any_merge, count, len(labels))
@@ -42,6 +45,32 @@ def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
             _merge_small(clusters, count or 0, len(labels))
         labels = balance(clusters) if attempt in BALANCING_ROUNDS else _grow(search, clusters, noise)
     return labels if meets_limits(ClusterGraph(search, labels)) else None
+
+
+def _even_out(search: ConstrainedSearch, labels: Array) -> Array | None:
+    """Reach the right count first, whatever the sizes, and then pass nodes between the clusters."""
+    count, n_nodes = search.limits.n_clusters or 0, len(labels)
+    clusters = ClusterGraph(search, labels)
+    # A fragment that is walled in by full clusters must not use up one of the count.
+    viable = max(search.min_size, n_nodes // (4 * count) if count else 0)
+    for limit in (search.max_size, n_nodes):
+        clusters.merge(lambda sources, gains: clusters.sizes[sources] < viable, count, limit)
+    if clusters.count < count:
+        clusters = ClusterGraph(search, _split(search, clusters.merged_labels(), clusters.count))
+    if count:
+        clusters.merge(_any_merge, count, search.max_size)
+        # What is left over is absorbed, the smallest first, since as many nodes will have to be passed on.
+        clusters.merge(
+            lambda sources, gains: clusters.sizes[sources] <= np.sort(clusters.sizes)[-count - 1], count, n_nodes
+        )
+        clusters.merge(_any_merge, count, n_nodes)
+    if count not in (0, clusters.count) or clusters.count * search.max_size < n_nodes:
+        return None
+    for step in (auction, balance):
+        labels = step(clusters)
+        if meets_limits(clusters := ClusterGraph(search, labels)):
+            return labels
+    return None
 
 
 def fit_sizes(search: ConstrainedSearch, labels: Array, down_to: int, noise: float = 0.0) -> ClusterGraph:
