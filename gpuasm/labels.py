@@ -47,10 +47,10 @@ def _codes(labels: Any, option: str) -> Array:
         if len(array) and array.min() >= 0 and array.max() < len(array):
             return array
         return np.unique(array, return_inverse=True)[1]
-    values = labels.tolist() if hasattr(labels, "tolist") else labels
-    codes: dict[Any, int] = {}
+    values = labels.tolist() if hasattr(labels, "tolist") else list(labels)
     try:
-        result = np.array([codes.setdefault(value, len(codes)) for value in values], np.int32)
+        codes = {value: code for code, value in enumerate(dict.fromkeys(values))}
+        result = np.fromiter(map(codes.__getitem__, values), np.int32, len(values))
     except TypeError as error:
         raise TypeError(f"each label in {option} must be hashable: {error}") from None
     for value, code in codes.items():
