@@ -84,7 +84,7 @@ def searches() -> Iterator[Case]:
     yield Case("quality-text", "`quality` of text labels", score, "pandas, igraph", (number, peers.MODULARITY))
     scales = [Modularity(resolution) for resolution in (0.5, 1, 2)]
     sweep = ours(lambda data: gpuasm.sweep(data.graph, scales, seeds=1, progress=False).columns(), "graph")
-    yield Case("sweep", "`sweep`, 3 scales", sweep, "igraph Leiden at each", (Step(peers.igraph_sweep, "igraph"),))
+    yield Case("sweep", "`sweep`, 3 scales", sweep, "igraph Leiden 3 times", (LEIDEN,) * 3)
     vote = ours(lambda data: gpuasm.consensus(data.graph, Modularity(), seeds=3, progress=False), "graph")
     yield Case("consensus", "`consensus`, 3 seeds", vote, "igraph Leiden 3 times, no vote", (LEIDEN,) * 3)
 
@@ -131,12 +131,17 @@ def results() -> Iterator[Case]:
         "cluster_graph", lambda r: r.cluster_graph(), "igraph", lambda d: d.igraph_result.cluster_graph(None, "sum")
     )
     yield member("subcluster", lambda r: r.subcluster(0, progress=False), "igraph", peers.igraph_subcluster)
-    louvain = Step(lambda data: data.igraph.community_multilevel("weight", return_levels=True), "igraph")
+    louvain = Step(
+        lambda data: data.igraph.community_multilevel("weight", return_levels=True), "igraph", most_edges=MEDIUM
+    )
     levels = ours(lambda data: replace(data.result).levels, "result")
     yield Case("levels", "`levels`", levels, "igraph Louvain's levels", (louvain,))
     write = ours(lambda data: gpuasm.write_labels(data.result, data.path("ours.csv")), "result")
     yield Case("write_labels", "`write_labels`", write, "pandas `to_csv`", (peers.TO_CSV,))
-    plot, spy = _drawing(lambda data: data.result.plot_matrix(), "result"), _drawing(_spy, "result")._replace(cap=15)
+    plot, spy = (
+        _drawing(lambda data: data.result.plot_matrix(), "result"),
+        _drawing(_spy, "result")._replace(cap=peers.CAP),
+    )
     yield Case("plot_matrix", "`plot_matrix`", plot, "Matplotlib `spy`", (spy,))
     yield Case("plot_clusters", "`plot_clusters`", _drawing(lambda data: data.result.plot_clusters(), "result"))
     yield Case("plot_sweep", "A sweep's `plot`", _drawing(lambda data: data.sweep.plot(), "sweep"))
@@ -245,7 +250,7 @@ def networkx() -> Iterator[Case]:
                 found = function(*arguments, backend=backend, **options, **device)
             return list(found) if isinstance(found, Iterator) else found
 
-        return Step(run, " ".join(forms), scored="partitions" not in name)
+        return Step(run, " ".join(forms), peers.CAP, scored="partitions" not in name)
 
     def pair(name: str, *further_forms: str, peer: str = "", **options: Any) -> Case:
         forms = ["networkx", *further_forms]

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from .data import Data
 from .timing import Step
 
-AWAITED = 120  # seconds, for the steps that many rows rest on
+CAP = 10  # seconds, for a peer that is written in Python and takes minutes on a large graph
 
 
 def _leiden(graph: Any, objective: str = "modularity", **options: Any) -> Any:
@@ -25,10 +25,6 @@ def igraph_leiden(*objective: str, **options: Callable[[Data], Any]) -> Step:
         return _leiden(data.igraph, *objective, **{name: value(data) for name, value in options.items()})
 
     return Step(run, "igraph")
-
-
-def igraph_sweep(data: Data) -> list[Any]:
-    return [_leiden(data.igraph, resolution=resolution) for resolution in (0.5, 1, 2)]
 
 
 def igraph_table(data: Data) -> Any:
@@ -52,8 +48,8 @@ def _factorize(data: Data) -> Any:
     return pandas.factorize(pandas.concat([data.named_pandas["source"], data.named_pandas["target"]]))
 
 
-LEIDEN = igraph_leiden()._replace(cap=AWAITED)
-BUILD = Step(_igraph_from_arrays, cap=AWAITED)
+LEIDEN = igraph_leiden()
+BUILD = Step(_igraph_from_arrays)
 UPPER_TRIANGLE = Step(lambda data: sp.triu(data.matrix), "matrix")
 FACTORIZE = Step(_factorize, "named_pandas")
 MODULARITY = Step(lambda data: data.igraph.modularity(data.groups, "weight"), "igraph")
@@ -66,9 +62,9 @@ def labels_frame(data: Data) -> Any:
 
 
 @cache
-def reading(module: str, function: str, form: str, **limits: Any) -> Step:
+def reading(module: str, function: str, form: str) -> Step:
     """A library's function on a form of the data."""
-    return Step(lambda data: getattr(import_module(module), function)(getattr(data, form)), form, **limits)
+    return Step(lambda data: getattr(import_module(module), function)(getattr(data, form)), form)
 
 
 def leidenalg(**options: Callable[[Data], Any]) -> Step:
@@ -90,7 +86,7 @@ def networkit(method: str) -> Step:
         found = getattr(import_module("networkit").community, method)(data.networkit).run().getPartition()
         return np.rec.fromarrays([np.unique(found.getVector(), return_inverse=True)[1]], names="labels")
 
-    return Step(run, "networkit", cap=AWAITED)
+    return Step(run, "networkit")
 
 
 def scanpy(**options: Any) -> Step:
@@ -106,4 +102,4 @@ def spectral(form: str, **options: Any) -> Step:
         estimator = import_module("sklearn.cluster").SpectralClustering
         return estimator(20, eigen_solver="lobpcg", random_state=0, **options).fit(getattr(data, form))
 
-    return Step(run, form, scored=form != "samples")
+    return Step(run, form, CAP, scored=form != "samples")

@@ -24,7 +24,7 @@ class Step(NamedTuple):
 
     run: Callable[[Data], Any]
     given: str = ""  # the forms to make before the clock starts, between spaces
-    cap: float = 15  # seconds after which it is stopped
+    cap: float = np.inf  # seconds after which it is stopped, which is safe in Python code but can crash igraph
     most_edges: float = np.inf  # for a call that could be neither awaited nor stopped on a larger graph
     scored: bool = True  # whether labels that it returns belong to the graph's nodes, in their order
 
@@ -39,7 +39,7 @@ def _time_limit(seconds: float) -> Iterator[None]:
         raise _OutOfTime
 
     signal.signal(signal.SIGALRM, stop)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
+    signal.setitimer(signal.ITIMER_REAL, seconds if seconds < np.inf else 0)
     try:
         yield
     finally:
@@ -62,10 +62,7 @@ def measure(step: Step, data: Data) -> dict[str, Any]:
             with _time_limit(step.cap):
                 result = step.run(data)
             times.append(time.perf_counter() - started)
-    except BaseException as error:
-        # igraph turns whatever a signal handler raises into an error of its own.
-        if not isinstance(error, _OutOfTime) and time.perf_counter() - started < step.cap:
-            raise
+    except _OutOfTime:
         return {"seconds": step.cap, "stopped": True}
     finally:
         gc.unfreeze()
