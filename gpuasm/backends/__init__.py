@@ -18,9 +18,9 @@ NAMES = ("auto", "cuda", "cpu")
 MIN_CAPABILITY = 75
 
 # Stored entries from which to use the GPU: once CUDA runs, and counting its start.
-# Provisional: the crossover table of `python -m benchmarks.compare` on a GPU is what should set them.
-WARM_CROSSOVER = 50_000
-COLD_CROSSOVER = 20_000_000
+# docs/performance.md has the measurements.
+WARM_CROSSOVER = 20_000
+COLD_CROSSOVER = 2_000_000
 
 _cuda_pid: int | None = None  # the process in which we started CUDA
 

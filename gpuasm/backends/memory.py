@@ -13,7 +13,7 @@ from .interface import Array, Rows
 # At the peak of a search, graph included.
 BYTES_PER_ENTRY, BYTES_PER_WEIGHTED_ENTRY, BYTES_PER_NODE = 32, 48, 100
 BYTES_PER_STREAMED_NODE = 240  # a block's arrays by node come on top of the search's own
-LEAST_BLOCK_ENTRIES = 1024
+LEAST_BLOCK_ENTRIES = 256
 SURELY_FREE = 2**27  # asking the driver would take longer than clustering so little
 
 
