@@ -6,6 +6,7 @@ import scipy.sparse as sp
 from sample_graphs import every_degree, from_pairs, planted, ring_of_cliques
 
 import gpuasm
+from gpuasm import efforts
 from gpuasm.backends import to_host
 from gpuasm.backends.interface import Rows
 
@@ -87,6 +88,28 @@ def test_hubs_on_a_coarse_level(cuda):
     sources = np.concatenate([pairs[::2], np.zeros(9000, int), np.ones(3000, int)])
     matrix = from_pairs(9002, sources, np.concatenate([pairs[1::2], pairs, pairs[::3]]))
     assert_same(gpuasm.cluster, matrix, gpuasm.CPM(0.3), cuda, effort="fast")
+
+
+@pytest.mark.parametrize(
+    ("n_leaves", "objective"), [(13_000, MODULARITY), pytest.param(2_500_000, ASM, marks=pytest.mark.gpu)], ids=str
+)
+def test_a_hub_finds_its_one_best_cluster(request, n_leaves, objective):
+    # Many light links and a heavy one. The larger hub has more segments than a block has threads.
+    if not request.node.get_closest_marker("gpu"):
+        request.getfixturevalue("host_shim")
+    leaves, weights = np.arange(1, n_leaves + 1), np.ones(n_leaves * 3 // 2)
+    weights[n_leaves // 3] = n_leaves // 4
+    weights[n_leaves:] = 50
+    sources, targets = np.concatenate([0 * leaves, leaves[::2]]), np.concatenate([leaves, leaves[1::2]])
+    matrix = from_pairs(n_leaves + 1, sources, targets, weights)
+    labels = gpuasm.label_propagation(matrix, objective, backend="cuda").labels
+    assert labels[0] == labels[1 + n_leaves // 3]
+    np.testing.assert_array_equal(labels, gpuasm.label_propagation(matrix, objective, backend="cpu").labels)
+
+
+def test_the_most_batches(cuda, monkeypatch):
+    monkeypatch.setattr(efforts, "BUSY_BATCHES", [(0, 16)])
+    assert_same(gpuasm.cluster, planted(300, degree=60, block=100), MODULARITY, cuda, effort="fast")
 
 
 def test_float32_weights_near_underflow(cuda):

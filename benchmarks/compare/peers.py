@@ -34,7 +34,7 @@ def pylibcugraph(arrays):
     import pylibcugraph as plc
     import rmm
 
-    if not rmm.is_initialized() or not isinstance(rmm.mr.get_current_device_resource(), rmm.mr.PoolMemoryResource):
+    if not isinstance(rmm.mr.get_current_device_resource(), rmm.mr.PoolMemoryResource):
         # cuGraph is fastest with a memory pool.
         rmm.reinitialize(pool_allocator=True, initial_pool_size=cupy.cuda.runtime.memGetInfo()[0] >> 21 << 20)
     weights, targets, offsets = arrays

@@ -201,7 +201,7 @@ def plot(machines):
 def write_page():
     from .targets import target_rows
 
-    saved = {file.stem: json.loads(file.read_text()) for file in RESULTS.glob("*.json")}
+    saved = {file.stem: json.loads(file.read_text()) for file in RESULTS.glob("c*.json")}
     gpu, cpu = saved.get("cuda", {}), saved.get("cpu", {})
     fields = {"targets": table(["Target", "Measured", "Met"], target_rows(gpu, cpu))}
     for prefix, results in (("gpu", gpu), ("cpu", cpu)):

@@ -42,6 +42,7 @@ def streaming(engine: Any, rows: Rows, limit: float | None) -> BlockedBackend:
     least = max(LEAST_BLOCK_ENTRIES, rows.n_nodes // 4)  # with less, the work by node in each block would swamp all
     if block_entries < least:
         raise MemoryError
+    block_entries = min(block_entries, max(least, len(rows.neighbours) // 3))  # the estimate may be why we are here
     site = Site(engine, [Block(0, *rows)], rows.n_nodes, block_entries, resident=False)
     return BlockedBackend(engine, Alone(site), block_entries, rows.weights.dtype)
 

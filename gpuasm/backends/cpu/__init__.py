@@ -114,6 +114,9 @@ class CpuBackend(ArrayBackend):
         self._run_moves(level, state, scratch, options, (int(phase), sweep, sweep + 1, batch, batch + 1))
         return int(scratch["n_awake"][sweep]) if phase is Phase.SCHEDULE else 0
 
+    def scheduled(self, level: Level, scratch: Any, sweep: int, batch: int) -> Array:
+        return np.flatnonzero(level.ends > level.starts)  # rows cost nothing to bring here, so all will do
+
     def _run_moves(
         self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, steps: tuple[int, ...]
     ) -> None:

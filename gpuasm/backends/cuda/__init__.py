@@ -148,15 +148,25 @@ class CudaBackend(ArrayBackend):
     def move_step(
         self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, phase: Phase, sweep: int, batch: int
     ) -> int:
-        memory, arrays = scratch
+        arrays = scratch[1]
         _links, links = self._allocate([level.degrees.n_segments * layout.sorted_segment_bytes(state.slack.itemsize)])
         phases = phase | SET_UP * (phase is Phase.SCHEDULE and sweep == 0)
         steps = (phases, sweep, sweep + 1, batch, batch + 1)
         self._launch_moves(level, arrays + links + self._addresses(*state), options, steps)
-        if phase is not Phase.SCHEDULE:
-            return 0
-        end = arrays[2] - arrays[0] + (sweep + 1) * layout.QUEUE_COUNTS_BYTES
-        return int(memory[end - 8 : end].view(np.int64)[0])
+        return int(self._queue_counts(scratch, sweep)[-8:].view(np.int64)[0]) if phase is Phase.SCHEDULE else 0
+
+    def _queue_counts(self, scratch: Any, sweep: int) -> Array:
+        memory, arrays = scratch
+        start = arrays[2] - arrays[0] + sweep * layout.QUEUE_COUNTS_BYTES
+        return memory[start : start + layout.QUEUE_COUNTS_BYTES]
+
+    def scheduled(self, level: Level, scratch: Any, sweep: int, batch: int) -> Array:
+        (memory, arrays), census = scratch, level.degrees
+        counts = self._queue_counts(scratch, sweep).view(np.int32)[batch * N_BINS : (batch + 1) * N_BINS].tolist()
+        nodes = memory[: arrays[1] - arrays[0]].view(np.int32)[batch * census.n_rows :]
+        segments = memory[arrays[1] - arrays[0] : arrays[2] - arrays[0]].view(np.int32)[2 * batch * census.n_segments :]
+        lists = [nodes[start : start + count] for start, count in zip(census.queue_fields, counts[:-1], strict=False)]
+        return self.xp.unique(self.xp.concatenate([*lists, segments[: 2 * counts[-1] : 2]]))
 
     def _launch_moves(self, level: Level, arrays: list[int], options: MoveOptions, steps: tuple[int, ...]) -> None:
         formula, (sweeps, batches, blind_sweeps, patience, hasty, crowded), seed, held, bounds = options
