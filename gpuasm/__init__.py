@@ -6,6 +6,7 @@ from types import ModuleType
 from .api import cluster, label_propagation, quality
 from .clustering import Clustering
 from .custom import objective
+from .dask import WorkerError
 from .graph import Graph
 from .io import read
 from .io.writing import write_labels
@@ -39,6 +40,7 @@ __all__ = [
     "Objective",
     "Sweep",
     "UnnormalizedCut",
+    "WorkerError",
     "axioms",
     "cluster",
     "consensus",

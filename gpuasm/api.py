@@ -7,7 +7,7 @@ from typing import Any
 
 from . import cugraph_leiden
 from .backends.interface import Array, Backend
-from .calls import on_backend, whole_number
+from .calls import on_backend, on_cluster, whole_number
 from .clustering import Clustering
 from .efforts import plan_for
 from .evolution import optimise
@@ -17,6 +17,7 @@ from .objectives import AdaptiveScaleModularity, ConnectedComponents, Objective,
 from .progress import Report, reporting
 from .propagation import propagate
 from .ranking import components, quality_of, ranked
+from .remote import is_remote
 from .search import Search
 from .steering import ConstrainedSearch, Limits, restart, steer
 
@@ -38,6 +39,7 @@ def cluster(
     min_size: int | None = None,
     max_size: int | None = None,
     progress: Report | bool | None = None,
+    client: Any = None,
 ) -> Clustering:
     """Find connected clusters that score well under `objective`.
 
@@ -57,6 +59,8 @@ def cluster(
         min_size, max_size: Bounds on the nodes in a cluster. A component below `min_size` is one cluster.
         progress: True or False for a bar, or a function to call with the fraction done.
             The default is a bar on a terminal or in a notebook.
+        client: A Dask client, to run on its workers. They read Parquet or a Dask DataFrame in parts, and share
+            the rows of a graph that is too large for one. `backend` and `threads` then apply to each worker.
 
     Raises:
         ConstraintError: The constraints are impossible, or no clusters that meet them were found.
@@ -71,6 +75,10 @@ def cluster(
         raise ValueError("fixed holds nodes to their initial labels, so it needs initial too")
     if backend == cugraph_leiden.NAME:
         cugraph_leiden.check_request(objective, initial=initial, fixed=fixed, **limits._asdict())
+    if is_remote(graph, client):
+        plan_for(effort, 0)  # refuses a bad effort before a large table is read
+        options = {"effort": effort, "seed": seed, "threads": threads, "progress": progress, **limits._asdict()}
+        return on_cluster(cluster, graph, objective, client, backend, initial=initial, fixed=fixed, **options)
 
     def run(graph: Graph, engine: Backend, objective: Objective) -> Clustering:
         level = graph.encoded.level
@@ -103,6 +111,7 @@ def label_propagation(
     backend: str = "auto",
     threads: int | None = None,
     initial: Any = None,
+    client: Any = None,
 ) -> Clustering:
     """Move nodes to the neighbouring cluster that suits them best, on one level only.
 
@@ -113,6 +122,9 @@ def label_propagation(
     seed = whole_number("seed", seed)
     if isinstance(objective, ConnectedComponents):
         raise ValueError("ConnectedComponents has no local moves; pass it to cluster() instead")
+    if is_remote(graph, client):
+        options = {"seed": seed, "threads": threads, "initial": initial}
+        return on_cluster(label_propagation, graph, objective, client, backend, **options)
 
     def run(graph: Graph, engine: Backend, objective: Objective) -> Clustering:
         start = None if initial is None else encode_labels(initial, graph, "initial")
@@ -123,12 +135,16 @@ def label_propagation(
     return on_backend(run, graph, objective, backend, threads)
 
 
-def quality(graph: Any, labels: Any, objective: Objective = _DEFAULT, *, backend: str = "auto") -> float:
+def quality(
+    graph: Any, labels: Any, objective: Objective = _DEFAULT, *, backend: str = "auto", client: Any = None
+) -> float:
     """The score of a clustering, in float64 on the graph's own weights.
 
     `labels` holds a label of any hashable type for each node, in the order of `graph.nodes`,
-    or maps each node to its label.
+    or maps each node to its label. `backend` and `client` mean what they do in `cluster`.
     """
+    if is_remote(graph, client):
+        return on_cluster(quality, graph, objective, client, backend, labels=labels)
 
     def run(graph: Graph, engine: Backend, objective: Objective) -> float:
         codes = encode_labels(labels, graph, "labels")

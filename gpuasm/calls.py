@@ -7,10 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from .backends import memory, select
+from .backends import memory, select, to_host
 from .backends.interface import Backend
+from .dask import client_for
 from .graph import Graph, as_graph
+from .labels import encode_labels, encode_mask
 from .objectives import Objective
+from .remote import graph_for, run_remotely
 
 T = TypeVar("T")
 
@@ -22,6 +25,35 @@ def whole_number(name: str, value: Any) -> int:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
 
 
+def check_call(objective: Objective, threads: int | None) -> None:
+    if not isinstance(objective, Objective):
+        raise TypeError(
+            f"objective must be an objective such as gpuasm.Modularity() or a @gpuasm.objective, not {objective!r}"
+        )
+    if threads is not None and whole_number("threads", threads) < 1:
+        raise ValueError(f"threads must be at least 1, not {threads}")
+
+
+def portable(graph: Graph, options: dict[str, Any]) -> dict[str, Any]:
+    """A call's options for a cluster's workers, which know the nodes only by their positions."""
+    encoders = {"initial": encode_labels, "labels": encode_labels, "fixed": encode_mask}
+    given = [name for name in encoders if options.get(name) is not None]
+    return options | {name: to_host(encoders[name](options[name], graph, name)) for name in given}
+
+
+def on_cluster(
+    function: Callable[..., T], data: Any, objective: Objective, client: Any, backend: str, **options: Any
+) -> T:
+    """Make a public function's call on a Dask cluster."""
+    check_call(objective, options.get("threads"))
+    client = client_for(data, client)
+    graph, progress = graph_for(data, backend, client), options.get("progress", False)
+    options = portable(graph, options) | {"objective": objective, "backend": backend}
+    if "progress" in options:  # the worker reports to the client, which calls this
+        options["progress"] = False
+    return run_remotely(graph, [(function, (graph,), options)], client, backend, progress)[0]
+
+
 def on_backend(
     run: Callable[[Graph, Backend, Objective], T], data: Any, objective: Objective, backend: str, threads: int | None
 ) -> T:
@@ -29,12 +61,7 @@ def on_backend(
 
     If the GPU runs out of memory, the graph is streamed. If that fails too, "auto" answers on the CPU.
     """
-    if not isinstance(objective, Objective):
-        raise TypeError(
-            f"objective must be an objective such as gpuasm.Modularity() or a @gpuasm.objective, not {objective!r}"
-        )
-    if threads is not None and whole_number("threads", threads) < 1:
-        raise ValueError(f"threads must be at least 1, not {threads}")
+    check_call(objective, threads)
     graph = as_graph(data, backend)
 
     def run_on(graph: Graph) -> T:

@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,7 +15,8 @@ from . import backends
 from .backends import memory, on_gpu, to_host
 from .backends.blocks import BlockedBackend
 from .backends.interface import Backend, Rows
-from .fixed_point import encode
+from .dask import client_for, is_dask_frame, is_parquet_folder, workers_can_read
+from .fixed_point import Encoded, encode
 from .inputs import to_source
 from .inputs.columns import Column
 from .inputs.forms import Compressed, Entries, Meaning, Source, plural
@@ -23,14 +24,17 @@ from .inputs.placing import Placed, place
 from .inputs.symmetry import RULES
 from .inputs.tables import from_columns
 
+if TYPE_CHECKING:
+    from .dask.hosting import Host
+
 
 class Graph:
     """A checked, symmetric graph, placed on a backend. It copies the data, but for a read-only memory map.
 
     Args:
         data: A square matrix (SciPy, CuPy, NumPy or PyTorch, or the CSR arrays `(data, indices, indptr)`),
-            a table of edges (pandas, Polars, Arrow or cuDF, a dict of columns or a list of tuples),
-            a NetworkX, igraph or cuGraph graph, or the path of a file.
+            a table of edges (pandas, Polars, Arrow, cuDF or Dask, a dict of columns or a list of tuples),
+            a NetworkX, igraph or cuGraph graph, or the path of a file or of a folder of Parquet parts.
         backend: "auto", "cuda" or "cpu".
         symmetrize: "max", "mean" or "sum" of each pair's two directions. Without it, edges add up
             and an asymmetric matrix is refused.
@@ -38,6 +42,8 @@ class Graph:
         weight: The column or attribute that holds the weights. True finds it; False or None ignores weights.
         gpu_memory: The most bytes to use on the GPU; by default, what is free. A graph that needs more stays
             on the host, and its rows are streamed to the GPU in blocks.
+        client: A Dask client. The rows are then spread over its workers, and calls on this graph run there.
+            The workers themselves read Parquet and a Dask DataFrame, so no process holds all the edges.
 
     Attributes:
         n_nodes: The number of nodes.
@@ -45,6 +51,8 @@ class Graph:
         notes: How the input was read: the columns used, direction dropped, repeats added.
         from_gpu: Whether the data came from the GPU, in which case labels are returned there.
     """
+
+    _host: Host | None = None  # if the rows are on a Dask cluster
 
     def __init__(
         self,
@@ -56,15 +64,26 @@ class Graph:
         target: Column | None = None,
         weight: Column | bool | None = True,
         gpu_memory: float | None = None,
+        client: Any = None,
     ) -> None:
-        check_options(backend, symmetrize)
+        host = data._host if isinstance(data, Graph) else None
+        client = client_for(data, client) or (host and host.client)
+        check_options(backend if client is None else "auto", symmetrize)
         if gpu_memory is not None and not (isinstance(gpu_memory, Real) and gpu_memory > 0):
             raise ValueError(f"gpu_memory must be a positive number of bytes, not {gpu_memory!r}")
         weight = False if weight is None else weight
+        if client is not None:
+            if gpu_memory is not None:
+                raise ValueError("gpu_memory does not apply with a client: each worker uses what is free on its GPU")
+            self._spread(client, data, backend, symmetrize, source, target, weight)
+            return
+        if is_dask_frame(data):
+            data = data.compute()
         if isinstance(data, str | os.PathLike):
             from .io import ReadOptions, load
 
-            found = load(data, ReadOptions(source=source, target=target, weight=weight))
+            format_name = "parquet" if is_parquet_folder(data) else None
+            found = load(data, ReadOptions(format=format_name, source=source, target=target, weight=weight))
         else:
             found = to_source(data._as_source() if isinstance(data, Graph) else data, source, target, weight)
         indices = found.sources if isinstance(found, Entries) else found.neighbours  # type: ignore[attr-defined]
@@ -80,15 +99,15 @@ class Graph:
             if memory.fits(engine, n_entries, n_nodes, found.weights, gpu_memory):
                 self._adopt(engine, place(engine, found, symmetrize))
                 return
-        host = backends.select("cpu", 0)
-        placed = place(host, found, symmetrize)
+        cpu = backends.select("cpu", 0)
+        placed = place(cpu, found, symmetrize)
         with suppress(MemoryError):
             self._adopt_blocks(memory.streaming(engine, placed.rows, gpu_memory), placed.nodes, placed.notes)
             self._whole_rows = placed.rows
             return
         if backend != "auto":
             raise memory.out_of_gpu_memory(engine, n_entries, placed.rows.n_nodes, gpu_memory)
-        self._adopt(host, placed)
+        self._adopt(cpu, placed)
 
     def _adopt(self, backend: Backend, placed: Placed, weight_sum: float | None = None) -> None:
         self.encoded = encode(backend, placed.rows, placed.survey, placed.lightest, placed.heaviest, weight_sum)
@@ -100,6 +119,43 @@ class Graph:
     def _adopt_blocks(self, blocks: BlockedBackend, nodes: np.ndarray | None, notes: tuple[str, ...]) -> None:
         placed = Placed(blocks.rows, blocks.survey(blocks.rows), blocks.lightest, blocks.heaviest, nodes, notes)
         self._adopt(blocks, placed, blocks.weight_sum)
+
+    def _spread(
+        self,
+        client: Any,
+        data: Any,
+        backend: str,
+        symmetrize: str | None,
+        source: Column | None,
+        target: Column | None,
+        weight: Column | bool,
+    ) -> None:
+        """Build the graph on a cluster. This object keeps only what is known by node."""
+        from .dask.hosting import Host
+        from .dask.stand_in import Elsewhere, RemoteBackend
+        from .dask.tables import Table
+
+        check_backend_name(backend)
+        origin: Table | Graph
+        is_as_given = (symmetrize, source, target, weight) == (None, None, None, True)
+        if workers_can_read(data):  # their working folder may be another
+            origin = Table(data if is_dask_frame(data) else os.path.abspath(data), source, target, weight, symmetrize)
+        elif isinstance(data, Graph) and is_as_given:
+            origin = data._host.origin if data._host else data
+        else:
+            whole = data._as_source() if isinstance(data, Graph) else data
+            origin = Graph(whole, "cpu", symmetrize=symmetrize, source=source, target=target, weight=weight)
+        self._host = host = Host(client, origin, backend)
+        try:
+            summary = host.spread()
+        except BaseException:
+            host.close()
+            raise
+        elsewhere: Any = Elsewhere()
+        remote: Any = RemoteBackend(summary.backend)
+        self.backend, self.rows, self._whole_rows = remote, elsewhere, elsewhere
+        self.encoded, self.notes, self._ids = Encoded(elsewhere, summary.unit, summary.total), summary.notes, host.nodes
+        self.n_nodes, self.n_edges, self.from_gpu = summary.n_nodes, summary.n_edges, False
 
     @classmethod
     def _of_blocks(cls, blocks: BlockedBackend, nodes: np.ndarray | None, notes: tuple[str, ...]) -> Graph:
@@ -119,7 +175,7 @@ class Graph:
     @property
     def in_blocks(self) -> bool:
         """Whether the rows are streamed to the GPU, or spread over a cluster."""
-        return isinstance(self.backend, BlockedBackend)
+        return self._host is not None or isinstance(self.backend, BlockedBackend)
 
     @classmethod
     def from_edges(
@@ -191,6 +247,14 @@ def check_options(backend: str, symmetrize: str | None) -> None:
         backends.select(backend, 0)
     if symmetrize is not None and symmetrize not in RULES:
         raise ValueError(f"symmetrize must be one of {', '.join(map(repr, RULES))}, not {symmetrize!r}")
+
+
+def check_backend_name(backend: str) -> None:
+    """For a backend that is to run on a cluster's workers, not here."""
+    if backend not in backends.NAMES:
+        raise ValueError(
+            f"on a Dask cluster, backend must be one of {', '.join(map(repr, backends.NAMES))}, not {backend!r}"
+        )
 
 
 def _expected_entries(source: Source, n_given: int) -> int:

@@ -11,10 +11,12 @@ import numpy as np
 from .api import cluster
 from .backends import to_host
 from .backends.interface import Array
+from .calls import check_call, portable
 from .clustering import Clustering
 from .graph import Graph
 from .objectives import Objective
 from .progress import Report, reporting
+from .remote import is_remote, run_remotely
 
 
 def seed_list(seeds: int | Iterable[int]) -> list[int]:
@@ -28,9 +30,18 @@ def seed_list(seeds: int | Iterable[int]) -> list[int]:
 
 
 def run_all(
-    graph: Graph, runs: Sequence[tuple[Objective, int]], progress: Report | bool | None, options: dict[str, Any]
+    graph: Graph,
+    runs: Sequence[tuple[Objective, int]],
+    progress: Report | bool | None,
+    options: dict[str, Any],
+    client: Any = None,
 ) -> list[Clustering]:
     """Cluster with each objective and seed. The runs are independent, so they may go in any order or place."""
+    if is_remote(graph, client):
+        check_call(runs[0][0], options.get("threads"))
+        shared = {"threads": None, "progress": False} | portable(graph, options)
+        calls = [(cluster, (graph,), shared | {"objective": objective, "seed": seed}) for objective, seed in runs]
+        return run_remotely(graph, calls, client, options.get("backend", "auto"), progress)
     results = []
     with reporting(progress) as report:
         for objective, seed in runs:

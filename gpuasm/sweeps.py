@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from .clustering import Clustering
-from .graph import as_graph
 from .inputs.forms import plural
 from .notebook import format_cell, html_table
 from .objectives import AdaptiveScaleModularity, ConnectedComponents, Objective
 from .progress import Report
+from .remote import beside_the_rows, graph_for
 from .runs import agreement, agreements, run_all, seed_list
 
 FACTORS = tuple(math.sqrt(2.0**power) for power in range(-6, 7))  # from 8 times coarser to 8 times finer
@@ -30,6 +30,7 @@ def sweep(
     seeds: int | Iterable[int] = 3,
     backend: str = "auto",
     progress: Report | bool | None = None,
+    client: Any = None,
     **options: Any,
 ) -> Sweep:
     """Cluster one graph under many objectives, with several seeds each.
@@ -38,11 +39,12 @@ def sweep(
         graph: A `Graph`, or anything that makes one. It is checked and placed once.
         objectives: A list, in the order of their scales. One objective stands for 13 scales around its own.
         seeds: How many seeds to try, from 0 up, or a list of them.
+        client: A Dask client, to spread the runs over its workers.
         options: Any others of `cluster`, such as `effort`. `backend` and `progress` also mean what they do there.
     """
     if "seed" in options:
         raise TypeError("a sweep takes seeds, a count or a list, in place of seed")
-    seeds, graph = seed_list(seeds), as_graph(graph, backend)
+    seeds, graph = seed_list(seeds), graph_for(graph, backend, client)
     if isinstance(objectives, Objective):
         middle = objectives.resolved(graph.encoded.total or 1.0)
         if middle.finer(2.0) == middle:
@@ -55,7 +57,7 @@ def sweep(
     if not listed:
         raise ValueError("objectives is empty")
     runs = [(objective, seed) for objective in listed for seed in seeds]
-    results = run_all(graph, runs, progress, options | {"backend": backend})
+    results = run_all(graph, runs, progress, options | {"backend": backend}, client)
     return Sweep([results[at : at + len(seeds)] for at in range(0, len(results), len(seeds))], seeds)
 
 
@@ -159,6 +161,7 @@ class Sweep(Sequence[Clustering]):
         return html_table(self._caption(), self.columns())
 
 
+@beside_the_rows
 def _exact_score(result: Clustering) -> float:
     """Unlike `quality`, the same bits on every backend."""
     from .inspection import search_of

@@ -11,10 +11,11 @@ import numpy as np
 from .backends import to_gpu, to_host
 from .backends.interface import Array
 from .clustering import Clustering
-from .graph import Graph, as_graph
+from .graph import Graph
 from .objectives import AdaptiveScaleModularity, Objective
 from .progress import Report
 from .ranking import ranked
+from .remote import beside_the_rows, graph_for
 from .runs import Overlaps, agreements, run_all, seed_list
 
 _DEFAULT = AdaptiveScaleModularity()
@@ -42,25 +43,31 @@ def consensus(
     backend: str = "auto",
     threads: int | None = None,
     progress: Report | bool | None = None,
+    client: Any = None,
 ) -> Consensus:
     """Cluster with many seeds, and give each node the cluster that most runs choose for it.
 
-    `seeds` is how many to try, from 0 up, or a list of them. The other options mean what they do in `cluster`.
+    `seeds` is how many to try, from 0 up, or a list of them. With a Dask `client` the runs are spread over
+    its workers. The other options mean what they do in `cluster`.
     """
-    seeds, graph = seed_list(seeds), as_graph(graph, backend)
+    seeds, graph = seed_list(seeds), graph_for(graph, backend, client)
     options = {"effort": effort, "backend": backend, "threads": threads}
-    runs = run_all(graph, [(objective, seed) for seed in seeds], progress, options)
-    engine = graph.backend.with_threads(threads)
+    runs = run_all(graph, [(objective, seed) for seed in seeds], progress, options, client)
     votes = [to_host(run.labels) for run in runs]
     # The most typical run names the clusters at first, and the first vote names them for the second.
     labels = votes[int(agreements(runs).sum(axis=1).argmax())]
     for _ in range(2):
         labels = _vote(graph, votes, labels)
-    pieces = engine.components(graph.encoded.level, engine.asarray(labels.astype(np.int32)))
-    result = ranked(graph, engine, runs[0].objective, pieces)
+    result = _connected(graph, labels.astype(np.int32), runs[0].objective, threads)
     confidence = sum(_jaccard(graph, run, result) for run in runs) / len(runs)
     values = (getattr(result, field.name) for field in fields(result))
     return Consensus(*values, confidence=to_gpu(confidence) if graph.from_gpu else confidence, runs=runs)  # type: ignore[misc]
+
+
+@beside_the_rows
+def _connected(graph: Graph, labels: np.ndarray, objective: Objective, threads: int | None) -> Clustering:
+    engine = graph.backend.with_threads(threads)
+    return ranked(graph, engine, objective, engine.components(graph.encoded.level, engine.asarray(labels)))
 
 
 def _vote(graph: Graph, votes: list[np.ndarray], reference: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from .. import api
 from ..backends import to_host
@@ -26,12 +26,15 @@ from .options import (
     Effort,
     Escape,
     GraphFile,
+    Scheduler,
     Seed,
     Threads,
+    Workers,
     objective_options,
     read_options,
     with_groups,
 )
+from .reading import connect
 from .summary import facts, graph_rows, naming_flags, objective_rows, show, status
 
 SIZES_SHOWN = 8
@@ -41,6 +44,7 @@ _steering = partial(Option, rich_help_panel="Steering the result")
 
 @with_groups(objective=objective_options, read=read_options)
 def cluster(
+    context: Context,
     file: GraphFile,
     *,
     output: Annotated[
@@ -61,6 +65,8 @@ def cluster(
     seed: Seed = 0,
     backend: Annotated[str, Option(help="auto, cuda, cpu, or cugraph for cuGraph's own Leiden.")] = "auto",
     threads: Threads = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     objective: Objective,
     read: Callable[..., Graph],
@@ -78,9 +84,10 @@ def cluster(
     elif output_format is not None:
         raise ValueError("--output-format needs -o FILE, or -o - for standard output")
 
+    client = connect(context, scheduler, workers)
     started = time.perf_counter()
     with naming_flags(), status("Reading the graph"):
-        graph = read(file, backend=placement(backend), threads=threads)
+        graph = read(file, backend=backend if client else placement(backend), threads=threads, client=client)
     steering: dict[str, Any] = limits._asdict()
     if initial is not None:
         from ..io.labels import read_labels
@@ -88,7 +95,9 @@ def cluster(
         steering["initial"] = read_labels(initial, graph.nodes, escape=escape).codes
     loaded = time.perf_counter()
     # With "auto" the search may still have to leave a GPU that is too small for it.
-    result = api.cluster(graph, objective, effort=effort, seed=seed, backend=backend, threads=threads, **steering)
+    result = api.cluster(
+        graph, objective, effort=effort, seed=seed, backend=backend, threads=threads, client=client, **steering
+    )
     seconds = time.perf_counter() - loaded
 
     summary = facts(graph, result.n_clusters, result.quality, result.objective, seconds)

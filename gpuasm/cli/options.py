@@ -12,9 +12,9 @@ from typer import Argument, Option
 
 from .. import objectives
 from ..graph import Graph
-from ..io import read
 from ..io.options import FORMATS
 from ..objectives import Objective
+from .reading import read_graph
 
 OBJECTIVES: dict[str, Any] = {
     "adaptive": objectives.AdaptiveScaleModularity,
@@ -26,11 +26,18 @@ OBJECTIVES: dict[str, Any] = {
     "components": objectives.ConnectedComponents,
 }
 
-GraphFile = Annotated[str, Argument(metavar="GRAPH", help="The graph's file, or - for standard input.")]
+GraphFile = Annotated[
+    str, Argument(metavar="GRAPH", help="The graph's file, a folder of Parquet parts, or - for standard input.")
+]
 BackendName = Annotated[str, Option("--backend", help="auto, cuda or cpu.")]
 Effort = Annotated[str, Option(help="fast, balanced or best.")]
 Seed = Annotated[int, Option(help="The same seed gives the same labels on every machine.")]
 Threads = Annotated[int | None, Option(min=1, help="The most CPU threads to use.", show_default="all cores")]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler, such as tcp://127.0.0.1:8786."),
+]
+Workers = Annotated[int | None, Option(min=1, help="With --scheduler, wait until it has so many workers.")]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Escape = Annotated[bool, Option(help="In CSV and TSV labels, a ' stands before a name that could be a formula.")]
 
@@ -82,13 +89,13 @@ def read_options(
     encoding: Annotated[str, _reading(help="The text's encoding, such as cp1252 or utf-16.")] = "utf-8",
     key: Annotated[str | None, _reading(help="The matrix in an .h5ad file's obsp (default: connectivities).")] = None,
 ) -> Callable[..., Graph]:
-    """`gpuasm.read` with these options filled in."""
+    """`read_graph` with these options filled in."""
     options = dict(locals())
     if options.pop("unweighted") and weight is not None:
         raise ValueError("--weight and --unweighted contradict each other")
     options["weight"] = not unweighted if weight is None else weight
     options["separator"] = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
-    return functools.partial(read, **options)
+    return functools.partial(read_graph, **options)
 
 
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -7,17 +7,29 @@ import time
 from collections.abc import Callable
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from .. import api
 from ..graph import Graph
 from ..objectives import Objective
-from .options import AsJson, BackendName, Escape, GraphFile, objective_options, read_options, with_groups
+from .options import (
+    AsJson,
+    BackendName,
+    Escape,
+    GraphFile,
+    Scheduler,
+    Workers,
+    objective_options,
+    read_options,
+    with_groups,
+)
+from .reading import connect
 from .summary import facts, graph_rows, naming_flags, objective_rows, show, status
 
 
 @with_groups(objective=objective_options, read=read_options)
 def score(
+    context: Context,
     file: GraphFile,
     labels: Annotated[str, Argument(metavar="LABELS", help="Rows of node and label, or one label a line.")],
     *,
@@ -28,6 +40,8 @@ def score(
     labels_encoding: Annotated[str, Option(help="The encoding of LABELS.")] = "utf-8",
     escape: Escape = True,
     backend: BackendName = "auto",
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     objective: Objective,
     read: Callable[..., Graph],
@@ -37,8 +51,9 @@ def score(
 
     if file == labels == "-":
         raise ValueError("only one of GRAPH and LABELS can come from standard input")
+    client = connect(context, scheduler, workers)
     with naming_flags(), status("Reading the graph and the labels"):
-        graph = read(file, backend=backend)
+        graph = read(file, backend=backend, client=client)
         try:
             found = read_labels(
                 labels,
@@ -51,7 +66,7 @@ def score(
         except ValueError as error:
             raise ValueError(str(error).replace(" encoding=", " --labels-encoding=")) from None
     started = time.perf_counter()
-    quality = api.quality(graph, found.codes, objective)
+    quality = api.quality(graph, found.codes, objective, backend=backend if client else "auto", client=client)
     n_clusters = int(found.codes.max(initial=-1)) + 1
     summary = facts(graph, n_clusters, quality, objective.resolved(graph.encoded.total), time.perf_counter() - started)
     summary["labels"] = list(found.notes)

@@ -8,13 +8,25 @@ import time
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 from .. import sweeps
 from ..efforts import plan_for
 from ..graph import Graph
 from ..objectives import Objective
-from .options import AsJson, BackendName, Effort, GraphFile, Threads, objective_options, read_options, with_groups
+from .options import (
+    AsJson,
+    BackendName,
+    Effort,
+    GraphFile,
+    Scheduler,
+    Threads,
+    Workers,
+    objective_options,
+    read_options,
+    with_groups,
+)
+from .reading import connect
 from .summary import facts, graph_rows, naming_flags, show, status
 
 _PARAMETERS = {"adaptive": "scale", "fixed-scale": "scale", "normalized-cut": "penalty"}
@@ -45,6 +57,7 @@ _objective_flags.__wrapped__ = objective_options  # type: ignore[attr-defined]  
 
 @with_groups(objective=_objective_flags, read=read_options)
 def sweep(
+    context: Context,
     file: GraphFile,
     *,
     values: Annotated[
@@ -59,6 +72,8 @@ def sweep(
     effort: Effort = "balanced",
     backend: BackendName = "auto",
     threads: Threads = None,
+    scheduler: Scheduler = None,
+    workers: Workers = None,
     as_json: AsJson = False,
     objective: dict[str, Any],
     read: Callable[..., Graph],
@@ -66,14 +81,16 @@ def sweep(
     """Cluster a graph at many scales, and show where the clusters are stable."""
     plan_for(effort, 0)  # refuses a bad effort before a large file is read
     objectives = _objectives(values, **objective)
+    client = connect(context, scheduler, workers)
     with naming_flags(), status("Reading the graph"):
-        graph = read(file, backend=backend, threads=threads)
+        graph = read(file, backend=backend, threads=threads, client=client)
     started = time.perf_counter()
-    found = sweeps.sweep(graph, objectives, seeds=seeds, effort=effort, backend=backend, threads=threads)
+    found = sweeps.sweep(graph, objectives, seeds=seeds, effort=effort, backend=backend, threads=threads, client=client)
     seconds = time.perf_counter() - started
 
     summary = facts(graph, 0, 0.0, found.objectives[0], seconds)
     summary = {key: value for key, value in summary.items() if key not in ("n_clusters", "quality", "parameters")}
+    summary["backend"] = found[0].backend
     summary["scales"] = [
         {
             "parameters": vars(result.objective),
@@ -86,7 +103,7 @@ def sweep(
     ]
     summary["stable_ranges"] = [list(span) for span in found.stable_ranges()]
     rows = [*graph_rows(graph), ("Objective", [summary["objective"]]), ("Scales", found.text_table().splitlines())]
-    rows.append(("Time", [f"{seconds:.2f} s for {len(found) * seeds} runs on {graph.backend.name}"]))
+    rows.append(("Time", [f"{seconds:.2f} s for {len(found) * seeds} runs on {summary['backend']}"]))
     show(summary, rows, as_json, sys.stdout)
     if plot is not None:
         found.plot().savefig(plot)

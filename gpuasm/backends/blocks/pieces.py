@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,30 @@ class Block(NamedTuple):
     @property
     def end(self) -> int:
         return self.first + len(self.offsets) - 1
+
+    @property
+    def is_uniform(self) -> bool:
+        """Whether it stores one weight for all its entries."""
+        return self.weights.strides == (0,) or len(self.weights) < 2
+
+    @property
+    def n_bytes(self) -> int:
+        return self.offsets.nbytes + self.neighbours.nbytes + self.weights.nbytes * (not self.is_uniform)
+
+    def copy(self) -> Block:
+        return Block(self.first, self.offsets.copy(), self.neighbours.copy(), self.weights.copy())
+
+    def compacted(self) -> Block:
+        """A copy for the first level, which stores equal weights once."""
+        if len(self.weights) == 0 or self.weights.min() < self.weights.max():
+            return self.copy()
+        weights = np.broadcast_to(self.weights[:1].copy(), len(self.weights))
+        return Block(self.first, self.offsets.copy(), self.neighbours.copy(), weights)
+
+    def with_weight_type(self, dtype: Any) -> Block:
+        if self.is_uniform:
+            return self._replace(weights=np.broadcast_to(self.weights[:1].astype(dtype), len(self.weights)))
+        return self._replace(weights=self.weights.astype(dtype, copy=False))
 
     def between(self, first: int, end: int) -> Block:
         """A view of its rows within that range of nodes."""

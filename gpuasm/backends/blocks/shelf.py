@@ -30,7 +30,8 @@ class Rounding(NamedTuple):
 
 def rows_of(engine: Engine, block: Block, n_nodes: int, weighted: bool = True) -> Rows:
     """A block as a matrix of all the nodes, whose other rows are empty."""
-    weights = engine.asarray(block.weights if weighted else block.weights[:0])
+    weights = block.weights if weighted else block.weights[:0]
+    weights = engine.asarray(weights.copy() if block.is_uniform else weights)  # the kernels read one for each entry
     return Rows(_all_offsets(engine, block, n_nodes), engine.asarray(block.neighbours), weights)
 
 

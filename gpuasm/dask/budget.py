@@ -1,0 +1,110 @@
+"""How a worker divides its memory between its rows, the arrays by node and the block at hand."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from .. import backends
+from ..backends import memory
+from ..backends.interface import Engine
+from .desk import Peer
+
+USABLE = 0.8  # of a worker's limit. From there on Dask pauses it,
+FATAL = 0.95  # and here its nanny kills it
+LIBRARY_BYTES = 200e6  # Numba, Arrow and the kernels, which a worker may have yet to load
+BARE_PROCESS = 300e6
+
+BYTES_PER_NODE = 200  # on every worker, for all the nodes
+LEAST_BYTES_PER_NODE = 100
+MOST_BYTES_PER_ROW_ENTRY = 12
+COARSE_BYTES_PER_ENTRY = 10  # the contracted levels, which depend on the graph
+ROUNDED_BYTES_PER_ENTRY = 8  # the integer weights, if they are kept
+BYTES_PER_BLOCK_ENTRY = 100  # while a block is built, which takes more than any step of the search
+BLOCK_SHARE = 0.4  # of the room
+LEAST_BLOCK_ENTRIES = 2**18
+GPU_BYTES_PER_BLOCK_NODE = 40  # a resident block's offsets and queues
+
+
+class Settings(NamedTuple):
+    """The client's choices. None leaves a size to the budget."""
+
+    backend: str
+    block_entries: int | None
+    whole_entries: int | None
+
+
+class Share(NamedTuple):
+    """The rows of one worker."""
+
+    n_entries: int
+    n_bytes: int
+    weighted: bool
+
+
+def _room(peer: Peer, n_nodes: int) -> float:
+    return USABLE * peer.memory - peer.in_use - LIBRARY_BYTES - BYTES_PER_NODE * n_nodes
+
+
+def check_fits(peer: Peer, n_workers: int, n_nodes: int, row_bytes: int) -> None:
+    """Refuse only what surely fails, since the search's real needs depend on the graph."""
+    needed = min(peer.in_use, BARE_PROCESS) + LEAST_BYTES_PER_NODE * n_nodes + row_bytes
+    if needed > FATAL * peer.memory:
+        remedy = "Add workers, or give each more memory" if row_bytes else "Give each worker more memory"
+        raise MemoryError(
+            f"the graph of {n_nodes:,} nodes does not fit the Dask cluster: worker {peer.address}, one of {n_workers}, "
+            f"needs at least {needed / FATAL / 1e9:.3g} GB and has {peer.memory / 1e9:.3g} GB. {remedy}"
+        )
+
+
+def block_entries(peer: Peer, settings: Settings, n_nodes: int) -> int:
+    """Each block costs some work for every node, so none is much smaller than the node count."""
+    affordable = int(BLOCK_SHARE * _room(peer, n_nodes) / BYTES_PER_BLOCK_ENTRY)
+    return settings.block_entries or max(affordable, n_nodes // 2, LEAST_BLOCK_ENTRIES)
+
+
+def _spare(peer: Peer, n_nodes: int, share: Share) -> float:
+    return _room(peer, n_nodes) - share.n_bytes - COARSE_BYTES_PER_ENTRY * share.n_entries
+
+
+def fits_whole(peer: Peer, settings: Settings, n_nodes: int, n_entries: int, held_bytes: int) -> bool:
+    """Whether this worker can search the graph by itself, beside the rows that it already holds."""
+    if settings.whole_entries is not None:
+        return n_entries <= settings.whole_entries
+    return memory.needed_bytes(n_entries, n_nodes) + held_bytes <= max(_room(peer, 0), memory.SURELY_FREE / 8)
+
+
+class Plan(NamedTuple):
+    """How one worker searches its rows."""
+
+    engine: Engine
+    block_entries: int
+    resident: bool
+    whole_entries: int  # if it is the driver
+
+
+def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> Plan:
+    spare, host_block = _spare(peer, n_nodes, share), block_entries(peer, settings, n_nodes)
+    rounded = ROUNDED_BYTES_PER_ENTRY * share.n_entries * share.weighted
+    resident = not rounded or rounded <= spare
+    whole = max(int(spare - rounded * resident) // memory.BYTES_PER_WEIGHTED_ENTRY, LEAST_BLOCK_ENTRIES)
+    chosen = Plan(backends.select("cpu", 0), host_block, resident, whole)
+    engine = backends.select(settings.backend, share.n_entries)
+    if engine.name != "cpu":
+        on_gpu = _gpu_plan(engine, chosen, n_nodes, share)
+        if on_gpu is None and settings.backend != "auto":
+            raise memory.out_of_gpu_memory(engine, share.n_entries, n_nodes)
+        chosen = on_gpu or chosen
+    return chosen if settings.whole_entries is None else chosen._replace(whole_entries=settings.whole_entries)
+
+
+def _gpu_plan(engine: Any, host: Plan, n_nodes: int, share: Share) -> Plan | None:
+    """The host's plan within the card's free memory, or None if no block fits there."""
+    room = memory.free_bytes(engine) - memory.BYTES_PER_STREAMED_NODE * n_nodes
+    most = int(room) // memory.BYTES_PER_WEIGHTED_ENTRY
+    if most < max(memory.LEAST_BLOCK_ENTRIES, n_nodes // 4):
+        return None
+    size = min(host.block_entries, most)
+    by_node = GPU_BYTES_PER_BLOCK_NODE * n_nodes * (share.n_entries // size + 1)
+    kept = memory.needed_bytes(share.n_entries, 0, share.weighted) + by_node
+    resident = kept <= room / 2  # the other half is for the level that the driver takes over
+    return Plan(engine, size, resident, min(host.whole_entries, most // 2))

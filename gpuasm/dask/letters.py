@@ -1,0 +1,82 @@
+"""What travels between processes: a value pickled once, whatever the number of recipients."""
+
+from __future__ import annotations
+
+import io
+import pickle
+import traceback
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from distributed.protocol import to_serialize
+
+from . import WorkerError
+
+OWN_FRAME = 2**18  # bytes. Dask receives so large a frame into its own aligned buffer, so an array needs no copy
+_PLAIN_ERRORS = (ValueError, TypeError, MemoryError, OSError, WorkerError)  # their messages say it all
+
+
+class Letter:
+    """Objects in `shared` are left out, and the reader puts its own in their places."""
+
+    def __init__(self, frames: Sequence[Any]) -> None:
+        self.frames = frames
+
+    @classmethod
+    def of(cls, value: Any, shared: Sequence[Any] = ()) -> Letter:
+        stream, large = io.BytesIO(), []
+
+        def is_small(buffer: pickle.PickleBuffer) -> bool:
+            if buffer.raw().nbytes >= OWN_FRAME:
+                large.append(np.frombuffer(buffer.raw(), np.uint8))
+            return buffer.raw().nbytes < OWN_FRAME
+
+        pickler = (_Sharing if shared else cloudpickle.Pickler)(stream, protocol=5, buffer_callback=is_small)
+        pickler.places = {id(item): place for place, item in enumerate(shared)}
+        pickler.dump(value)
+        head = stream.getvalue()
+        return cls([head if len(head) < OWN_FRAME else np.frombuffer(head, np.uint8), *large])
+
+    def read(self, shared: Sequence[Any] = ()) -> Any:
+        unpickler = _Reader(io.BytesIO(self.frames[0]), buffers=self.frames[1:])
+        unpickler.shared = shared
+        return unpickler.load()
+
+    @property
+    def n_bytes(self) -> int:
+        return sum(map(len, self.frames))
+
+    def for_wire(self) -> list[Any]:
+        return [frame if isinstance(frame, bytes) else to_serialize(frame) for frame in self.frames]
+
+    @classmethod
+    def answering(cls, work: Callable[[], Any]) -> Letter:
+        """The outcome of `work`, or its error. Raised, that would fill the worker's log and keep its arrays alive."""
+        try:
+            return cls.of((work(), None))
+        except Exception as error:
+            if not isinstance(error, _PLAIN_ERRORS):
+                error.add_note(f"On a Dask worker:\n{traceback.format_exc()}")
+            return cls.of((None, error))
+
+    def answer(self) -> Any:
+        outcome, error = self.read()
+        if error is not None:
+            raise error
+        return outcome
+
+
+class _Sharing(cloudpickle.Pickler):
+    places: dict[int, int]
+
+    def persistent_id(self, item: Any) -> int | None:
+        return self.places.get(id(item))
+
+
+class _Reader(pickle.Unpickler):
+    shared: Sequence[Any]
+
+    def persistent_load(self, place: int) -> Any:
+        return self.shared[place]
