@@ -10,6 +10,7 @@ import numpy as np
 
 from .backends import to_host
 from .backends.interface import Array
+from .inputs.sorting import stable_order
 from .notebook import html_table
 from .objectives import Objective
 
@@ -44,7 +45,7 @@ class Clustering:
 
     def communities(self) -> list[set[Any]]:
         """The node ids of each cluster."""
-        members = to_host(self.nodes)[np.argsort(to_host(self.labels), kind="stable")].tolist()
+        members = to_host(self.nodes)[stable_order(np, to_host(self.labels))].tolist()
         ends = np.cumsum(to_host(self.sizes)).tolist()
         return [set(members[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import api
 from .backends import to_host
-from .backends.interface import Array
+from .backends.interface import Array, Rows
 from .clustering import Clustering
 from .graph import Graph
 from .hierarchy import by_lowest_node, nested_groups
@@ -53,12 +53,20 @@ def columns(result: Clustering) -> dict[str, np.ndarray]:
     return {"size": sizes, "volume": volumes, "within": within, "conductance": conductance, "quality": scores}
 
 
+def host_rows(graph: Graph) -> Rows:
+    """Unlike `to_scipy`, this copies nothing that is on the host already."""
+    matrix = graph.matrix
+    return Rows(to_host(matrix.indptr), to_host(matrix.indices), to_host(matrix.data))
+
+
 def cluster_graph(result: Clustering) -> Graph:
     from scipy.sparse import csr_array
 
     labels, count = to_host(result.labels), result.n_clusters
+    offsets, neighbours, weights = host_rows(result.graph)
     members = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape=(len(labels), count))
-    matrix = members.T @ (result.graph.to_scipy() @ members)
+    links = csr_array((weights, labels.take(neighbours), offsets), shape=members.shape)  # the product adds up repeats
+    matrix = members.T.tocsr() @ links
     return Graph((matrix + matrix.T) / 2)
 
 

@@ -12,6 +12,7 @@ from matplotlib.patches import Rectangle
 
 from .backends import to_host
 from .clustering import Clustering
+from .inspection import host_rows
 from .notebook import format_cell
 from .runs import Overlaps
 from .sweeps import Sweep
@@ -129,8 +130,9 @@ def _lay_out(links: np.ndarray) -> np.ndarray:
 def plot_matrix(result: Clustering, axes: Any) -> Any:
     axes, n_nodes = _new_axes(axes, (5.6, 4.8)), max(len(result.labels), 1)
     side, positions = min(n_nodes, PIXELS), np.argsort(np.argsort(to_host(result.labels), kind="stable"))
-    pixels, matrix = positions * side // n_nodes, result.graph.to_scipy().tocoo()
-    image = np.bincount(pixels[matrix.row] * side + pixels[matrix.col], matrix.data, side * side).reshape(side, side)
+    pixels, rows = positions * side // n_nodes, host_rows(result.graph)
+    cells = np.repeat(pixels * side, np.diff(rows.offsets)) + pixels.astype(np.int16)[rows.neighbours]
+    image = np.bincount(cells, rows.weights, side * side).reshape(side, side)
     weights = image[image > 0] if image.any() else np.ones(1)
     shades = colors.LogNorm(weights.min() / 3, weights.max())  # the lightest edge must not be white
     shown = axes.imshow(image, cmap="Blues", norm=shades, extent=(0, n_nodes, n_nodes, 0), interpolation="nearest")

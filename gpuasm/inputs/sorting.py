@@ -14,7 +14,7 @@ TABLE_SLOTS_PER_ID = 2  # ids that are no sparser than this are numbered through
 def stable_order(xp: Any, keys: Array) -> Array:
     """A stable argsort of integers that are not negative."""
     position_bits = len(keys).bit_length()
-    if int(keys.max()).bit_length() + position_bits > 63:
+    if len(keys) == 0 or int(keys.max()).bit_length() + position_bits > 63:
         return xp.argsort(keys, kind="stable")
     packed = keys.astype(np.int64)  # NumPy sorts values several times faster than it sorts indices
     packed <<= position_bits
