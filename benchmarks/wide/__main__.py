@@ -23,14 +23,15 @@ from .cases import GROUPS, Case
 from .data import Data
 from .timing import Step, measure, prepare
 
-HEAD_START = 2.5  # a peer is never stopped before it has had so many times our time
+HEAD_START = 2.1  # a peer is never stopped before it has had so many times our time
+WARM_UP_EDGES = 10_000  # enough to reach the kernels that smaller graphs do without
 
 
 class Bench:
-    """Measures cases at one size. `tiny` is the data on which calls warm up."""
+    """Measures cases at one size. Each step is first run on `small`, so that it imports and compiles untimed."""
 
-    def __init__(self, data: Data, tiny: Data, warm: set[Step]) -> None:
-        self.data, self.tiny, self.warm = data, tiny, warm
+    def __init__(self, size: int, backend: str, folder: Path) -> None:
+        self.data, self.small = Data(size, backend, folder), Data(min(size, WARM_UP_EDGES), backend, folder)
         self._shared: dict[Step, dict[str, Any]] = {}
 
     def row(self, case: Case, with_peer: bool) -> dict[str, Any]:
@@ -46,10 +47,8 @@ class Bench:
         if self.data.n_edges > step.most_edges:
             return {"not_run": "too large"}
         try:
-            if step not in self.warm:
-                prepare(step, self.tiny)
-                step.run(self.tiny)
-                self.warm.add(step)
+            prepare(step, self.small)
+            step.run(self.small)
             return measure(step._replace(cap=max(step.cap, math.ceil(least_cap))), self.data)
         except ImportError as error:
             return {"skipped": str(error)}
@@ -96,11 +95,10 @@ def main() -> int:
         ]
         for name, cases in GROUPS.items()
     ]
-    n_errors, warm = 0, set()
+    n_errors = 0
     with tempfile.TemporaryDirectory(prefix="wide-") as folder:
-        tiny = Data(report.SIZES[0], backend, Path(folder))
         for size in options.sizes:
-            bench = Bench(Data(size, backend, Path(folder)), tiny, warm)
+            bench = Bench(size, backend, Path(folder))
             for cases in groups:
                 for case in cases:
                     if time.monotonic() - started > options.deadline:

@@ -2,11 +2,13 @@
 
 import io
 import math
+import random
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from importlib import import_module
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,6 +58,10 @@ def _planted(data: Data) -> np.ndarray:
     return data.groups
 
 
+def _earlier(data: Data) -> np.ndarray:
+    return data.earlier_labels
+
+
 def _every_hundredth(data: Data) -> np.ndarray:
     return np.arange(data.n_nodes) % 100 == 0
 
@@ -73,8 +79,9 @@ def searches() -> Iterator[Case]:
     yield Case("fast", '`effort="fast"`', clustering(effort="fast"), "NetworKit PLM", (peers.networkit("PLM"),))
     best, until_stable = clustering(effort="best")._replace(most_edges=MEDIUM), igraph_leiden(n_iterations=lambda _: -1)
     yield Case("best", '`effort="best"`', best, "igraph Leiden until stable", (until_stable,))
-    again = igraph_leiden(initial_membership=_planted)
-    yield Case("initial", "`initial`", clustering(initial=_planted), "igraph Leiden from those", (again,))
+    again = clustering(initial=_earlier)._replace(given="graph earlier_labels")
+    theirs = igraph_leiden(initial_membership=_earlier)._replace(given="igraph earlier_labels")
+    yield Case("initial", "`initial`, after 1% new edges", again, "igraph Leiden from those", (theirs,))
     propagate = ours(lambda data: gpuasm.label_propagation(data.graph), "graph")
     yield Case("propagation", "`label_propagation`", propagate, "NetworKit PLP", (peers.networkit("PLP"),))
     score = ours(lambda data: gpuasm.quality(data.graph, data.groups, Modularity()), "graph")
@@ -97,6 +104,9 @@ def constraints() -> Iterator[Case]:
     yield Case("max_size", "`max_size` 2√n", clustering(max_size=ceiling), "leidenalg", (leidenalg(max_size=ceiling),))
     both = {"min_size": _root_size(1), "max_size": _root_size(3)}
     yield Case("sizes", "Sizes from √n to 3√n", clustering(**both), "leidenalg", (leidenalg(**both),))
+    cap = {"max_size": lambda data: data.n_nodes * 13 // 200}
+    tight = clustering(n_clusters=20, **cap)
+    yield Case("tight", "20 clusters, at most 30% above the mean", tight, "leidenalg, any count", (leidenalg(**cap),))
     fixed = clustering(initial=_planted, fixed=_every_hundredth)
     theirs = leidenalg(initial=_planted, is_membership_fixed=lambda data: _every_hundredth(data).tolist())
     yield Case("fixed", "1% `fixed`", fixed, "leidenalg", (theirs,))
@@ -130,7 +140,7 @@ def results() -> Iterator[Case]:
     yield member(
         "cluster_graph", lambda r: r.cluster_graph(), "igraph", lambda d: d.igraph_result.cluster_graph(None, "sum")
     )
-    yield member("subcluster", lambda r: r.subcluster(0, progress=False), "igraph", peers.igraph_subcluster)
+    yield member("subcluster", lambda r: r.subcluster(0, progress=False), "igraph, scored", peers.igraph_subcluster)
     louvain = Step(
         lambda data: data.igraph.community_multilevel("weight", return_levels=True), "igraph", most_edges=MEDIUM
     )
@@ -239,29 +249,36 @@ def scikit_learn() -> Iterator[Case]:
 
 
 def networkx() -> Iterator[Case]:
-    def calling(name: str, forms: list[str], backend: str, **options: Any) -> Step:
+    def calling(name: str, backend: str) -> Step:
+        given = "networkx communities" if name == "modularity" else "networkx"
+
         def run(data: Data) -> Any:
-            arguments = [getattr(data, form) for form in forms]
-            if backend == "gpuasm" and data.backend == "cuda":  # that machine may lack the entry points
-                found = getattr(import_module("gpuasm.networkx"), name)(*arguments, device="cuda")
+            function = getattr(import_module("networkx").community, name)
+            options: dict[str, Any] = {"seed": random.Random(0)} if "seed" in signature(function).parameters else {}
+            if backend == "gpuasm":
+                options["device"] = data.backend
+            if data.backend == "cuda":  # past the dispatcher, which knows the backend only if gpuasm is installed
+                function = getattr(import_module("gpuasm.networkx"), name)
             else:
-                device = {"device": data.backend} if backend == "gpuasm" else {}
-                function = getattr(import_module("networkx").community, name)
-                found = function(*arguments, backend=backend, **options, **device)
+                options["backend"] = backend
+            found = function(*(getattr(data, form) for form in given.split()), **options)
             return list(found) if isinstance(found, Iterator) else found
 
-        return Step(run, " ".join(forms), peers.CAP, scored="partitions" not in name)
+        return Step(run, given, OUR_CAP if backend == "gpuasm" else peers.CAP)
 
-    def pair(name: str, *further_forms: str, peer: str = "", **options: Any) -> Case:
-        forms = ["networkx", *further_forms]
-        mine = calling(name, forms, "gpuasm", **options)._replace(cap=OUR_CAP)
-        return Case(f"nx-{name}", f"`{name}`", mine, "NetworkX", (calling(peer or name, forms, "networkx", **options),))
+    def pair(name: str) -> Case:
+        theirs = name.replace("leiden", "louvain")  # NetworkX 3.6 leaves Leiden to its backends
+        peer = "NetworkX" if theirs == name else "NetworkX's Louvain"
+        return Case(f"nx-{name}", f"`{name}`", calling(name, "gpuasm"), peer, (calling(theirs, "networkx"),))
 
     yield pair("louvain_communities")
-    yield pair("louvain_partitions")
-    yield pair("modularity", "communities")
-    yield pair("label_propagation_communities")
-    yield pair("fast_label_propagation_communities")
+    yield pair("modularity")
+    # Reading the graph takes most of the time, and is the same for all.
+    for name in (
+        *("louvain_partitions", "leiden_communities", "leiden_partitions", "asyn_lpa_communities"),
+        *("label_propagation_communities", "fast_label_propagation_communities"),
+    ):
+        yield _limited(pair(name), MEDIUM)
 
 
 def _command(name: str, *arguments: Callable[[Data], str] | str, given: str = "") -> Step:

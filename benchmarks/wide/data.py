@@ -89,6 +89,13 @@ class Data:
         return gpuasm.cluster(self.graph, gpuasm.Modularity(), progress=False)
 
     @cached_property
+    def earlier_labels(self) -> np.ndarray:
+        """Found before the last 1% of the edges arrived."""
+        edges = (column[: len(column) * 99 // 100] for column in (self.sources, self.targets, self.weights))
+        graph = gpuasm.Graph.from_edges(*edges, n_nodes=self.n_nodes, backend=self.backend)
+        return gpuasm.cluster(graph, gpuasm.Modularity(), progress=False).labels
+
+    @cached_property
     def sweep(self) -> gpuasm.Sweep:
         objectives = [gpuasm.Modularity(resolution) for resolution in (0.5, 1, 2)]
         return gpuasm.sweep(self.graph, objectives, seeds=1, effort="fast", progress=False)

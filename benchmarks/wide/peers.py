@@ -33,8 +33,10 @@ def igraph_table(data: Data) -> Any:
     return clusters.sizes(), volumes, np.dot(clusters.crossing(), data.weights)
 
 
-def igraph_subcluster(data: Data) -> list[int]:
-    return _leiden(data.igraph_result.subgraph(0)).membership
+def igraph_subcluster(data: Data) -> float:
+    labels, parts = data.result.labels.copy(), _leiden(data.igraph_result.subgraph(0)).membership
+    labels[labels == 0] = data.result.n_clusters + np.array(parts)
+    return data.igraph.modularity(labels, "weight")
 
 
 def _igraph_from_arrays(data: Data) -> Any:
