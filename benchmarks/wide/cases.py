@@ -181,7 +181,7 @@ def matrices() -> Iterator[Case]:
     sparsify = Step(lambda data: sp.coo_array(data.dense), "dense")
     yield _limited(_building("graph-dense", "`Graph`, dense", "dense", "SciPy, igraph", sparsify, BUILD), 10**5)
     copy = ours(lambda data: data.graph.to_scipy(), "graph")
-    theirs = Step(lambda data: data.igraph.get_adjacency_sparse("weight"), "igraph")
+    theirs = Step(lambda data: data.igraph.get_adjacency_sparse("weight"), "igraph", most_edges=MEDIUM)
     yield Case("to_scipy", "`to_scipy`", copy, "igraph", (theirs,))
 
 
@@ -194,7 +194,7 @@ def tables() -> Iterator[Case]:
     arrays = ours(lambda data: gpuasm.Graph.from_edges(data.sources, data.targets, data.weights, backend=data.backend))
     yield Case("from_edges", "`Graph.from_edges`", arrays, "igraph", (BUILD,))
     theirs = Step(lambda data: import_module("igraph").Graph.TupleList(data.tuples, weights=True), "tuples")
-    yield _building("graph-tuples", "`Graph`, tuples", "tuples", "igraph `TupleList`", theirs)
+    yield _limited(_building("graph-tuples", "`Graph`, tuples", "tuples", "igraph `TupleList`", theirs), MEDIUM)
     yield Case("igraph", "`cluster`, igraph", clustering("igraph"), "igraph Leiden", (LEIDEN,))
 
 
@@ -232,7 +232,8 @@ def scanpy() -> Iterator[Case]:
 
     yield Case("scanpy", "`leiden`", leiden(), "`sc.tl.leiden`, igraph flavor", (peers.scanpy(),))
     half = {"restrict_to": ("half", ["even"])}
-    yield Case("restrict_to", "`restrict_to` half the cells", leiden(**half), "The same", (peers.scanpy(**half),))
+    theirs = peers.scanpy(**half)._replace(most_edges=MEDIUM)
+    yield Case("restrict_to", "`restrict_to` half the cells", leiden(**half), "The same", (theirs,))
 
 
 def scikit_learn() -> Iterator[Case]:
@@ -242,7 +243,7 @@ def scikit_learn() -> Iterator[Case]:
 
         return ours(run, form, scored=form != "samples")
 
-    theirs = peers.spectral("samples", affinity="nearest_neighbors")
+    theirs = peers.spectral("samples", affinity="nearest_neighbors")._replace(most_edges=MEDIUM)
     yield Case("samples", "20 clusters of samples", fit("samples", n_clusters=20), "`SpectralClustering`", (theirs,))
     precomputed, steps = fit("matrix", affinity="precomputed"), (UPPER_TRIANGLE, BUILD, LEIDEN)
     yield Case("precomputed", '`affinity="precomputed"`', precomputed, "SciPy, igraph", steps)
@@ -279,6 +280,28 @@ def networkx() -> Iterator[Case]:
         *("label_propagation_communities", "fast_label_propagation_communities"),
     ):
         yield _limited(pair(name), MEDIUM)
+
+
+def dask() -> Iterator[Case]:
+    def remote(function: Callable[..., Any], form: str, *arguments: Any, **options: Any) -> Step:
+        def run(data: Data) -> Any:
+            shared = {"client": data.client, "backend": data.backend, "progress": False}
+            return function(getattr(data, form), *arguments, **shared, **options)
+
+        return ours(run, f"client {form}")
+
+    step = remote(gpuasm.cluster, "parquet_folder", Modularity())
+    steps = (reading("pandas", "read_parquet", "parquet_folder"), BUILD, LEIDEN)
+    yield Case("dask-parquet", "`cluster`, Parquet folder", step, "pandas, igraph", steps)
+    step = remote(gpuasm.cluster, "dask_frame", Modularity())
+    steps = (Step(lambda data: data.client.compute(data.dask_frame).result(), "client dask_frame"), BUILD, LEIDEN)
+    yield Case("dask-frame", "`cluster`, Dask DataFrame", step, "`compute`, igraph", steps)
+    # The peer's two runs would go side by side on the two workers, so only one is counted.
+    peer, steps = "SciPy, igraph, one run", (UPPER_TRIANGLE, BUILD, LEIDEN)
+    step = remote(gpuasm.sweep, "matrix", [Modularity(1), Modularity(2)], seeds=1)
+    yield Case("dask-sweep", "`sweep`, CSR, 2 scales", step, peer, steps)
+    step = remote(gpuasm.consensus, "matrix", Modularity(), seeds=2)
+    yield Case("dask-consensus", "`consensus`, CSR, 2 seeds", step, peer, steps)
 
 
 def _command(name: str, *arguments: Callable[[Data], str] | str, given: str = "") -> Step:
@@ -330,6 +353,7 @@ GROUPS = {
     "scanpy": scanpy,
     "scikit-learn": scikit_learn,
     "Commands": commands,
+    "Dask": dask,
     "NetworkX": networkx,
     "Axioms and info": fixed_size,
 }

@@ -1,8 +1,9 @@
 """One graph in each form in which a user may hold it. A form is made when first needed, and is never timed."""
 
 import gzip
+import logging
 import shutil
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,22 @@ from .graph import districts, samples
 # These serve many cases. Any other form is dropped between groups of cases, to bound the memory.
 KEPT = ("matrix", "graph", "arrow", "igraph", "csv", "named_csv")
 
+WORKERS, PARTS = 2, 8
+
+
+@cache
+def _local_client() -> Any:
+    """On the loopback interface only. It serves the warm-up's data too, so that the workers are warm."""
+    from distributed import Client, LocalCluster
+
+    address = "127.0.0.1:0"
+    private = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": address}
+    scheduler = {"dashboard": False, "dashboard_address": address}
+    cluster = LocalCluster(
+        n_workers=WORKERS, threads_per_worker=1, silence_logs=logging.ERROR, scheduler_kwargs=scheduler, **private
+    )
+    return Client(cluster, set_as_default=False)
+
 
 class Data:
     def __init__(self, n_edges: int, backend: str, folder: Path) -> None:
@@ -30,6 +47,9 @@ class Data:
         for name, member in vars(Data).items():
             if isinstance(member, cached_property) and name not in KEPT:
                 vars(self).pop(name, None)
+        if _local_client.cache_info().currsize:
+            _local_client().shutdown()
+            _local_client.cache_clear()
 
     def path(self, name: str) -> str:
         return str(self.folder / f"{self.n_edges}-{name}")
@@ -210,6 +230,26 @@ class Data:
     def h5ad(self) -> str:
         self.anndata.write_h5ad(self.path("cells.h5ad"))
         return self.path("cells.h5ad")
+
+    # Dask
+
+    @property
+    def client(self) -> Any:
+        return _local_client()
+
+    @cached_property
+    def parquet_folder(self) -> str:
+        folder, n_rows = Path(self.path("parts.parquet")), -(-len(self.arrow) // PARTS)
+        folder.mkdir(exist_ok=True)
+        for part in range(PARTS):
+            parquet.write_table(self.arrow.slice(part * n_rows, n_rows), folder / f"{part}.parquet")
+        return str(folder)
+
+    @cached_property
+    def dask_frame(self) -> Any:
+        import dask.dataframe
+
+        return dask.dataframe.read_parquet(self.parquet_folder)
 
     # Other libraries' graphs
 
