@@ -23,7 +23,10 @@ def placement(backend: str) -> str:
 def check_request(objective: Any, **options: Any) -> None:
     """Refuse what cuGraph would have to ignore."""
     if not isinstance(objective, Modularity):
-        raise ValueError(f"the cugraph backend knows only the modularity objective, not {objective!r}")
+        raise ValueError(
+            f"the cugraph backend knows only the modularity objective, not {objective!r}. "
+            "Choose modularity, or the cuda backend"
+        )
     if given := [name for name, value in options.items() if value is not None]:
         raise ValueError(f"the cugraph backend does not take {' or '.join(given)}; the cuda backend does")
     _library()

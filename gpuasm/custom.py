@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import FunctionType
 from typing import Any
 
@@ -36,7 +36,10 @@ def objective(function: Callable[..., Any]) -> CustomObjective:
     first = list(inspect.signature(function).parameters.values())[:3]
     misplaced = any(p.name in ARGUMENTS and p.name != name for p, name in zip(first, CLUSTER_TOTALS, strict=False))
     if len(first) < 3 or misplaced or any(p.kind > p.POSITIONAL_OR_KEYWORD for p in first):
-        raise TypeError(f"the arguments of {function.__name__} must begin with (within, volume, size)")
+        raise TypeError(
+            f"the arguments of {function.__name__} must begin with (within, volume, size), even if it does not use "
+            "them all. `total` and any parameters come after those"
+        )
     return CustomObjective(function)
 
 
@@ -45,13 +48,17 @@ class CustomObjective(Objective):
     """The sum over clusters of a Python function. Calling it gives a copy with parameters set."""
 
     function: FunctionType
-    parameters: tuple[tuple[str, Any], ...] = ()
+    parameters: tuple[tuple[str, Any], ...] = field(default=(), hash=False)  # a value may be a list
 
     def __call__(self, *values: Any, **named: Any) -> CustomObjective:
         try:
             self._signature().bind_partial(*values, **named)
         except TypeError as error:
-            raise TypeError(f"{self.function.__name__} has the parameters {self._signature()}: {error}") from None
+            name = self.function.__name__
+            raise TypeError(
+                f"calling {name} sets its parameters {self._signature()}: {error}. "
+                f"To score one cluster, call {name}.function(within, volume, size)"
+            ) from None
         given = dict(zip(self._signature().parameters, values, strict=False)) | named
         for name, value in given.items():
             if isinstance(value, float | np.floating) and math.isnan(value):
@@ -78,6 +85,14 @@ class CustomObjective(Objective):
         if not isinstance(within, Term):  # `if` and `math` do not work on arrays, but their recording does
             values = (np.asarray(value, np.float64) for value in (within, volume, size, total))
             return evaluate(record(self.score), dict(zip(ARGUMENTS, values, strict=True)), operate_on_arrays)
+        try:
+            self._signature().bind(**dict(self.parameters))
+        except TypeError as error:
+            name = self.function.__name__
+            raise TypeError(
+                f"{name} is {error}. Give it a default, or set it by calling {name}(...). "
+                "For the graph's volume, name the argument `total`"
+            ) from None
         graph = {"total": total} if "total" in inspect.signature(self.function).parameters else {}
         return call_with_stand_ins(self.function, within, volume, size, **graph, **dict(self.parameters))
 

@@ -14,14 +14,17 @@ SMALL_SCALE = 0.01  # as a share of the graph's volume
 
 
 class Objective:
-    """Q = the sum over clusters of `score`. Larger is better."""
+    """Q = the sum over clusters of `score`. Larger is better.
+
+    Make a subclass a `@dataclass(frozen=True)`: its compiled formula is looked up by value.
+    """
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         """One cluster's share of Q, in a graph of volume `total`.
 
         Only arithmetic belongs here: it is called with floats, arrays, fractions and traced terms.
         """
-        raise NotImplementedError
+        raise NotImplementedError(f"{type(self).__name__} does not define score(within, volume, size, total)")
 
     def resolved(self, total: float) -> Objective:
         """This objective with every scale that depends on the graph filled in."""
@@ -40,6 +43,21 @@ class Objective:
         with np.errstate(all="ignore"):
             scores = self.score(within, volume, size * 1.0, np.float64(total))
         return np.where((volume == 0) & ~np.isfinite(scores), 0.0, scores)
+
+
+def check_objective(value: object) -> None:
+    """Refuse anything but an objective, and say what was probably meant."""
+    if isinstance(value, Objective):
+        return
+    if isinstance(value, type) and issubclass(value, Objective):
+        raise TypeError(f"the objective {value.__name__} is a class: pass an instance, {value.__name__}(...)")
+    if callable(value):
+        advice = "A function of (within, volume, size) needs the @gpuasm.objective decorator"
+    elif isinstance(value, Real):
+        advice = "A resolution goes inside one, as in gpuasm.Modularity(resolution=2)"
+    else:
+        advice = "Pass one such as gpuasm.Modularity() or gpuasm.AdaptiveScaleModularity()"
+    raise TypeError(f"expected an objective, not {getattr(value, '__name__', None) or repr(value)}. {advice}")
 
 
 def _check_parameter(name: str, value: object, *, positive: bool = False) -> None:

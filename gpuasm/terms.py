@@ -21,6 +21,7 @@ RECORDED = COMPARISONS | {
     *("sqrt", "log", "exp", "power"),
 }
 MAX_BRANCHES = 64
+ONE_CLUSTER = "a formula scores one cluster from its totals, and gpuasm adds up the clusters"
 
 _serial_numbers = itertools.count()
 _decide: ContextVar[Callable[[Term], bool]] = ContextVar("decide")
@@ -72,6 +73,12 @@ class Term(NDArrayOperatorsMixin):
 
     def __index__(self) -> NoReturn:
         refuse("range() or an index that depends on the cluster")
+
+    def __iter__(self) -> NoReturn:
+        raise FormulaError(f"cannot loop over a number: {ONE_CLUSTER}")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"a number in an objective has no attribute {name!r}: {ONE_CLUSTER}")
 
     def __hash__(self) -> NoReturn:
         refuse("a dict, set or cache keyed by the cluster's totals")
@@ -146,7 +153,9 @@ DERIVED: dict[str, Callable[..., Any]] = {
 def _operand(value: Any) -> Any:
     if isinstance(value, Term):
         return value
-    if value is None or isinstance(value, str | complex) or np.ndim(value):
+    if value is None:
+        raise FormulaError("an objective must work with real numbers, not None. Does each way through it `return` one?")
+    if isinstance(value, str | complex) or np.ndim(value):
         raise FormulaError(f"an objective must work with real numbers and return one, not {type(value).__name__}")
     return float(value)
 
@@ -154,7 +163,7 @@ def _operand(value: Any) -> Any:
 def apply(operation: str, *values: Any) -> Any:
     """Record one operation."""
     if operation not in RECORDED and operation not in DERIVED:
-        refuse(operation)
+        refuse("^ (a power is written **)" if operation == "bitwise_xor" else operation)
     operands = [_operand(value) for value in values]
     return DERIVED[operation](*operands) if operation in DERIVED else Term(operation, *operands)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import gpuasm
+from gpuasm.objectives import check_objective
 
 KARATE = nx.to_numpy_array(nx.karate_club_graph(), weight=None)
 CLUBS = [club for _, club in nx.karate_club_graph().nodes(data="club")]
@@ -118,7 +119,9 @@ def halving(w, v, n):
         (lambda w, v, n: {1: 2}[n], "dict"),
         (lambda w, v, n: n & 1, "&"),
         (lambda w, v, n: w * np.ones(3), "ndarray"),
-        (lambda w, v, n: w if n > 1 else None, "NoneType"),
+        (lambda w, v, n: w if n > 1 else None, "`return`"),
+        (lambda w, v, n: w / v ^ 2, r"written \*\*"),
+        (lambda w, v, n: sum(w), "scores one cluster"),
         (halving, "while"),
     ],
 )
@@ -137,10 +140,12 @@ def test_parameters():
     assert repr(adaptive(5)(gamma=3)) == "adaptive(gamma=3, scale=5)"
     assert adaptive(5) == adaptive(scale=5) != adaptive(6)
     assert pickle.loads(pickle.dumps(adaptive(5))) == adaptive(5)
-    with pytest.raises(TypeError, match="scale"):
+    with pytest.raises(TypeError, match=r"'scale'.*calling adaptive\(.*`total`"):
         gpuasm.quality(KARATE, CLUBS, adaptive)
     with pytest.raises(TypeError, match="resolution"):
         adaptive(resolution=1)
+    with pytest.raises(TypeError, match=r"adaptive\.function\(within"):
+        adaptive(4, 6, 2)
     with pytest.raises(ValueError, match="gamma"):
         adaptive(1, math.nan)
 
@@ -149,3 +154,28 @@ def test_parameters():
 def test_the_arguments_must_be_the_three_totals(function):
     with pytest.raises(TypeError, match=r"\(within, volume, size\)"):
         gpuasm.objective(function)
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_a_parameter_may_be_a_sequence(kind):
+    weighted = gpuasm.objective(lambda w, v, n, total, by: by[0] * w / total - by[1] * (v / total) ** 2)
+    assert gpuasm.cluster(KARATE, weighted(kind([1, 1])), backend="cpu").n_clusters == 4
+
+
+def test_the_totals_are_not_arrays():
+    with pytest.raises(AttributeError, match=r"'sum'.*scores one cluster"):
+        gpuasm.quality(KARATE, CLUBS, gpuasm.objective(lambda w, v, n: w.sum()))
+
+
+@pytest.mark.parametrize(
+    ("value", "advice"),
+    [
+        (gpuasm.Modularity, r"an instance, Modularity\("),
+        (halving, "not halving.*decorator"),
+        (2.0, "resolution="),
+        ("modularity", r"gpuasm\.Modularity\(\)"),
+    ],
+)
+def test_what_is_no_objective_gets_advice(value, advice):
+    with pytest.raises(TypeError, match=advice):
+        check_objective(value)

@@ -31,6 +31,8 @@ def check(objective: Any, *, trials: int | None = None, seed: int = 0) -> Report
     subject = as_subject(objective)
     if trials is not None and (not isinstance(trials, Integral) or trials < 1):
         raise ValueError(f"trials must be a whole number above 0, not {trials!r}")
+    if isinstance(seed, Integral) and seed < 0:
+        raise ValueError(f"seed must be at least 0, not {seed}")
     is_function = isinstance(subject, ClusteringFunction)
     probes = FUNCTION_PROBES if is_function else QUALITY_PROBES
     names = [*SCALE_FORMS, *AXIOMS[1:]]

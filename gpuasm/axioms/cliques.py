@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..objectives import AdaptiveScaleModularity, ConnectedComponents, Objective
+from ..objectives import AdaptiveScaleModularity, ConnectedComponents, Objective, check_objective
 
 # Each outcome with its colour and its legend. On a tie the earlier one wins.
 OUTCOMES = {
@@ -74,8 +74,7 @@ def two_cliques(
     clique_size: int = 4,
 ) -> TwoCliques:
     """The best of all clusterings of `two_cliques_graph(w, b, clique_size)`, for each w and b given."""
-    if not isinstance(objective, Objective):
-        raise TypeError(f"two_cliques needs an objective, such as Modularity(), not {objective!r}")
+    check_objective(objective)
     if not isinstance(clique_size, Integral) or not 1 <= clique_size <= MAX_CLIQUE_SIZE:
         raise ValueError(f"clique_size must be a whole number from 1 to {MAX_CLIQUE_SIZE}, not {clique_size!r}")
     within, between = _weights("within", within), _weights("between", between)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ..objectives import ConnectedComponents, Objective
+from ..objectives import ConnectedComponents, Objective, check_objective
 from ..terms import ARGUMENTS, evaluate, record, terms_of
 from . import exact
 from .small_graphs import bit_masks, graph_text, members_of, numbered, together, totals
@@ -113,6 +113,7 @@ def _naming(graph: np.ndarray) -> Iterator[None]:
         yield
     except Exception as error:
         error.add_note(f"The graph was a {len(graph)} × {len(graph)} NumPy array: {graph_text(graph)}")
+        error.add_note("A function of another kind of graph must convert it, as with networkx.from_numpy_array(graph)")
         raise
 
 
@@ -175,18 +176,14 @@ def _name_of(function: Callable[..., Any]) -> str:
 
 def as_subject(thing: Any) -> Quality | ClusteringFunction:
     """Tell the kinds apart. A plain function is known by how many arguments it requires."""
-    if isinstance(thing, ConnectedComponents):
-        return ComponentsIndicator(repr(thing))
-    if isinstance(thing, Objective):
-        return SumOverClusters(thing)
-    if isinstance(thing, type) and issubclass(thing, Objective):
-        raise TypeError(f"{thing.__name__} is a class: pass an instance, {thing.__name__}(...)")
-    if callable(thing):
+    if callable(thing) and not issubclass(thing if isinstance(thing, type) else type(thing), Objective):
         parameters = inspect.signature(thing).parameters.values()
         n_required = sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters)
         if n_required in (1, 2):
             return ClusteringFunction(thing) if n_required == 1 else QualityFunction(thing)
-    raise TypeError(
-        f"expected an objective, a function Q(graph, labels) or a function f(graph), not {_name_of(thing)}. "
-        "A function of (within, volume, size) needs the @gpuasm.objective decorator"
-    )
+        raise TypeError(
+            f"expected an objective, a function Q(graph, labels) or a function f(graph), not {_name_of(thing)}. "
+            "A function of (within, volume, size) needs the @gpuasm.objective decorator"
+        )
+    check_objective(thing)
+    return ComponentsIndicator(repr(thing)) if isinstance(thing, ConnectedComponents) else SumOverClusters(thing)
