@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
 
 def format_cell(value: Any) -> str:
-    if isinstance(value, int | float):
-        return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
-    return str(value)
+    """Floats get no commas: a scale from a sweep may be pasted into a list of values."""
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
+    return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def table_markup(headings: Iterable[str], rows: Iterable[Iterable[str]], style: str = "") -> str:
+    """A table of cells that are already HTML."""
+    attribute = f' style="{style}"' if style else ""
+
+    def row(tag: str, cells: Iterable[str]) -> str:
+        return "<tr>" + "".join(f"<{tag}{attribute}>{cell}</{tag}>" for cell in cells) + "</tr>"
+
+    body = "".join(row("td", cells) for cells in rows)
+    return f"<table><thead>{row('th', headings)}</thead><tbody>{body}</tbody></table>"
 
 
 def html_table(caption: str, columns: Mapping[str, list[Any]], n_hidden: int = 0) -> str:
-    def row(tag: str, cells: Any) -> str:
-        return "<tr>" + "".join(f"<{tag}>{escape(format_cell(cell))}</{tag}>" for cell in cells) + "</tr>"
-
-    body = "".join(row("td", cells) for cells in zip(*columns.values(), strict=True))
+    rows = ([escape(format_cell(cell)) for cell in cells] for cells in zip(*columns.values(), strict=True))
     more = f"<p>and {n_hidden:,} more</p>" if n_hidden > 0 else ""
-    return f"<p>{escape(caption)}</p><table><thead>{row('th', columns)}</thead><tbody>{body}</tbody></table>{more}"
+    return f"<p>{escape(caption)}</p>{table_markup(map(escape, columns), rows)}{more}"

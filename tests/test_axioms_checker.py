@@ -237,6 +237,13 @@ def test_reports_are_repeatable_and_keep_names_as_text():
         assert "&lt;script&gt;" in html and "<script>" not in html and "Q(a) = -1" in html
 
 
+def test_a_report_explains_its_notation():
+    report = axioms.check(gpuasm.Modularity(), trials=20)
+    assert "ab=1 is an edge" in str(report) and "ab=1 is an edge" in report._repr_html_()
+    with pytest.raises(TypeError, match="list of reports"):
+        axioms.Table(report)
+
+
 def test_axioms_load_on_first_use():
     program = "import sys, gpuasm; assert 'gpuasm.axioms' not in sys.modules; print(gpuasm.axioms.check.__name__)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "check"

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..notebook import table_markup
 from .small_graphs import clustering_text, graph_text
 
 AXIOMS = ("scale_invariance", "permutation_invariance", "richness", "monotonicity", "locality", "continuity")
@@ -25,6 +26,8 @@ LEGEND = (
     "yes: no counterexample found, or witnesses constructed. no: violated. ?: no witness found. "
     "-: does not apply. *: except at zero volume."
 )
+NOTATION = "Nodes are letters: ab=1 is an edge, aa=1 a diagonal entry, and a|bc a clustering."
+CELL_STYLE = "text-align: left; vertical-align: top"
 
 
 class _Displayed:
@@ -32,7 +35,7 @@ class _Displayed:
         return str(self)
 
     def _repr_html_(self) -> str:
-        return f'<pre style="text-align: left">{escape(str(self))}</pre>'
+        return f'<pre style="text-align: left; white-space: pre-wrap">{escape(str(self))}</pre>'
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -146,7 +149,11 @@ class Report(_Displayed, Mapping[str, Verdict]):
         return forms | {axiom.replace("_", " "): self[axiom] for axiom in AXIOMS[1:]}
 
     def __str__(self) -> str:
-        return "\n".join([self.name, *(indent(f"{title}: {verdict}", "  ") for title, verdict in self.rows().items())])
+        lines = [f"{title}: {verdict}" for title, verdict in self.rows().items()] + self._footnotes()
+        return self.name + "\n" + indent("\n".join(lines), "  ")
+
+    def _footnotes(self) -> list[str]:
+        return [NOTATION] if any(verdict.evidence for verdict in self.rows().values()) else []
 
     def _repr_html_(self) -> str:
         rows = [
@@ -154,7 +161,8 @@ class Report(_Displayed, Mapping[str, Verdict]):
             for title, verdict in self.rows().items()
             for example in [verdict.evidence]
         ]
-        return _table_html([escape(self.name), "holds", "evidence"], rows)
+        table = table_markup([escape(self.name), "holds", "evidence"], rows, CELL_STYLE)
+        return table + "".join(f"<p><small>{note}</small></p>" for note in self._footnotes())
 
     def to_dict(self) -> dict[str, Any]:
         return {"objective": self.name, **{axiom: verdict.to_dict() for axiom, verdict in self.items()}}
@@ -168,6 +176,8 @@ class Table(_Displayed):
 
     def __init__(self, reports: Iterable[Report]) -> None:
         self.reports = list(reports)
+        if not all(isinstance(report, Report) for report in self.reports):
+            raise TypeError("a Table takes a list of reports, as in Table([check(each) for each in objectives])")
 
     def __str__(self) -> str:
         rows = [self.HEADINGS, *((r.name, *(verdict.mark for verdict in r.rows().values())) for r in self.reports)]
@@ -177,17 +187,9 @@ class Table(_Displayed):
 
     def _repr_html_(self) -> str:
         rows = [[escape(report.name), *map(_mark_html, report.rows().values())] for report in self.reports]
-        return f"{_table_html(self.HEADINGS, rows)}<p><small>{self.LEGEND}</small></p>"
+        return f"{table_markup(self.HEADINGS, rows, CELL_STYLE)}<p><small>{self.LEGEND}</small></p>"
 
 
 def _mark_html(verdict: Verdict) -> str:
     colour = {True: "#1a8a4a", False: "#d1342f", None: "#888888"}[verdict.holds]  # legible on light and dark themes
     return f'<b style="color: {colour}" title="{escape(str(verdict))}">{verdict.mark}</b>'
-
-
-def _table_html(headings: Iterable[str], rows: Iterable[Iterable[str]]) -> str:
-    def row_html(tag: str, cells: Iterable[str]) -> str:
-        return "".join(f'<{tag} style="text-align: left; vertical-align: top">{cell}</{tag}>' for cell in cells)
-
-    body = "".join(f"<tr>{row_html('td', row)}</tr>" for row in rows)
-    return f"<table><thead><tr>{row_html('th', headings)}</tr></thead><tbody>{body}</tbody></table>"
