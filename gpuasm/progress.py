@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
@@ -20,21 +20,50 @@ def announce_compiling(backend: str) -> None:
     print(f"gpuasm: compiling the {backend} kernels; later runs reuse them", file=sys.stderr, flush=True)
 
 
-class _Bar:
-    def __init__(self) -> None:
-        self.due = time.monotonic() + QUIET_SECONDS
-        self.display: Any = None
+@contextmanager
+def _terminal_bar(console: Any) -> Iterator[Report]:
+    from rich.progress import Progress
 
-    def __call__(self, fraction: float) -> None:
-        if self.display is None and time.monotonic() >= self.due:
+    with Progress(console=console, transient=True) as bar:
+        task = bar.add_task("Clustering", total=1)
+        yield lambda fraction: bar.update(task, completed=fraction)
+
+
+@contextmanager
+def _notebook_bar() -> Iterator[Report]:
+    """Plain HTML, because Rich's bar needs ipywidgets."""
+    from IPython.display import display
+
+    output, shown = display({"text/plain": ""}, raw=True, display_id=True), None
+
+    def report(fraction: float) -> None:
+        nonlocal shown
+        if (percent := int(100 * fraction)) != shown:  # a notebook limits the rate of messages
+            shown, bar = percent, f'<progress max="100" value="{percent}"></progress>'
+            output.update({"text/plain": f"Clustering {percent}%", "text/html": f"Clustering {bar}"}, raw=True)
+
+    try:
+        yield report
+    finally:
+        output.update({"text/plain": ""}, raw=True)
+
+
+@contextmanager
+def _late_bar() -> Iterator[Report]:
+    due, show = time.monotonic() + QUIET_SECONDS, None
+
+    def report(fraction: float) -> None:
+        nonlocal show
+        if show is None and time.monotonic() >= due:
             from rich.console import Console
-            from rich.progress import Progress
 
-            self.display = Progress(console=Console(stderr=True), transient=True)
-            self.task = self.display.add_task("Clustering", total=1)
-            self.display.start()
-        if self.display is not None:
-            self.display.update(self.task, completed=fraction)
+            console = Console(stderr=True)
+            show = stack.enter_context(_notebook_bar() if console.is_jupyter else _terminal_bar(console))
+        if show is not None:
+            show(fraction)
+
+    with ExitStack() as stack:
+        yield report
 
 
 @contextmanager
@@ -43,11 +72,7 @@ def reporting(progress: Report | bool | None) -> Iterator[Report]:
     if callable(progress):
         yield progress
     elif progress or (progress is None and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
-        bar = _Bar()
-        try:
-            yield bar
-        finally:
-            if bar.display is not None:
-                bar.display.stop()
+        with _late_bar() as report:
+            yield report
     else:
         yield lambda fraction: None
