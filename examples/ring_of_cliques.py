@@ -36,4 +36,6 @@ for (name, objective), style in zip(objectives.items(), ["o-", "s-", "D-", "x--"
     axes.semilogx(LENGTHS, np.divide(LENGTHS, counts), style, label=name, fillstyle="none")
 axes.set(xlabel="cliques in the ring", ylabel="cliques in a cluster, on average", ylim=(0, None))
 axes.legend(frameon=False)
-figure.savefig(sys.argv[1] if len(sys.argv) > 1 else "ring_of_cliques.png")
+picture = sys.argv[1] if len(sys.argv) > 1 else "ring_of_cliques.png"
+figure.savefig(picture)
+print(f"Saved {picture}")

@@ -1,14 +1,13 @@
 """The manual's examples run, and print what it says they print."""
 
 import re
-from pathlib import Path
+import runpy
 from textwrap import indent
 
 import pytest
+from docs_examples import DOCS
 
 import gpuasm
-
-DOCS = Path(__file__).parent.parent / "docs"
 
 
 def run_examples(page, monkeypatch):
@@ -35,3 +34,8 @@ def test_the_objectives_page(monkeypatch):
     _, names, cliques = run_examples("objectives.md", monkeypatch)
     assert cliques.winner.tolist() == [["one", "two"]]
     assert names["result"].communities() == [set("abc"), set("def")]
+
+
+def test_the_example_file_serves_the_command_line():
+    damped = runpy.run_path(str(DOCS.parent / "examples" / "own_objective.py"))["damped"]
+    assert gpuasm.axioms.check(damped, trials=1)["locality"].holds
