@@ -172,6 +172,11 @@ def test_limits_that_already_hold_cost_no_quality():
     assert gpuasm.cluster(matrix, min_size=2, max_size=300).quality > 0.995 * gpuasm.cluster(matrix).quality
 
 
+def test_few_clusters_of_bounded_size_are_sought_at_a_coarser_scale():
+    result = cluster_checked(ring_of_cliques(200), Modularity(), n_clusters=2, max_size=550)
+    assert result.objective.resolution < 1
+
+
 def test_the_auction_returns_misplaced_cliques_and_the_leaves_on_them():
     ring, cliques = ring_of_cliques(12), np.arange(60) // 5
     leaves = sp.eye_array(60)

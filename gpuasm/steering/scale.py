@@ -68,6 +68,9 @@ def _count(search: ConstrainedSearch, labels: Array, wanted: int) -> int:
     least = max(search.min_size, 2 * len(labels) // wanted - search.max_size)
     # A cluster that is too small may grow or pair up, but a fragment will be absorbed.
     n_viable = int(sizes[4 * sizes >= least].clip(0, least).sum()) // least
+    # Where the mean node's cluster is itself too small, none may be viable, and yet the scale is too fine.
+    if (typical := int((sizes * sizes).sum()) // len(labels)) < least:
+        n_viable = len(labels) // typical
     return max(n_viable, fit_sizes(search, labels, 0).count if search.min_size > 1 else 1)
 
 
