@@ -12,6 +12,7 @@ import sys
 import tempfile
 import time
 import warnings
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from .cases import GROUPS, Case
 from .data import Data
 from .timing import Step, measure, prepare
 
+PEERS = ("leidenalg", "networkx", "pandas", "scanpy", "scikit-learn", "scipy", "dask")  # besides igraph and NetworKit
 HEAD_START = 2.1  # a peer is never stopped before it has had so many times our time
 WARM_UP_EDGES = 10_000  # enough to reach the kernels that smaller graphs do without
 
@@ -85,6 +87,10 @@ def main() -> int:
     os.environ["MPLBACKEND"] = "agg"
     saved = report.load(backend)
     saved["machine"] = describe_machine(backend, backends.select(backend, 0).xp)
+    if backend == "cpu":
+        saved["machine"] += "".join(
+            sorted({f", {each.name} {each.version}" for each in distributions() if each.name in PEERS})
+        )
     groups = [
         [
             case

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-SEED = 80_402
+SEED = 52_917
 EDGES_PER_NODE = 10
 GROUPS_PER_DISTRICT = 8
 IN_GROUP, IN_DISTRICT = 0.7, 0.88  # the other edges run anywhere
