@@ -67,7 +67,7 @@ def on_backend(
     def run_on(graph: Graph) -> T:
         return run(graph, graph.backend.with_threads(threads), objective.resolved(graph.encoded.total))
 
-    if graph.backend.name == "cpu":
+    if graph.backend.name == "cpu" or (graph.in_blocks and graph._whole_rows is graph.rows):  # a crew has the rows
         return run_on(graph)
     # No handlers here: a traceback would hold on to the search's memory.
     with suppress(MemoryError):

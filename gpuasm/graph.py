@@ -137,7 +137,7 @@ class Graph:
 
         check_backend_name(backend)
         origin: Table | Graph
-        is_as_given = (symmetrize, source, target, weight) == (None, None, None, True)
+        is_as_given = (symmetrize, source, target) == (None, None, None) and weight is True
         if workers_can_read(data):  # their working folder may be another
             origin = Table(data if is_dask_frame(data) else os.path.abspath(data), source, target, weight, symmetrize)
         elif isinstance(data, Graph) and is_as_given:

@@ -11,6 +11,7 @@ import gpuasm
 from gpuasm import backends
 from gpuasm.backends import memory, to_host
 from gpuasm.backends.blocks import Block, BlockedBackend, Site
+from gpuasm.backends.blocks.pieces import merged
 from gpuasm.backends.cuda import CudaBackend
 
 ASM, MODULARITY = gpuasm.AdaptiveScaleModularity(), gpuasm.Modularity()
@@ -27,6 +28,9 @@ class Strangers:
 
     def each(self, step, *arguments):
         return [self._call(site, step, *arguments) for site in self.sites]
+
+    def stream(self, step, *arguments):
+        return iter(self.each(step, *arguments))
 
     def shuffle(self, give, take, *arguments):
         parcels = zip(*self.each(give, *arguments), strict=True)
@@ -81,6 +85,18 @@ def test_any_number_of_sites(objective, weights, n_sites):
 )
 def test_extreme_shapes(matrix):
     assert_same(spread(matrix, whole_entries=0), matrix, MODULARITY)
+
+
+@pytest.mark.parametrize("weights", ["unit", "float32"])
+def test_merged_blocks_hold_the_same_rows_and_equal_weights_once(weights):
+    whole = Block(0, *gpuasm.Graph(planted(300, weights=weights), "cpu").rows)
+    larger = merged([block.compacted() for block in whole.cut(100)], 1000)
+    assert [len(block.neighbours) <= 1000 for block in larger] == [True] * 3
+    for block in larger:
+        for found, expected in zip(block, whole.between(block.first, block.end), strict=True):
+            np.testing.assert_array_equal(found, expected)
+        assert block.is_uniform == (weights == "unit")
+    assert sum(len(block.neighbours) for block in larger) == len(whole.neighbours)
 
 
 def test_a_site_without_rows():

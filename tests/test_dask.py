@@ -1,6 +1,6 @@
 """A real multi-process Dask cluster gives the labels of one machine, whatever happens to its workers.
 
-All the tests share one cluster, whose start is most of their cost. Keep them on one xdist worker.
+The tests share one cluster. Those that kill workers come last, since a new worker must load the kernels again.
 """
 
 import gc
@@ -30,7 +30,7 @@ from typer.testing import CliRunner
 import gpuasm
 from gpuasm.backends.blocks import Site
 from gpuasm.cli import app
-from gpuasm.dask import budget, desk, team
+from gpuasm.dask import budget, desk, loading, team
 from gpuasm.remote import run_remotely
 
 MODULARITY = gpuasm.Modularity()
@@ -247,11 +247,12 @@ def test_one_spread_graph_serves_every_call(client, folder):
         graph, whole = gpuasm.Graph(folder, client=client), gpuasm.Graph(folder)
     start = {node: node // 60 for node in whole.nodes.tolist()}
     options = {"effort": "fast", "initial": start, "fixed": whole.nodes % 90 == 0}
-    found, expected = gpuasm.cluster(graph, MODULARITY, **options), gpuasm.cluster(whole, MODULARITY, **options)
+    expected, found = (gpuasm.cluster(each, MODULARITY, **options) for each in (whole, graph))
     assert_same(found, expected)
     assert found.graph is graph
     assert gpuasm.quality(graph, start) == pytest.approx(gpuasm.quality(whole, start))
-    assert_same(gpuasm.label_propagation(graph), gpuasm.label_propagation(whole))
+    with_modularity = [gpuasm.label_propagation(each, MODULARITY) for each in (whole, graph)]
+    assert_same(*with_modularity)
     for needs_the_edges in (graph.to_scipy, lambda: graph.matrix, lambda: pickle.dumps(found)):
         with pytest.raises(MemoryError, match="on the Dask cluster"):
             needs_the_edges()
@@ -271,6 +272,22 @@ def test_a_matrix_goes_whole_if_it_fits_and_else_in_blocks(client):
     assert fractions[-1] == 1
 
 
+def test_large_arrays_travel_intact(client):
+    """Past these sizes a letter is scattered, and its arrays get frames of their own."""
+    matrix = planted(40_000, degree=12, block=100, weights="float32")
+    with dask.config.set({"gpuasm.block-entries": None, "gpuasm.whole-entries": 100_000}):
+        found = gpuasm.cluster(matrix, MODULARITY, effort="fast", initial=np.arange(40_000) // 100, client=client)
+    assert_same(found, gpuasm.cluster(matrix, MODULARITY, effort="fast", initial=np.arange(40_000) // 100))
+
+
+def test_a_client_that_closes_leaves_nothing_behind(client, folder):
+    with Client(client.scheduler.address, set_as_default=False) as other:
+        graph = gpuasm.Graph(folder, client=other)
+    assert_nothing_left(client)
+    with pytest.raises(gpuasm.WorkerError, match="client is closed"):
+        gpuasm.cluster(graph)
+
+
 def where_it_runs(graph, threads):
     return os.getpid(), id(graph), graph.in_blocks, threads
 
@@ -283,7 +300,7 @@ def test_runs_are_spread_over_copies(client, folder, from_parquet):
 
     data, objectives = folder if from_parquet else MATRIX, [MODULARITY, damped]
     with dask.config.set({"gpuasm.whole-entries": None}):
-        found, expected = (gpuasm.sweep(data, objectives, seeds=2, effort="fast", client=c) for c in (client, None))
+        expected, found = (gpuasm.sweep(data, objectives, seeds=2, effort="fast", client=c) for c in (None, client))
         voted = gpuasm.consensus(data, seeds=3, effort="fast", client=client)
         graph = found[0].graph
         places = run_remotely(graph, [(where_it_runs, (graph,), {"threads": None})] * 9, client)
@@ -434,6 +451,12 @@ def test_a_worker_killed_mid_search(client, folder, rank):
     with pytest.warns(RuntimeWarning, match="starting over"):
         assert_same(gpuasm.cluster(graph, effort="fast"), gpuasm.cluster(folder, effort="fast"))
     assert victim not in team.roster(client)
+
+
+def test_a_worker_killed_while_a_frame_is_dealt_out(client, folder):
+    client.run(die_in, loading.Loading, "keep", 5, workers=team.running_workers(client, 3)[:1])
+    with pytest.warns(RuntimeWarning, match="starting over"):
+        assert_builds_the_same(client, dd.read_parquet(folder), edge_table())
 
 
 def test_a_worker_killed_mid_sweep(client):

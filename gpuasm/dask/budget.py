@@ -11,16 +11,15 @@ from .desk import Peer
 
 USABLE = 0.8  # of a worker's limit. From there on Dask pauses it,
 FATAL = 0.95  # and here its nanny kills it
-LIBRARY_BYTES = 200e6  # Numba, Arrow and the kernels, which a worker may have yet to load
-BARE_PROCESS = 300e6
+BARE_PROCESS = 300e6  # with Numba, Arrow and the kernels, which a worker may have yet to load
 
 BYTES_PER_NODE = 200  # on every worker, for all the nodes
 LEAST_BYTES_PER_NODE = 100
 MOST_BYTES_PER_ROW_ENTRY = 12
 COARSE_BYTES_PER_ENTRY = 10  # the contracted levels, which depend on the graph
-ROUNDED_BYTES_PER_ENTRY = 8  # the integer weights, if they are kept
-BYTES_PER_BLOCK_ENTRY = 100  # while a block is built, which takes more than any step of the search
-BLOCK_SHARE = 0.4  # of the room
+ROUNDED_BYTES_PER_ENTRY = 8  # the integer weights, kept while nodes move
+BYTES_PER_BUILT_ENTRY, BYTES_PER_BLOCK_ENTRY = 100, 24  # while a block is built, and while it is contracted
+BLOCK_SHARE = 0.3  # of the room
 LEAST_BLOCK_ENTRIES = 2**18
 GPU_BYTES_PER_BLOCK_NODE = 40  # a resident block's offsets and queues
 
@@ -42,7 +41,7 @@ class Share(NamedTuple):
 
 
 def _room(peer: Peer, n_nodes: int) -> float:
-    return USABLE * peer.memory - peer.in_use - LIBRARY_BYTES - BYTES_PER_NODE * n_nodes
+    return USABLE * peer.memory - max(peer.in_use, BARE_PROCESS) - BYTES_PER_NODE * n_nodes
 
 
 def check_fits(peer: Peer, n_workers: int, n_nodes: int, row_bytes: int) -> None:
@@ -56,9 +55,13 @@ def check_fits(peer: Peer, n_workers: int, n_nodes: int, row_bytes: int) -> None
         )
 
 
-def block_entries(peer: Peer, settings: Settings, n_nodes: int) -> int:
+def built_entries(peer: Peer, settings: Settings, n_nodes: int) -> int:
+    return _block_entries(peer, settings, n_nodes, BYTES_PER_BUILT_ENTRY)
+
+
+def _block_entries(peer: Peer, settings: Settings, n_nodes: int, bytes_per_entry: int) -> int:
     """Each block costs some work for every node, so none is much smaller than the node count."""
-    affordable = int(BLOCK_SHARE * _room(peer, n_nodes) / BYTES_PER_BLOCK_ENTRY)
+    affordable = int(BLOCK_SHARE * _room(peer, n_nodes) / bytes_per_entry)
     return settings.block_entries or max(affordable, n_nodes // 2, LEAST_BLOCK_ENTRIES)
 
 
@@ -83,23 +86,24 @@ class Plan(NamedTuple):
 
 
 def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> Plan:
-    spare, host_block = _spare(peer, n_nodes, share), block_entries(peer, settings, n_nodes)
+    spare, host_block = _spare(peer, n_nodes, share), _block_entries(peer, settings, n_nodes, BYTES_PER_BLOCK_ENTRY)
     rounded = ROUNDED_BYTES_PER_ENTRY * share.n_entries * share.weighted
-    resident = not rounded or rounded <= spare
-    whole = max(int(spare - rounded * resident) // memory.BYTES_PER_WEIGHTED_ENTRY, LEAST_BLOCK_ENTRIES)
+    # Rounding in every step is several times slower, so it is the last resort.
+    resident = not rounded or share.n_bytes + rounded <= _room(peer, n_nodes) + (FATAL - USABLE) / 2 * peer.memory
+    whole = max(int(spare) // memory.BYTES_PER_WEIGHTED_ENTRY, LEAST_BLOCK_ENTRIES)
     chosen = Plan(backends.select("cpu", 0), host_block, resident, whole)
     engine = backends.select(settings.backend, share.n_entries)
     if engine.name != "cpu":
-        on_gpu = _gpu_plan(engine, chosen, n_nodes, share)
+        on_gpu = _gpu_plan(engine, peer.gpu_share, chosen, n_nodes, share)
         if on_gpu is None and settings.backend != "auto":
             raise memory.out_of_gpu_memory(engine, share.n_entries, n_nodes)
         chosen = on_gpu or chosen
     return chosen if settings.whole_entries is None else chosen._replace(whole_entries=settings.whole_entries)
 
 
-def _gpu_plan(engine: Any, host: Plan, n_nodes: int, share: Share) -> Plan | None:
+def _gpu_plan(engine: Any, gpu_share: float, host: Plan, n_nodes: int, share: Share) -> Plan | None:
     """The host's plan within the card's free memory, or None if no block fits there."""
-    room = memory.free_bytes(engine) - memory.BYTES_PER_STREAMED_NODE * n_nodes
+    room = gpu_share * memory.free_bytes(engine) - memory.BYTES_PER_STREAMED_NODE * n_nodes
     most = int(room) // memory.BYTES_PER_WEIGHTED_ENTRY
     if most < max(memory.LEAST_BLOCK_ENTRIES, n_nodes // 4):
         return None

@@ -13,7 +13,7 @@ import numpy as np
 from .. import backends
 from ..backends import to_host
 from ..backends.blocks import Block, Site
-from ..backends.blocks.pieces import even_cuts, offsets_of, ranges_of
+from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of
 from ..graph import Graph
 from ..inputs.forms import Entries, Meaning, plural
 from ..inputs.ids import from_numpy
@@ -45,11 +45,11 @@ def build(
 ) -> tuple[Summary, np.ndarray]:
     """The graph of a table, and its ids."""
     desk.ask([(loading.assign, [each for each in assignments if each.rank == rank]) for rank in range(len(desk.peers))])
-    nodes = reduce(Ids.united, desk.ask_all(loading.find_ids)).nodes(desk.me.cores)
+    nodes = reduce(Ids.united, desk.stream(loading.find_ids)).nodes(desk.me.cores)
     n_nodes = len(nodes)
     for peer in desk.peers:
         budget.check_fits(peer, len(desk.peers), n_nodes, 0)
-    census = reduce(Census.united, desk.ask_all(loading.number_edges, from_numpy(nodes)))
+    census = reduce(Census.united, desk.stream(loading.number_edges, from_numpy(nodes)))
     _check_weights(census, nodes)
     n_rows, n_zeros = int(census.degrees.sum()) // 2, census.n_zeros
     desk.ask_all(loading.deal_edges, _spans(desk, offsets_of(census.degrees), settings))
@@ -81,7 +81,7 @@ def _spans(desk: Desk, offsets: np.ndarray, settings: Settings) -> list[Span]:
     """Blocks that cover all the nodes, with about as many entries on each worker."""
     spans = []
     for rank, (first, end) in enumerate(pairwise(even_cuts(offsets, len(desk.peers)))):
-        size = budget.block_entries(desk.peers[rank], settings, len(offsets) - 1)
+        size = budget.built_entries(desk.peers[rank], settings, len(offsets) - 1)
         ranges = ranges_of(offsets[first : end + 1] - offsets[first], size)
         spans += [Span(first + start, first + stop, rank) for start, stop in ranges]
     return spans
@@ -124,5 +124,9 @@ def _open_site(desk: Desk, n_nodes: int, settings: Settings) -> int:
     share = Share(n_entries, n_bytes, not all(block.is_uniform for block in blocks))
     engine, block_entries, resident, whole_entries = budget.plan(desk.me, settings, n_nodes, share)
     engine = engine.with_threads(desk.me.cores)
-    desk.site, desk.searches = Site(engine, blocks, n_nodes, block_entries, resident, desk.rank, len(desk.peers)), {}
+    desk.blocks = merged(blocks, block_entries)  # each costs some work for every node, in every step
+    desk.site, desk.searches = (
+        Site(engine, desk.blocks, n_nodes, block_entries, resident, desk.rank, len(desk.peers)),
+        {},
+    )
     return whole_entries

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -33,16 +33,19 @@ class DaskCrew:
     def with_threads(self, threads: int | None) -> DaskCrew:
         return DaskCrew(self.desk, uuid.uuid4().hex, threads)
 
-    def _step(self, action: Callable[..., Any], *arguments: Any) -> list[Any]:
+    def _next_step(self) -> tuple[Any, ...]:
         self.n_steps += 1
-        return self.desk.ask_all(_in_turn, self.name, self.threads, self.n_steps, action, *arguments)
+        return _in_turn, self.name, self.threads, self.n_steps
 
     def each(self, step: Callable[..., T], *arguments: Any) -> list[T]:
-        return self._step(_take_step, step, *arguments)
+        return self.desk.ask_all(*self._next_step(), _take_step, step, *arguments)
+
+    def stream(self, step: Callable[..., T], *arguments: Any) -> Iterator[T]:
+        return self.desk.stream(*self._next_step(), _take_step, step, *arguments)
 
     def shuffle(self, give: Callable[..., list[Any]], take: Callable[..., T], *arguments: Any) -> list[T]:
-        self._step(_give, give, *arguments)
-        return self._step(_fetch_and_take, self.name, take, *arguments)
+        self.desk.ask_all(*self._next_step(), _give, give, *arguments)
+        return self.desk.ask_all(*self._next_step(), _fetch_and_take, self.name, take, *arguments)
 
 
 class DriverBackend(BlockedBackend):

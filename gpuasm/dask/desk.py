@@ -13,7 +13,7 @@ import socket
 import tempfile
 import threading
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextvars import ContextVar
 from typing import Any, NamedTuple, TypeVar
@@ -23,10 +23,11 @@ from distributed import get_worker
 from distributed.core import Status
 from distributed.system import MEMORY_LIMIT
 
+from .. import __version__
 from ..backends.blocks import Block, Site
 from ..backends.cores import available_cores
 from ..graph import Graph
-from . import WorkerLost
+from . import WorkerError, WorkerLost
 from .letters import Letter
 
 T = TypeVar("T")
@@ -48,6 +49,8 @@ class Peer(NamedTuple):
     memory: float  # in bytes: the worker's limit if it has one, else the machine's
     has_limit: bool
     in_use: int  # bytes, when the desk was opened
+    gpu: tuple[Any, ...] = ()  # equal for workers that would use the same one
+    gpu_share: float = 1.0
 
 
 class Desk:
@@ -70,6 +73,7 @@ class Desk:
         self.blocks: list[Block] = []
         self.site: Site | None = None
         self.searches: dict[str, Any] = {}  # each crew's state here
+        self.held: dict[str, Any] = {}  # answers that `stream` has yet to fetch
         self.in_blocks: Graph | None = None  # on the driver only
         self.whole: Graph | None = None
 
@@ -140,6 +144,14 @@ class Desk:
     def ask_all(self, function: Callable[..., T], *arguments: Any) -> list[T]:
         return self.ask([(function, *arguments)] * len(self.peers))
 
+    def stream(self, function: Callable[..., T], *arguments: Any) -> Iterator[T]:
+        """Like `ask_all`, but large answers stay with the peers until it is their turn."""
+        ticket = uuid.uuid4().hex
+        self.ask_all(_hold, ticket, function, *arguments)
+        fetch = Letter.of((_release, ticket))
+        for rank in range(len(self.peers)):
+            yield _release(self, ticket) if rank == self.rank else self._replies([self.send(rank, fetch)])[0].answer()
+
     def _replies(self, pending: list[Future[Letter]]) -> list[Letter]:
         while True:
             done, waiting = wait(pending, GLANCE_SECONDS, FIRST_EXCEPTION)
@@ -150,13 +162,23 @@ class Desk:
             self.check_wanted()
 
 
-def open_desk() -> Letter:
+def _hold(desk: Desk, ticket: str, function: Callable[..., Any], *arguments: Any) -> None:
+    desk.held[ticket] = function(desk, *arguments)
+
+
+def _release(desk: Desk, ticket: str) -> Any:
+    return desk.held.pop(ticket)
+
+
+def open_desk(version: str) -> Letter:
     """The task whose result is the lease."""
-    return Letter.answering(_open)
+    return Letter.answering(lambda: _open(version))
 
 
-def _open() -> Peer:
+def _open(version: str) -> Peer:
     worker: Any = get_worker()
+    if version != __version__:
+        raise WorkerError(f"worker {worker.address} has gpuasm {__version__} and the client {version}; use one version")
     for desk in list(desks.values()):  # so that their memory counts as free
         desk.close_if_unwanted()
     desk = Desk(worker, worker.get_current_task())
@@ -164,7 +186,8 @@ def _open() -> Peer:
     asyncio.run_coroutine_threadsafe(desk.keep_watch(), worker.loop.asyncio_loop)
     machine = socket.gethostname(), frozenset(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
     limit, in_use = worker.memory_manager.memory_limit, psutil.Process().memory_info().rss
-    return Peer(worker.address, desk.name, machine, available_cores(), limit or MEMORY_LIMIT, bool(limit), in_use)
+    gpu = socket.gethostname(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    return Peer(worker.address, desk.name, machine, available_cores(), limit or MEMORY_LIMIT, bool(limit), in_use, gpu)
 
 
 def desk_named(name: str | None) -> Desk:

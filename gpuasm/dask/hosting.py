@@ -28,7 +28,7 @@ from .desk import Desk, Peer
 from .jobs import Job
 from .letters import Letter
 from .tables import Assignment, Table, list_row_groups, store_partition
-from .team import Errand, Team, dropping, running_workers
+from .team import Errand, Team, check_connected, dropping, running_workers
 
 T = TypeVar("T")
 
@@ -52,6 +52,7 @@ class Host:
         self.summary: Summary | None = None
         self.nodes: np.ndarray | None = None
         self._team: Team | None = None
+        self._n_workers = 0  # in the latest team
         self._has_blocks, self._has_whole = False, set[Peer]()
         self._lock = threading.RLock()
 
@@ -103,11 +104,12 @@ class Host:
         n_finished = n_before = 0
         with self._lock:
             while True:
+                check_connected(self.client)
                 try:
                     return attempt(self._team or self._form_team())
                 except WorkerLost as error:
                     losses = [*(losses if count_finished() == n_finished else []), str(error)]
-                    n_finished, n_before = count_finished(), max(n_before, self._team_size())
+                    n_finished, n_before = count_finished(), max(n_before, self._n_workers)
                     self.close()
                     if len(losses) == ATTEMPTS:
                         raise WorkerError(
@@ -118,15 +120,11 @@ class Host:
                 except MemoryError as error:
                     if not losses:
                         raise
-                    n_left = self._team_size()
                     self.close()
                     # A nanny, or the cluster's manager, may be about to replace the lost worker.
-                    if n_left >= n_before or len(running_workers(self.client, n_before)) < n_before:
+                    if self._n_workers >= n_before or len(running_workers(self.client, n_before)) < n_before:
                         raise WorkerError(f"{losses[-1]}, and without it {error}") from None
                     n_before = 0
-
-    def _team_size(self) -> int:
-        return len(self._team.peers) if self._team else 0
 
     def _form_team(self) -> Team:
         team = Team(self.client)
@@ -135,7 +133,7 @@ class Host:
         except BaseException:
             team.close()
             raise
-        self._team = team
+        self._team, self._n_workers = team, len(team.peers)
         return team
 
     def _copy(self, team: Team, most: int) -> list[Peer]:
@@ -158,14 +156,19 @@ class Host:
 
     def _spread(self, team: Team) -> Summary:
         if not self._has_blocks:
-            if isinstance(self.origin, Graph):
-                summary, nodes = self._send_blocks(team, self.origin), self.origin._ids
-            else:
-                summary, nodes = self._build(team, self.origin)
+            try:
+                if isinstance(self.origin, Graph):
+                    summary, nodes = self._send_blocks(team, self.origin), self.origin._ids
+                else:
+                    summary, nodes = self._build(team, self.origin)
+            except BaseException:
+                self.close()  # steps that are still running must not meet those of the next build
+                raise
             if self.summary is not None and not (
                 summary._replace(backend=self.summary.backend) == self.summary
                 and (nodes is self.nodes or np.array_equal(nodes, self.nodes))  # type: ignore[arg-type]
             ):
+                self.close()
                 raise ValueError("the graph had to be built again, but its table has changed; make a new Graph")
             self.summary, self.nodes, self._has_blocks = summary, nodes, True
         assert self.summary is not None

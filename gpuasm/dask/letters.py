@@ -15,7 +15,7 @@ from distributed.protocol import to_serialize
 from . import WorkerError
 
 OWN_FRAME = 2**18  # bytes. Dask receives so large a frame into its own aligned buffer, so an array needs no copy
-_PLAIN_ERRORS = (ValueError, TypeError, MemoryError, OSError, WorkerError)  # their messages say it all
+_PLAIN_ERRORS = (ValueError, TypeError, OSError, WorkerError)  # their messages say it all
 
 
 class Letter:
@@ -56,6 +56,8 @@ class Letter:
         """The outcome of `work`, or its error. Raised, that would fill the worker's log and keep its arrays alive."""
         try:
             return cls.of((work(), None))
+        except MemoryError as error:  # CuPy's own kind could not be unpickled on a client without CuPy
+            return cls.of((None, MemoryError(str(error) or "a Dask worker ran out of memory")))
         except Exception as error:
             if not isinstance(error, _PLAIN_ERRORS):
                 error.add_note(f"On a Dask worker:\n{traceback.format_exc()}")

@@ -103,7 +103,8 @@ class Edges(NamedTuple):
     weights: np.ndarray | None
 
     def take(self, rows: np.ndarray) -> Edges:
-        return Edges(self.ends.take(rows, axis=0), None if self.weights is None else self.weights.take(rows))
+        ends = self.ends.view(np.int64).ravel().take(rows).view(np.int32).reshape(-1, 2)  # twice as fast as by rows
+        return Edges(ends, None if self.weights is None else self.weights.take(rows))
 
     @classmethod
     def joined(cls, pieces: Sequence[Edges]) -> Edges:

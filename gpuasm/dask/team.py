@@ -14,6 +14,7 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import KilledWorker
 
+from .. import __version__
 from . import WorkerError, WorkerLost
 from .desk import GLANCE_SECONDS, NAME, Peer, attend, open_desk
 from .letters import Letter
@@ -27,10 +28,14 @@ def patience() -> float:
     return parse_timedelta(dask.config.get("gpuasm.patience", "60s"))
 
 
+def check_connected(client: Any) -> None:
+    if client.status != "running":
+        raise WorkerError(f"the Dask client is closed, or has lost its scheduler (its status is {client.status!r})")
+
+
 def roster(client: Any) -> dict[str, Any]:
     """What the scheduler knows of each worker."""
-    if client.status != "running":
-        raise WorkerError(f"the Dask client is {client.status}")
+    check_connected(client)
     try:
         return client.sync(client.scheduler.identity, callback_timeout=SCHEDULER_SECONDS)["workers"]
     except OSError as error:
@@ -81,7 +86,7 @@ class Team:
             raise WorkerError(f"the Dask cluster's workers {state}; waited {patience():g} s for one")
         self._idle_since: dict[str, float] = {}
         self._next_glance = 0.0
-        self._leases = [self._submit("desk", address, open_desk) for address in self.addresses]
+        self._leases = [self._submit("desk", address, open_desk, __version__) for address in self.addresses]
         try:
             peers = self._answers(self._leases)
         except BaseException:
@@ -156,7 +161,8 @@ def dropping(errands: Iterable[Errand]) -> Iterator[None]:
 
 
 def _with_share(peer: Peer, peers: list[Peer]) -> Peer:
-    """Workers on one machine divide its cores, and its memory if they have no limits of their own."""
+    """Workers on one machine divide its cores, its memory if they have no limits, and a GPU that they all see."""
     n_sharing = sum(other.machine == peer.machine for other in peers)
     memory = peer.memory if peer.has_limit else peer.memory / n_sharing
-    return peer._replace(cores=max(1, peer.cores // n_sharing), memory=memory)
+    gpu_share = 1 / sum(other.gpu == peer.gpu for other in peers)
+    return peer._replace(cores=max(1, peer.cores // n_sharing), memory=memory, gpu_share=gpu_share)

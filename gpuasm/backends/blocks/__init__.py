@@ -7,6 +7,7 @@ whole everywhere. Once a contracted level is small enough, it is handed to this 
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterable
 from functools import partial, reduce
 from itertools import count, product
 from typing import Any
@@ -76,9 +77,14 @@ class BlockedBackend:
         self.engine, self.crew, self.whole_entries = engine, crew, whole_entries
         self.name, self.xp = engine.name, engine.xp
         self._spreads: WeakValueDictionary[int, Spread] = WeakValueDictionary()
-        degrees, findings, lightest, heaviest, totals = zip(*crew.each(Site.describe), strict=True)
+        degrees: Any = 0
+        figures = []
+        for own_degrees, *own_figures in crew.stream(Site.describe):
+            degrees = degrees + own_degrees
+            figures.append(own_figures)
+        findings, lightest, heaviest, totals = zip(*figures, strict=True)
         self.lightest, self.heaviest, self.weight_sum = min(lightest), max(heaviest), sum(totals)
-        self._survey, offsets = Survey.of(sum(findings)), offsets_of(np.sum(degrees, axis=0))
+        self._survey, offsets = Survey.of(sum(findings)), offsets_of(degrees)
         neighbours = SpreadArray(self, FIRST_LEVEL, "neighbours", offsets, np.int32)
         weights = SpreadArray(self, FIRST_LEVEL, "weights", offsets, weight_type)
         self.rows = Rows(engine.asarray(offsets), neighbours, weights)
@@ -94,7 +100,7 @@ class BlockedBackend:
     def _send(self, array: Array) -> Array:
         return to_host(array) if self.crew.size > 1 and array is not None else array
 
-    def _sum(self, arrays: list[Array]) -> Array:
+    def _sum(self, arrays: Iterable[Array]) -> Array:
         return reduce(self.xp.add, map(self.asarray, arrays))
 
     def survey(self, rows: Rows) -> Survey:
@@ -104,7 +110,7 @@ class BlockedBackend:
         if rows is not self.rows:
             return self.engine.first_level(rows, unit, dtype, uniform)
         rounding = Rounding(unit, dtype, uniform)
-        volumes, loops = self._sum(self.crew.each(Site.weigh, rounding))
+        volumes, loops = self._sum(self.crew.stream(Site.weigh, rounding))
         return self._shelve(FIRST_LEVEL, rows.neighbours.offsets, (volumes, loops, self.xp.ones_like(loops)), rounding)
 
     def _shelve(
@@ -130,7 +136,7 @@ class BlockedBackend:
     def totals(self, level: Level, labels: Array, within: bool, size: bool) -> Array:
         totals = self.engine.totals(self._local(level), labels, within, size)
         if within and _is_spread(level):
-            totals[:, 1] += self._sum(self.crew.each(Site.within, level.degrees.key, self._send(labels)))
+            totals[:, 1] += self._sum(self.crew.stream(Site.within, level.degrees.key, self._send(labels)))
         return totals
 
     def move_nodes(
@@ -157,7 +163,8 @@ class BlockedBackend:
             counts, news = map(list, zip(*self.crew.each(Site.move, news, phase, sweep, batch), strict=True))
             return sum(counts)
 
-        self.crew.each(Site.begin_moves, level.degrees.key, Partition(*map(self._send, partition)), options)
+        start = Partition(*map(self._send, partition))
+        self.crew.each(Site.begin_moves, level.degrees.key, start, options, set(self._spreads))
         for sweep in range(schedule.sweeps):
             n_awake.append(step(Phase.SCHEDULE, sweep, 0))
             if n_awake[-1] <= (n_awake[0] // schedule.patience if schedule.patience and sweep else 0):
@@ -172,11 +179,13 @@ class BlockedBackend:
             return self.engine.contract(level, groups, partition)
         spread, dtype = level.degrees, level.volumes.dtype
         coarser = self.engine.contract(self._local(level), groups, partition, spread.nodes.linked)
-        partials = self.crew.each(Site.contract, spread.key, self._send(groups), set(self._spreads))
-        degrees, inner = zip(*filter(None, partials), strict=True)
-        cuts = even_cuts(offsets_of(np.sum(degrees, axis=0)), self.crew.size)
+        degrees, loops = np.zeros(coarser.level.n_nodes, np.int64), coarser.level.loops
+        partials = self.crew.stream(Site.contract, spread.key, self._send(groups), set(self._spreads))
+        for own_degrees, inner in filter(None, partials):
+            degrees, loops = degrees + own_degrees, loops + self.asarray(inner)
+        cuts = even_cuts(offsets_of(degrees), self.crew.size)
         offsets = offsets_of(np.concatenate(self.crew.shuffle(Site.give_rows, Site.take_rows, cuts, dtype)))
-        sums = coarser.level.volumes, self._sum([coarser.level.loops, *inner]), coarser.level.sizes
+        sums = coarser.level.volumes, loops, coarser.level.sizes
         if offsets[-1] > self.whole_entries:
             return coarser._replace(level=self._shelve(next(_keys), offsets, sums, None))
         blocks = [block for blocks in self.crew.each(Site.hand_over) for block in blocks]
@@ -189,7 +198,7 @@ class BlockedBackend:
         if not _is_spread(level):
             return self.engine.components(level, labels)
         return reduce(
-            partial(united, self.engine), map(self.asarray, self.crew.each(Site.components, self._send(labels)))
+            partial(united, self.engine), map(self.asarray, self.crew.stream(Site.components, self._send(labels)))
         )
 
     def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:
@@ -198,7 +207,7 @@ class BlockedBackend:
         local = self._local(level)
         no_rows = Rows(self.xp.zeros_like(rows.offsets), local.neighbours, self.xp.empty(0, rows.weights.dtype))
         numbered, _, _, sizes = self.engine.cluster_totals(no_rows, local, labels)
-        within, volumes = sum(self.crew.each(Site.cluster_totals, self._send(labels)), np.zeros((2, len(sizes))))
+        within, volumes = sum(self.crew.stream(Site.cluster_totals, self._send(labels)), np.zeros((2, len(sizes))))
         return Clusters(numbered, within, volumes, to_host(sizes))
 
 

@@ -32,6 +32,7 @@ class Moving:
         self.state = MoveState(xp.zeros(n_nodes, dtype), targets, sources, inflow, *partition)
         indices = range(len(shelf.blocks))
         self.scratches = [engine.move_scratch(shelf.outline(engine, index), options) for index in indices]
+        self._spare: dict[str, Array] = {}
         self.own = slice(shelf.blocks[0].first, shelf.blocks[-1].end) if shelf.blocks else slice(0, 0)
 
     def step(self, phase: Phase, sweep: int, batch: int) -> tuple[int, list[Change]]:
@@ -48,7 +49,7 @@ class Moving:
         if self.company and "slack" in shared:
             # Only a node's owner knows its slack. The rest count down from so far up that it never seems awake.
             state.slack[: self.own.start] = state.slack[self.own.stop :] = np.iinfo(state.slack.dtype).max
-        before = {field: self._flat(field).copy() for field in shared if self.company}
+        before = {field: self._snapshot(field) for field in shared if self.company}
 
         view, n_scheduled = self.shelf.load if reads_entries else self.shelf.outline, 0
         for index, scratch in enumerate(self.scratches):
@@ -69,8 +70,18 @@ class Moving:
     def _flat(self, field: str) -> Array:
         return getattr(self.state, field)[: len(self.state.labels)].reshape(-1)
 
+    def _snapshot(self, field: str) -> Array:
+        """In the same memory each time: Dask's workers return large arrays to the system, so fresh ones are slow."""
+        if field not in self._spare:
+            self._spare[field] = self.engine.xp.empty_like(self._flat(field))
+        self._spare[field][...] = self._flat(field)
+        return self._spare[field]
+
     def _change(self, field: str, old: Array) -> Change:
         new = self._flat(field)
         places = self.engine.xp.flatnonzero(new != old)
         narrow = places.astype(np.min_scalar_type(len(new)))
-        return Change(field, to_host(narrow), to_host(new[places] - old[places]))
+        amounts = to_host(new[places] - old[places])
+        largest = max(-int(amounts.min(initial=0)), int(amounts.max(initial=0)))
+        fewest_bytes = np.min_scalar_type(-min(largest + 1, 2**63))
+        return Change(field, to_host(narrow), amounts.astype(fewest_bytes))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,6 +10,8 @@ import numpy as np
 
 from .. import to_host
 from ..interface import Level
+
+COPIED_ENTRIES = 2**16  # at a time, so that their indices stay in the cache and take no memory to speak of
 
 
 class Block(NamedTuple):
@@ -38,10 +40,7 @@ class Block(NamedTuple):
 
     def compacted(self) -> Block:
         """A copy for the first level, which stores equal weights once."""
-        if len(self.weights) == 0 or self.weights.min() < self.weights.max():
-            return self.copy()
-        weights = np.broadcast_to(self.weights[:1].copy(), len(self.weights))
-        return Block(self.first, self.offsets.copy(), self.neighbours.copy(), weights)
+        return Block(self.first, self.offsets.copy(), self.neighbours.copy(), _stored_once(self.weights.copy()))
 
     def with_weight_type(self, dtype: Any) -> Block:
         if self.is_uniform:
@@ -86,11 +85,12 @@ def degrees_of(blocks: Sequence[Block], first: int, end: int) -> np.ndarray:
     return degrees
 
 
-def _entries(starts: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Where the entries of rows with these offsets lie, if the rows begin at `starts` instead."""
-    entries = np.repeat(starts - offsets[:-1], np.diff(offsets))
-    entries += np.arange(len(entries))
-    return entries
+def _entries(starts: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
+    """Runs of the entries of rows with these offsets, and where they lie if the rows begin at `starts` instead."""
+    for first, end in ranges_of(offsets, COPIED_ENTRIES):
+        entries = np.repeat(starts[first:end] - offsets[first:end], np.diff(offsets[first : end + 1]))
+        entries += np.arange(offsets[first], offsets[end])
+        yield slice(offsets[first], offsets[end]), entries
 
 
 def packed(level: Level, first: int, end: int) -> Block:
@@ -100,8 +100,29 @@ def packed(level: Level, first: int, end: int) -> Block:
     neighbours, weights = to_host(level.neighbours), to_host(level.weights)
     if len(neighbours) == offsets[-1] and np.array_equal(starts, offsets[:-1]):
         return Block(first, offsets, neighbours, weights)
-    entries = _entries(starts, offsets)
-    return Block(first, offsets, neighbours.take(entries), weights.take(entries))
+    out = Block(first, offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], weights.dtype))
+    for run, entries in _entries(starts, offsets):
+        out.neighbours[run], out.weights[run] = neighbours.take(entries), weights.take(entries)
+    return out
+
+
+def merged(blocks: list[Block], most_entries: int) -> list[Block]:
+    """Consecutive blocks of the first level as fewer, larger ones. It empties the list, to free each in turn."""
+    larger = []
+    while blocks:
+        count = max(1, int((np.cumsum([len(block.neighbours) for block in blocks]) <= most_entries).sum()))
+        group, blocks[:count] = blocks[:count], []
+        offsets = offsets_of(degrees_of(group, group[0].first, group[-1].end))
+        neighbours, weights = np.concatenate([b.neighbours for b in group]), np.concatenate([b.weights for b in group])
+        larger.append(Block(group[0].first, offsets, neighbours, _stored_once(weights)))
+    return larger
+
+
+def _stored_once(weights: np.ndarray) -> np.ndarray:
+    """Equal weights need no array."""
+    if len(weights) == 0 or weights.min() < weights.max():
+        return weights
+    return np.broadcast_to(weights[:1].copy(), len(weights))
 
 
 def joined(blocks: Sequence[Block], first: int, end: int, dtype: np.dtype) -> Block:
@@ -112,7 +133,7 @@ def joined(blocks: Sequence[Block], first: int, end: int, dtype: np.dtype) -> Bl
     for block in blocks:
         if len(block.neighbours):
             starts = cursors[block.first - first : block.end - first]
-            entries = _entries(starts, block.offsets)
-            out.neighbours[entries], out.weights[entries] = block.neighbours, block.weights
+            for run, entries in _entries(starts, block.offsets):
+                out.neighbours[entries], out.weights[entries] = block.neighbours[run], block.weights[run]
             starts += np.diff(block.offsets)
     return out

@@ -52,15 +52,15 @@ def level_of(engine: Engine, block: Block | None, nodes: Nodes) -> Level:
 
 
 class Shelf:
-    """If `resident`, a block stays with the engine once it is there. Otherwise it is copied there for each use."""
+    """If `resident`, a block stays with the engine until it is put away. Otherwise it is copied there for each use."""
 
     def __init__(self, blocks: list[Block], nodes: Nodes, rounding: Rounding | None, resident: bool) -> None:
         self.blocks, self.nodes, self.rounding, self.resident = blocks, nodes, rounding, resident
         self._kept: dict[int, Level] = {}
 
     def load(self, engine: Engine, index: int) -> Level:
-        if self.resident and index in self._kept:
-            return self._kept[index]
+        if self.resident and (kept := self._kept.get(index)) is not None:
+            return kept
         block, (volumes, loops, sizes, _) = self.blocks[index], self.nodes
         if self.rounding is None:
             level = level_of(engine, block, self.nodes)
@@ -70,6 +70,11 @@ class Shelf:
         emptied = {name: engine.xp.empty(0, getattr(level, name).dtype) for name in Level._fields[:4]}
         self._kept[index] = level if self.resident else level._replace(**emptied)
         return level
+
+    def put_away(self) -> None:
+        """Free the engine's copies. Loading once more costs little beside the many steps of moving nodes."""
+        if self.resident:
+            self._kept = {}
 
     def outline(self, engine: Engine, index: int) -> Level:
         """A block's level for a kernel that reads none of its entries."""

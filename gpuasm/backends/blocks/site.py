@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Protocol, TypeVar
 
@@ -28,6 +28,9 @@ class Crew(Protocol):
     def each(self, step: Callable[..., T], *arguments: Any) -> list[T]:
         """`step(site, *arguments)` on every site, exactly once."""
 
+    def stream(self, step: Callable[..., T], *arguments: Any) -> Iterator[T]:
+        """Like `each`, for arrays by node: they arrive one by one, so that many sites cost the caller no more room."""
+
     def shuffle(self, give: Callable[..., list[Any]], take: Callable[..., T], *arguments: Any) -> list[T]:
         """`give(site, *arguments)` makes a parcel for each site. Then `take(site, parcels, *arguments)`."""
 
@@ -45,6 +48,9 @@ class Alone:
 
     def each(self, step: Callable[..., T], *arguments: Any) -> list[T]:
         return [step(self.site, *arguments)]
+
+    def stream(self, step: Callable[..., T], *arguments: Any) -> Iterator[T]:
+        return iter(self.each(step, *arguments))
 
     def shuffle(self, give: Callable[..., list[Any]], take: Callable[..., T], *arguments: Any) -> list[T]:
         return [take(self.site, give(self.site, *arguments), *arguments)]
@@ -115,7 +121,11 @@ class Site:
         blocks = self.blocks if key == FIRST_LEVEL else self.hand_over()
         self._shelves[key] = Shelf(blocks, Nodes(*map(self._receive, nodes)), rounding, self.resident)
 
-    def begin_moves(self, key: int, partition: Partition, options: MoveOptions) -> None:
+    def _keep_only(self, in_use: Collection[int]) -> None:
+        self._shelves = {key: shelf for key, shelf in self._shelves.items() if key == FIRST_LEVEL or key in in_use}
+
+    def begin_moves(self, key: int, partition: Partition, options: MoveOptions, in_use: Collection[int]) -> None:
+        self._keep_only(in_use)
         options = options._replace(held=self._receive(options.held), bounds=self._receive(options.bounds))
         partition = Partition(*map(self._receive, partition))
         self._moving = Moving(self.engine, self._shelves[key], partition, options, self.has_company)
@@ -138,18 +148,27 @@ class Site:
 
     def contract(self, key: int, groups: Array, in_use: Collection[int]) -> tuple[np.ndarray, Array] | None:
         """Contract each block by itself. Returns the coarse nodes' degrees, which count repeats, and inner weights."""
-        self._shelves = {key: shelf for key, shelf in self._shelves.items() if key == FIRST_LEVEL or key in in_use}
+        self._keep_only(in_use)
         shelf, groups, self._partial_rows, loops = self._shelves[key], self._receive(groups), [], 0
+        shelf.put_away()  # the coarse rows need the room
         for level in shelf.without_loops(self.engine):
             coarse = self.engine.contract(level, groups, _any_partition(groups, shelf.nodes), shelf.nodes.linked).level
             self._partial_rows.append(packed(coarse, 0, coarse.n_nodes))
             loops, n_coarse = loops + coarse.loops, coarse.n_nodes
             del level, coarse  # before the next block is loaded
+            shelf.put_away()
         return (degrees_of(self._partial_rows, 0, n_coarse), self._send(loops)) if shelf.blocks else None
 
     def give_rows(self, cuts: list[int], dtype: Any) -> list[list[Block]]:
         blocks = self.hand_over()
-        return [[block.between(first, end) for block in blocks] for first, end in pairwise(cuts)]
+        if not self.has_company:
+            return [blocks]
+        parcels: list[list[Block]] = [[] for _ in cuts[1:]]
+        while blocks:  # copies, so that each parcel's memory is free once it has been taken
+            block = blocks.pop()
+            for parcel, span in zip(parcels, pairwise(cuts), strict=True):
+                parcel.append(block.between(*span).copy())
+        return parcels
 
     def take_rows(self, parcels: list[list[Block]], cuts: list[int], dtype: Any) -> np.ndarray:
         """Add up the repeats in this site's coarse rows, by contracting each node into itself. Returns the degrees."""
