@@ -417,7 +417,7 @@ def test_the_budget(host_shim, monkeypatch):
         peer = desk.Peer("", "", (), 1, memory, True, 10**8)
         return budget.plan(peer, budget.Settings(backend, None, None), 10**6, budget.Share(10**8, 8 * 10**8, True))
 
-    tight, roomy = plan(3e9), plan(30e9)
+    tight, roomy = plan(2e9), plan(30e9)
     assert (tight.resident, roomy.resident) == (False, True)
     assert tight.block_entries < roomy.block_entries
     assert tight.whole_entries < 10**7 < roomy.whole_entries
