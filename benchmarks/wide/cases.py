@@ -19,11 +19,11 @@ from gpuasm import Modularity
 
 from . import peers
 from .data import Data
-from .peers import BUILD, FACTORIZE, LEIDEN, UPPER_TRIANGLE, igraph_leiden, leidenalg, reading
+from .peers import BUILD, FACTORIZE, LEIDEN, MEDIUM, UPPER_TRIANGLE, igraph_leiden, leidenalg, reading
 from .timing import Step
 
-SMALL, MEDIUM = 10**4, 10**6  # limits that leave out the larger sizes
-OUR_CAP = 60
+SMALL = 10**4  # edges: a limit that leaves only the smallest size
+OUR_CAP = 90
 
 
 class Case(NamedTuple):
@@ -243,7 +243,7 @@ def scikit_learn() -> Iterator[Case]:
 
         return ours(run, form, scored=form != "samples")
 
-    theirs = peers.spectral("samples", affinity="nearest_neighbors")._replace(most_edges=MEDIUM)
+    theirs = peers.spectral("samples", affinity="nearest_neighbors")
     yield Case("samples", "20 clusters of samples", fit("samples", n_clusters=20), "`SpectralClustering`", (theirs,))
     precomputed, steps = fit("matrix", affinity="precomputed"), (UPPER_TRIANGLE, BUILD, LEIDEN)
     yield Case("precomputed", '`affinity="precomputed"`', precomputed, "SciPy, igraph", steps)
@@ -265,7 +265,9 @@ def networkx() -> Iterator[Case]:
             found = function(*(getattr(data, form) for form in given.split()), **options)
             return list(found) if isinstance(found, Iterator) else found
 
-        return Step(run, given, OUR_CAP if backend == "gpuasm" else peers.CAP)
+        if backend == "gpuasm":
+            return ours(run, given)
+        return Step(run, given, peers.CAP, math.inf if name == "modularity" else MEDIUM)
 
     def pair(name: str) -> Case:
         theirs = name.replace("leiden", "louvain")  # NetworkX 3.6 leaves Leiden to its backends

@@ -13,16 +13,17 @@ import scipy.sparse as sp
 from .data import Data
 from .timing import Step
 
+MEDIUM = 10**6  # edges: a limit that leaves out the largest size
 CAP = 10  # seconds, for a peer that is written in Python and takes minutes on a large graph
 
 
-def _leiden(graph: Any, objective: str = "modularity", **options: Any) -> Any:
-    return graph.community_leiden(objective, "weight", **options)
+def _leiden(graph: Any, **options: Any) -> Any:
+    return graph.community_leiden("modularity", "weight", **options)
 
 
-def igraph_leiden(*objective: str, **options: Callable[[Data], Any]) -> Step:
+def igraph_leiden(**options: Callable[[Data], Any]) -> Step:
     def run(data: Data) -> Any:
-        return _leiden(data.igraph, *objective, **{name: value(data) for name, value in options.items()})
+        return _leiden(data.igraph, **{name: value(data) for name, value in options.items()})
 
     return Step(run, "igraph")
 
@@ -80,7 +81,7 @@ def leidenalg(**options: Callable[[Data], Any]) -> Step:
         optimiser.optimise_partition(partition, **values)
         return partition
 
-    return Step(run, "igraph", most_edges=10**6)
+    return Step(run, "igraph", most_edges=MEDIUM)
 
 
 def networkit(method: str) -> Step:
@@ -104,4 +105,4 @@ def spectral(form: str, **options: Any) -> Step:
         estimator = import_module("sklearn.cluster").SpectralClustering
         return estimator(20, eigen_solver="lobpcg", random_state=0, **options).fit(getattr(data, form))
 
-    return Step(run, form, CAP, scored=form != "samples")
+    return Step(run, form, CAP, most_edges=MEDIUM, scored=form != "samples")
