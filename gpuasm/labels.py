@@ -16,7 +16,9 @@ from .graph import Graph
 def encode_labels(labels: Any, graph: Graph, option: str) -> Array:
     """int32 labels below the node count, on the graph's backend. `option` names the argument in errors."""
     if isinstance(labels, Clustering):
-        labels = labels.labels
+        labels = _in_graph_order(labels.labels, labels.graph._ids, graph)
+    elif hasattr(labels, "iloc") and labels.ndim == 1 and not on_gpu(labels):  # a pandas Series
+        labels = _in_graph_order(labels.to_numpy(), labels.index.to_numpy(), graph)
     elif isinstance(labels, Mapping):
         try:
             labels = [labels[node] for node in to_host(graph.nodes).tolist()]
@@ -28,6 +30,15 @@ def encode_labels(labels: Any, graph: Graph, option: str) -> Array:
         found = f"shape {tuple(labels.shape)}" if hasattr(labels, "shape") else len(labels)
         raise ValueError(f"{option} must hold one label for each of the {graph.n_nodes} nodes, but has {found}")
     return graph.backend.asarray(_codes(labels, option)).astype(np.int32)
+
+
+def _in_graph_order(labels: Array, names: np.ndarray | None, graph: Graph) -> Array:
+    """Labels go by name if both sides name their nodes and none of the graph's is missing, else by position."""
+    if names is None or graph._ids is None or names is graph._ids or np.array_equal(names, graph._ids):
+        return labels
+    position = {name: at for at, name in enumerate(names.tolist())}
+    order = [position.get(node, -1) for node in graph._ids.tolist()]
+    return labels if -1 in order or len(position) < len(names) else to_host(labels)[order]
 
 
 def encode_mask(mask: Any, graph: Graph, option: str) -> Array:
