@@ -36,7 +36,7 @@ PROPAGATION = Schedule(200, blind_sweeps=1, patience=20_000)
 DETUNINGS = (0.7, 1.0, 1.0, 1.4, 2.0)  # later descents start from other scales, and so differ more
 SHAKES = 2  # after each descent
 SHAKEN_SHARE = 0.3
-SMALL_GRAPH = 2**18  # stored entries; below this another cycle costs milliseconds
+SMALL_GRAPH = 2**17  # stored entries; below this another cycle costs milliseconds
 BEST_WORK = 10_000_000  # stored entries, summed over descents
 EFFORTS = ("fast", "balanced", "best")
 

@@ -15,6 +15,7 @@ from .graph import Graph
 from .hierarchy import by_lowest_node, nested_groups
 from .inputs.forms import Compressed
 from .objectives import AdaptiveScaleModularity, ConnectedComponents, Objective
+from .ranking import ranked
 from .search import Search
 from .subgraphs import induced_rows
 
@@ -33,7 +34,7 @@ def levels(result: Clustering) -> list[Array]:
     for count, groups in nested_groups(search, search.pieces(labels)):
         if result.n_clusters < count and 3 * count <= 2 * last_count:  # smaller steps show nothing new
             named = by_lowest_node(search.backend.xp, groups)
-            finer.append(api.ranked(result.graph, search.backend, result.objective, named).labels)
+            finer.append(ranked(result.graph, search.backend, result.objective, named).labels)
             last_count = count
     return [*finer, result.labels]
 
@@ -88,4 +89,4 @@ def subcluster(result: Clustering, clusters: Any, objective: Objective | None, o
         source = Compressed(offsets=offsets, neighbours=neighbours, weights=weights, n_nodes=len(nodes))
         parts = api.cluster(source, objective, **options)
         divided[nodes] = nodes[by_lowest_node(engine.xp, engine.asarray(parts.labels))]
-    return api.ranked(graph, engine, result.objective, divided)
+    return ranked(graph, engine, result.objective, divided)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,8 +18,10 @@ def encode_labels(labels: Any, graph: Graph, option: str) -> Array:
     """int32 labels below the node count, on the graph's backend. `option` names the argument in errors."""
     if isinstance(labels, Clustering):
         labels = _in_graph_order(labels.labels, labels.graph._ids, graph)
-    elif hasattr(labels, "iloc") and labels.ndim == 1 and not on_gpu(labels):  # a pandas Series
+    elif _has_own_index(labels):
         labels = _in_graph_order(labels.to_numpy(), labels.index.to_numpy(), graph)
+    elif isinstance(labels, list | tuple) and labels and isinstance(labels[0], set):
+        raise TypeError(f"{option} must give each node's label; for sets of nodes, pass a mapping from node to label")
     elif isinstance(labels, Mapping):
         try:
             labels = [labels[node] for node in to_host(graph.nodes).tolist()]
@@ -32,6 +35,12 @@ def encode_labels(labels: Any, graph: Graph, option: str) -> Array:
     return graph.backend.asarray(_codes(labels, option)).astype(np.int32)
 
 
+def _has_own_index(values: Any) -> bool:
+    """Whether it is a pandas Series with an index that could name nodes. The default one only counts rows."""
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(values, pandas.Series) and not isinstance(values.index, pandas.RangeIndex)
+
+
 def _in_graph_order(labels: Array, names: np.ndarray | None, graph: Graph) -> Array:
     """Labels go by name if both sides name their nodes and none of the graph's is missing, else by position."""
     if names is None or graph._ids is None or names is graph._ids or np.array_equal(names, graph._ids):
@@ -43,6 +52,8 @@ def _in_graph_order(labels: Array, names: np.ndarray | None, graph: Graph) -> Ar
 
 def encode_mask(mask: Any, graph: Graph, option: str) -> Array:
     """A boolean for each node, on the graph's backend."""
+    if _has_own_index(mask):
+        mask = _in_graph_order(mask.to_numpy(), mask.index.to_numpy(), graph)
     array = to_gpu(mask) if on_gpu(mask) else np.asarray(mask)
     if array.dtype != bool and array.size:
         raise TypeError(f"{option} must be a mask of True and False, such as np.isin(graph.nodes, chosen_nodes)")

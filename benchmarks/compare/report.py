@@ -199,11 +199,12 @@ def plot(machines):
 
 
 def write_page():
+    from ..wide import report as wide
     from .targets import target_rows
 
     saved = {file.stem: json.loads(file.read_text()) for file in RESULTS.glob("c*.json")}
     gpu, cpu = saved.get("cuda", {}), saved.get("cpu", {})
-    fields = {"targets": table(["Target", "Measured", "Met"], target_rows(gpu, cpu))}
+    fields = {"targets": table(["Target", "Measured", "Met"], target_rows(gpu, cpu)), "wide": wide.table()}
     for prefix, results in (("gpu", gpu), ("cpu", cpu)):
         fields[f"{prefix}_machine"] = (
             f"{results['machine']}." if results else "Run the command above on such a machine."

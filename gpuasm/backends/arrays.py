@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .interface import Array, Level, Rows, Survey
+from ..formula import Formula
+from .interface import Array, Level, MoveOptions, Partition, Rows, Schedule, Survey
 
 
 class ArrayBackend(ABC):
@@ -26,6 +27,15 @@ class ArrayBackend(ABC):
     @abstractmethod
     def _round_weights(self, rows: Rows, per_unit: float, level: Level) -> None:
         """Fill in the level's weights, volumes and loops."""
+
+    @abstractmethod
+    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
+        """Run all the sweeps."""
+
+    def move_nodes(
+        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
+    ) -> None:
+        self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
 
     def survey(self, rows: Rows) -> Survey:
         findings = self.xp.zeros(5, np.int64)

@@ -48,6 +48,7 @@ def load(kernel: Any) -> None:
         return
     from numba.core.compiler import CompileResult
     from numba.core.compiler_lock import global_compiler_lock
+    from numba.core.runtime import rtsys
 
     context = kernel.targetctx
     _, _, features = context.codegen().magic_tuple()
@@ -61,7 +62,7 @@ def load(kernel: Any) -> None:
             warnings.warn(f"ignoring the precompiled kernel {path}: {error}", RuntimeWarning, stacklevel=1)
             continue
         with global_compiler_lock:
-            context.refresh()  # defines the runtime's symbols, which the code links against
+            rtsys.initialize(context)  # defines the runtime's symbols, which the code links against
             for parts in stored:
                 kernel.add_overload(CompileResult._rebuild(context, *parts))
         return

@@ -39,12 +39,11 @@ def place(backend: Backend, source: Source, rule: str | None) -> Placed:
     assert isinstance(source, Compressed)
     xp, rows = backend.xp, _copy_rows(backend, source)
 
-    def ends(positions: Array, neighbours: Array) -> tuple[Array, Array]:
-        owners = xp.searchsorted(rows.offsets, positions, side="right") - 1
+    def ends(owners: Array, neighbours: Array) -> tuple[Array, Array]:
         return (neighbours, owners) if source.transposed else (owners, neighbours)
 
     def describe(at: int) -> str:
-        row, column = ends(xp.asarray([at]), rows.neighbours[at : at + 1])
+        row, column = ends(xp.searchsorted(rows.offsets, xp.asarray([at]), "right") - 1, rows.neighbours[at : at + 1])
         return _describe(source, row[0], column[0])
 
     weights, lightest, heaviest = _checked(xp, rows.weights, describe)
@@ -55,7 +54,7 @@ def place(backend: Backend, source: Source, rule: str | None) -> Placed:
     is_clean = survey.canonical and survey.symmetric and lightest > 0
     if is_clean and rule != "sum":
         return Placed(rows, survey, lightest, heaviest, _node_ids(source), source.notes)
-    sources, targets = ends(xp.arange(len(rows.neighbours), dtype=np.int64), rows.neighbours)
+    sources, targets = ends(xp.repeat(xp.arange(rows.n_nodes, dtype=np.int32), xp.diff(rows.offsets)), rows.neighbours)
     shared: dict[str, Any] = {name: getattr(source, name) for name in Source.__dataclass_fields__}
     entries = Entries(sources=sources, targets=targets, **shared)
     return _place_entries(backend, replace(entries, weights=rows.weights), rule)

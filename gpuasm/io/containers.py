@@ -9,6 +9,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from ..backends.cores import available_cores
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Compressed, Source
 from ..inputs.matrices import from_dense, from_sparse
@@ -30,6 +31,7 @@ def parquet_table(file: IO[bytes] | str) -> Any:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    pa.set_cpu_count(min(pa.cpu_count(), available_cores()))  # Arrow knows nothing of a container's quota
     with _damage_to("Parquet"):
         # Arrow's threads must not call back into a Python file.
         table = pq.read_table(file) if isinstance(file, str) else pq.ParquetFile(pa.BufferReader(file.read())).read()

@@ -29,7 +29,8 @@ def output_format(path: str | os.PathLike[str], format: str | None) -> str:
         raise ValueError(f"the output format must be one of {', '.join(OUTPUT_FORMATS)}, not {format!r}")
     if format is None and suffix_of(path) not in _SUFFIXES:
         raise ValueError(
-            f"cannot tell the format of {path}; end it in .csv, .tsv, .parquet or .json, or name the format"
+            f"cannot tell the format of {path}; end it in .csv, .tsv, .parquet or .json, "
+            "or pass format= (--output-format on the command line)"
         )
     if path != "-":
         target = Path(path).expanduser()

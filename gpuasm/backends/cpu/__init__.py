@@ -81,11 +81,6 @@ class CpuBackend(ArrayBackend):
         self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))
         return groups.labels
 
-    def move_nodes(
-        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
-    ) -> None:
-        self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
-
     def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
         n_nodes, dtype = level.n_nodes, level.volumes.dtype
         targets, sources = np.full(n_nodes, moves.NONE, np.int32), np.empty(n_nodes, np.int32)

@@ -14,6 +14,8 @@ from typing import Any
 import numba
 import numpy as np
 from numba import types
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
 from ...formula import Program
@@ -39,6 +41,15 @@ def _sources_digest() -> str:
     )
 
 
+class _QuickCache(FunctionCache):
+    """Numba's own first loads all that it would need to compile, which is a third of a short command's time."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 @cache
 def compiled(function: Any, variant: str) -> Any:
     """`function` as a kernel that releases the GIL, for the argument types that `variant` names.
@@ -50,7 +61,7 @@ def compiled(function: Any, variant: str) -> Any:
     copy.__qualname__ = f"{function.__name__}_{_digest(_sources_digest() + variant)}"
     kernel = numba.njit(nogil=True, **_OPTIONS)(copy)
     with suppress(RuntimeError):  # nowhere to write: compile in each process
-        kernel.enable_caching()
+        kernel._cache = _QuickCache(copy)
     kernel_store.load(kernel)
     kernels_in_use.append(kernel)
     return kernel

@@ -129,11 +129,6 @@ class CudaBackend(ArrayBackend):
         self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))
         return groups.labels
 
-    def move_nodes(
-        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
-    ) -> None:
-        self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
-
     def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
         n, width, schedule = level.n_nodes, level.volumes.itemsize, options.schedule
         hub_links = level.degrees.n_segments * layout.sorted_segment_bytes(width)
