@@ -36,6 +36,13 @@ from gpuasm.remote import run_remotely
 MODULARITY = gpuasm.Modularity()
 SMALL_BLOCKS = {"gpuasm.block-entries": 1500, "gpuasm.whole-entries": 600}
 MATRIX = planted(900, weights="float32")
+PRIVATE = {
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "worker_dashboard_address": "127.0.0.1:0",  # Dask serves HTTP even without a dashboard
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "silence_logs": logging.CRITICAL,
+}
 
 
 def edge_table(matrix=MATRIX):
@@ -63,11 +70,9 @@ def until(condition):
 @pytest.fixture(scope="module")
 def shared_client():
     gpuasm.cluster(edge_table(), effort="fast")  # on an empty cache, or each worker would compile for itself
-    private = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    private["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}  # it serves HTTP regardless
     with (
         dask.config.set({"distributed.worker.memory.pause": False}),  # or its monitor would undo our pauses
-        LocalCluster(n_workers=3, threads_per_worker=1, silence_logs=logging.CRITICAL, **private) as cluster,
+        LocalCluster(n_workers=3, threads_per_worker=1, **PRIVATE) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -429,6 +434,20 @@ def test_the_budget(host_shim, monkeypatch):
     monkeypatch.setattr(host_shim, "free_bytes", lambda: 1e8)
     with pytest.raises(MemoryError, match="does not fit the GPU"):
         plan(30e9, "cuda")
+
+
+def test_a_worker_with_a_gpu(cuda, tmp_path):
+    """The worker is a thread here, so that it sees the host shim."""
+    table = edge_table(planted(120, weights="whole"))
+    options = {"objective": MODULARITY, "effort": "fast"}
+    with (
+        dask.config.set({"gpuasm.block-entries": 400, "gpuasm.whole-entries": 200}),
+        LocalCluster(n_workers=1, processes=False, protocol="tcp", **PRIVATE) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        found = gpuasm.cluster(write_parts(table, tmp_path / "edges"), backend=cuda, client=client, **options)
+    assert found.backend == "cuda"
+    assert_same(found, gpuasm.cluster(table, backend="cpu", **options))
 
 
 def die_in(owner, name, n_calls):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 
 import typer
 
@@ -27,7 +28,8 @@ app.command()(info)
 
 
 def main() -> None:
-    """Run the command line. A fault in the input is one line and exit status 1."""
+    """Run the command line. A fault in the input is one line and exit status 1, and a warning is one line."""
+    warnings.formatwarning = lambda message, *_, **__: f"gpuasm: warning: {message}\n"
     try:
         app(prog_name="gpuasm")
     except (ValueError, TypeError, OSError, ImportError, MemoryError, BackendError) as error:

@@ -121,7 +121,7 @@ class Desk:
                     await getattr(self.worker.rpc(peer.address), NAME)(name=peer.desk, frames=letter.for_wire())
                 )
             except (OSError, RuntimeError) as error:  # the latter once this worker's own connections are closed
-                raise WorkerLost(f"worker {peer.address} did not answer ({error})") from None
+                raise WorkerLost(f"worker {peer.address} did not answer ({type(error).__name__})") from None
 
         return asyncio.run_coroutine_threadsafe(request(), self.worker.loop.asyncio_loop)
 

@@ -83,7 +83,7 @@ class Host:
                         index, peer = waiting.popleft(), peers.pop(0)
                         letter = Letter.of(all_jobs[index], [graph, graph.nodes])
                         running[team.start("run", [peer], jobs.run, letter, on_whole)[0]] = index, peer
-                    for errand in team.glance(running):
+                    for errand in team.glance(running, need_everyone=not on_whole):
                         index, peer = running[errand]
                         outcomes[index] = errand.answer().read(all_jobs[index].shared(graph))
                         errand.drop()

@@ -124,19 +124,21 @@ class Team:
                 waiting.remove(errand)
         return [errand.answer() for errand in errands]
 
-    def glance(self, errands: Iterable[Errand]) -> list[Errand]:
+    def glance(self, errands: Iterable[Errand], need_everyone: bool = True) -> list[Errand]:
         """Wait a moment, and return those that are done. The others learn their `fraction`."""
         by_outcome = {errand.outcome: errand for errand in errands}
         done, waiting = futures.wait(by_outcome, GLANCE_SECONDS, futures.FIRST_COMPLETED)
         if waiting and time.monotonic() >= self._next_glance:
-            self._check_workers([by_outcome[outcome] for outcome in waiting])
+            self._check_workers([by_outcome[outcome] for outcome in waiting], need_everyone)
             self._next_glance = time.monotonic() + GLANCE_SECONDS
         return [by_outcome[outcome] for outcome in done]
 
-    def _check_workers(self, errands: list[Errand]) -> None:
+    def _check_workers(self, errands: list[Errand], need_everyone: bool) -> None:
         workers, now = roster(self.client), time.monotonic()
         needed = {errand.address for errand in errands}
         for address in self.addresses:
+            if not need_everyone and address not in needed:
+                continue
             if address not in workers:
                 raise WorkerLost(f"worker {address} died or left")
             # A paused worker finishes what it has begun, and serves its peers, but starts no task.
