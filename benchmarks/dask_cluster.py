@@ -38,7 +38,8 @@ HEADING = "## Measurements\n"
 PART_ROWS = 1_000_000
 COMMUNITY, MIXING = 200, 0.2  # nodes in a planted community, and the share of the edges that run anywhere
 THINNING = 4  # the second graph has the same nodes and so many times fewer edges
-SCALES = ((10**10, 10**8, 128e9), (10**11, 10**9, 512e9))  # edges, nodes, and the memory of a worker
+SCALES = ((10**10, 10**8), (10**11, 10**9))  # edges and nodes
+WORKER_SIZES = [2**power * 1e9 for power in range(6, 16)]
 HEADROOM = 0.8  # of its limit, at which Dask pauses a worker
 LINK = 25e9 / 8  # bytes a second
 
@@ -165,7 +166,7 @@ def measurements(results: dict[str, Any]) -> str:
         ["Time to cluster", *(f"{run['search_seconds']:.1f} s" for run in every)],
     )
     return f"""{HEADING}
-`python -m benchmarks.dask_cluster --save` writes this section and the next. It clusters unweighted planted
+`python -m benchmarks.dask_cluster --save` writes this section and the next. It clusters planted
 communities from Parquet at the default effort, on the CPU. Each worker's limit is {size(results["limit"])}, and one
 process alone peaks at {single["own_peak"] / results["limit"]:.1f} times that. Both give the same labels.
 
@@ -178,7 +179,8 @@ show the overhead of spreading, and nothing of a real network or of more cores.
 
 def estimates(results: dict[str, Any]) -> str:
     n_workers, full = results["n_workers"], results["full"]
-    edge_memory, node_memory = split_costs(results, lambda run: run["worker_peaks"][0] - run["idle_peak"])
+    # The highest peak is left out: the driver takes over a level as large as its spare memory allows.
+    edge_memory, node_memory = split_costs(results, lambda run: np.mean(run["worker_peaks"][1:]) - run["idle_peak"])
     edge_memory *= n_workers
     crossing = (n_workers - 1) / n_workers  # the share of what is dealt out that leaves its worker
     edge_traffic, node_traffic = split_costs(results, lambda run: run["build_bytes"] + run["search_bytes"])
@@ -195,16 +197,18 @@ def estimates(results: dict[str, Any]) -> str:
             "Least time for that at 25 Gbit/s a worker",
         ]
     ]
-    for n_edges, n_nodes, memory in SCALES:
+    for n_edges, n_nodes in SCALES:
         by_node, by_edge = node_memory * n_nodes, edge_memory * n_edges
+        memory = next(memory for memory in WORKER_SIZES if HEADROOM * memory >= 1.5 * by_node)
         count = math.ceil(by_edge / (HEADROOM * memory - full["idle_peak"] - by_node))
         through_driver, dealt = node_traffic * n_nodes * (count - 1), edge_traffic * n_edges * (count - 1) / count
         minutes = (through_driver + dealt / count) / LINK / 60
         cells = [f"{n_nodes:,}", size(memory), size(by_node), size(by_edge), str(count), size(through_driver + dealt)]
-        columns.append([f"{n_edges // 10**9} billion edges", *cells, f"{minutes:.0f} min"])
+        columns.append([f"{n_edges // 10**9} billion edges", *cells, f"{minutes:.1f} min"])
     return f"""## 10 and 100 billion edges
 
-This is arithmetic, not measurement. The two graphs above differ only in their edges, which splits each cost in two:
+This is arithmetic, not measurement. The two graphs above differ only in their edges, which splits each cost in two.
+The highest peak of each is left out, since the driver fills its spare memory with the levels that it takes over.
 
 - Memory: {edge_memory:.0f} bytes an edge, shared among the workers, and {node_memory:.0f} bytes a node on each of them.
 - Traffic: {edge_traffic:.0f} bytes an edge, from worker to worker, and {node_traffic:.0f} bytes a node between the
@@ -214,8 +218,9 @@ A worker may fill {HEADROOM:.0%} of its memory. What the arrays by node leave of
 
 {table(*map(list, zip(*columns, strict=True)))}
 
-More workers never shrink the arrays by node, so a few large workers do better than many small ones. Weights add 8 to
-32 bytes an edge, and a graph with weaker communities contracts less, which takes more memory and traffic.
+More workers never shrink the arrays by node, so a few large workers do better than many small ones. These figures are
+for weights that are small whole numbers, from repeated edges. Fractional weights take up to twice the memory an edge,
+and a graph with weaker communities contracts less, which takes more memory and traffic.
 """
 
 

@@ -42,6 +42,10 @@ class Block(NamedTuple):
         """A copy for the first level, which stores equal weights once."""
         return Block(self.first, self.offsets.copy(), self.neighbours.copy(), _stored_once(self.weights.copy()))
 
+    def narrowed(self) -> Block:
+        """With its integer weights in the fewest bytes, for rows that only wait or travel."""
+        return self._replace(weights=self.weights.astype(np.min_scalar_type(-int(self.weights.max(initial=0)) - 1)))
+
     def with_weight_type(self, dtype: Any) -> Block:
         if self.is_uniform:
             return self._replace(weights=np.broadcast_to(self.weights[:1].astype(dtype), len(self.weights)))

@@ -153,7 +153,7 @@ class Site:
         shelf.put_away()  # the coarse rows need the room
         for level in shelf.without_loops(self.engine):
             coarse = self.engine.contract(level, groups, _any_partition(groups, shelf.nodes), shelf.nodes.linked).level
-            self._partial_rows.append(packed(coarse, 0, coarse.n_nodes))
+            self._partial_rows.append(packed(coarse, 0, coarse.n_nodes).narrowed())
             loops, n_coarse = loops + coarse.loops, coarse.n_nodes
             del level, coarse  # before the next block is loaded
             shelf.put_away()
