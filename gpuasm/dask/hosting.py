@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -127,6 +127,12 @@ class Host:
                     n_before = 0
 
     def _form_team(self) -> Team:
+        # The scheduler may still list the worker whose death a peer has just noticed. That is no second loss.
+        with suppress(WorkerLost):
+            return self._seat_team()
+        return self._seat_team()
+
+    def _seat_team(self) -> Team:
         team = Team(self.client)
         try:
             team.finish(team.start("seat", team.peers, Desk.seat, team.peers))
