@@ -12,7 +12,7 @@ from .backends.interface import Backend
 from .dask import client_for
 from .graph import Graph, as_graph
 from .labels import encode_labels, encode_mask
-from .objectives import Objective
+from .objectives import Objective, check_objective
 from .remote import graph_for, run_remotely
 
 T = TypeVar("T")
@@ -26,10 +26,7 @@ def whole_number(name: str, value: Any) -> int:
 
 
 def check_call(objective: Objective, threads: int | None) -> None:
-    if not isinstance(objective, Objective):
-        raise TypeError(
-            f"objective must be an objective such as gpuasm.Modularity() or a @gpuasm.objective, not {objective!r}"
-        )
+    check_objective(objective)
     if threads is not None and whole_number("threads", threads) < 1:
         raise ValueError(f"threads must be at least 1, not {threads}")
 

@@ -51,6 +51,8 @@ def leiden(
         copy: Return a changed copy and leave `adata` as it is.
         backend, options: As for `gpuasm.cluster`, such as `n_clusters`, `min_size` and `effort`.
     """
+    if not hasattr(adata, "obs"):
+        raise TypeError(f"adata must be an AnnData, not a {type(adata).__name__}. For a matrix, call gpuasm.cluster")
     if "seed" in options:
         raise TypeError("the seed is called random_state here")
     seed = _seed(options.pop("rng", random_state))

@@ -188,7 +188,7 @@ def test_progress_rises_to_one(effort):
         ({"threads": 0}, ValueError, "threads must be at least 1"),
         ({"backend": "gpu"}, ValueError, "backend must be one of"),
         ({"objective": "modularity"}, TypeError, r"gpuasm.Modularity\(\)"),
-        ({"objective": Modularity}, TypeError, r"gpuasm.Modularity\(\)"),
+        ({"objective": Modularity}, TypeError, "pass an instance"),
         ({"initial": [0, 1]}, ValueError, "initial must hold one label"),
     ],
 )

@@ -68,6 +68,8 @@ def _from_arrays(data: Any, libraries: set[str]) -> Source:
         return matrices.from_csr_arrays(*data)
     if isinstance(data, list) or hasattr(data, "__array__") or on_gpu(data):
         return matrices.from_dense(data)
+    if "anndata" in libraries:
+        raise TypeError('for an AnnData, call gpuasm.scanpy.leiden(adata), or pass adata.obsp["connectivities"]')
     raise TypeError(
         f"cannot make a graph from a {type(data).__name__}. Pass a square matrix, a table of edges, "
         "a NetworkX, igraph or cuGraph graph, or the path of a file"

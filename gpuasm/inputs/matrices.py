@@ -41,7 +41,10 @@ def is_nonzero(array: Array) -> Array:
 
 def _side(shape: tuple[int, ...]) -> int:
     if len(shape) != 2 or shape[0] != shape[1]:
-        raise ValueError(f"an adjacency matrix must be square, not of shape {tuple(shape)}. {_EDGES_HINT}")
+        raise ValueError(
+            f"an adjacency matrix must be square, not of shape {tuple(shape)}. {_EDGES_HINT}. "
+            "For samples by features, use gpuasm.sklearn.GraphClustering"
+        )
     return int(shape[0])
 
 
