@@ -17,6 +17,7 @@ from .sweep import sweep
 app = typer.Typer(
     help="Cluster graphs on a GPU or a CPU, with the same answer on both.",
     no_args_is_help=True,
+    context_settings={"help_option_names": ["-h", "--help"]},
     add_completion=False,
     pretty_exceptions_enable=False,
 )
@@ -33,4 +34,5 @@ def main() -> None:
     try:
         app(prog_name="gpuasm")
     except (ValueError, TypeError, OSError, ImportError, MemoryError, BackendError) as error:
-        sys.exit(f"gpuasm: {' '.join(str(error).split())}")
+        message = " ".join([str(error), *getattr(error, "__notes__", ())])
+        sys.exit(f"gpuasm: {' '.join(message.split())}")

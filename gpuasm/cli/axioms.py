@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import inspect
 import json
+import os
 import runpy
+import sys
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
@@ -64,6 +66,7 @@ def _load(reference: str) -> Any:
     path, _, name = reference.rpartition(":")
     if not path.endswith(".py"):
         raise ValueError(f"expected FILE.py:NAME, not {reference!r}. A built-in objective is chosen with --objective")
+    sys.path.insert(0, os.path.dirname(os.path.abspath(path)))  # as Python does for a script
     names = runpy.run_path(path)
     if name not in names:
         raise ValueError(f"{path} does not define {name!r}")

@@ -47,10 +47,12 @@ _reading = functools.partial(Option, rich_help_panel="Reading the graph")
 
 def objective_options(
     objective: Annotated[str, _objective(help=f"One of {', '.join(OBJECTIVES)}.")] = "adaptive",
-    scale: Annotated[str | None, _objective(help="M of adaptive (default: volume) and of fixed-scale.")] = None,
-    gamma: Annotated[float | None, _objective(help="γ of adaptive (default: 2).")] = None,
-    resolution: Annotated[float | None, _objective(help="Of modularity (default: 1) and of cpm.")] = None,
-    penalty: Annotated[float | None, _objective(help="The cost of a cluster in normalized-cut.")] = None,
+    scale: Annotated[
+        str | None, _objective(help="Of adaptive (default: volume) and fixed-scale. Less is finer.")
+    ] = None,
+    gamma: Annotated[float | None, _objective(help="Of adaptive (default: 2). More is finer.")] = None,
+    resolution: Annotated[float | None, _objective(help="Of modularity (default: 1) and cpm. More is finer.")] = None,
+    penalty: Annotated[float | None, _objective(help="The cost of a cluster in normalized-cut. Less is finer.")] = None,
 ) -> Objective:
     if objective not in OBJECTIVES:
         raise ValueError(f"--objective must be one of {', '.join(OBJECTIVES)}, not {objective!r}")

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import math
+import os
 import sys
 import time
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Annotated, Any
 
 from typer import Context, Option
@@ -80,6 +82,10 @@ def sweep(
 ) -> None:
     """Cluster a graph at many scales, and show where the clusters are stable."""
     plan_for(effort, 0)  # refuses a bad effort before a large file is read
+    if plot is not None and not os.path.isdir(folder := os.path.dirname(plot) or "."):
+        raise ValueError(f"cannot write {plot}: there is no folder {folder}")
+    if plot is not None and find_spec("matplotlib") is None:
+        raise ImportError("--plot needs Matplotlib. Install it with: pip install matplotlib")
     objectives = _objectives(values, **objective)
     client = connect(context, scheduler, workers)
     with naming_flags(), status("Reading the graph"):
