@@ -56,7 +56,7 @@ def on_backend(
 ) -> T:
     """Check what every call shares and place the graph.
 
-    If the GPU runs out of memory, the graph is streamed. If that fails too, "auto" answers on the CPU.
+    If the GPU runs out of memory, "auto" answers on the CPU, and "cuda" streams the graph.
     """
     check_call(objective, threads)
     graph = as_graph(data, backend)
@@ -69,9 +69,9 @@ def on_backend(
     # No handlers here: a traceback would hold on to the search's memory.
     with suppress(MemoryError):
         return run_on(graph)
+    if backend == "auto":
+        return run_on(as_graph(graph, "cpu"))
     with suppress(MemoryError):
         if not graph.in_blocks:
             return run_on(graph._streamed())
-    if backend != "auto":
-        raise memory.out_of_gpu_memory(select("cuda", 0), graph.encoded.level.n_entries, graph.n_nodes)
-    return run_on(as_graph(graph, "cpu"))
+    raise memory.out_of_gpu_memory(select("cuda", 0), graph.encoded.level.n_entries, graph.n_nodes)

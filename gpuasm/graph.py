@@ -41,7 +41,7 @@ class Graph:
         source, target: A table's columns, by name or position. The default is the usual names, else the first two.
         weight: The column or attribute that holds the weights. True finds it; False or None ignores weights.
         gpu_memory: The most bytes to use on the GPU; by default, what is free. A graph that needs more stays
-            on the host, and its rows are streamed to the GPU in blocks.
+            on the host: "cuda" streams its rows to the GPU in blocks, and "auto" takes the CPU.
         client: A Dask client. The rows are then spread over its workers, and calls on this graph run there.
             The workers themselves read Parquet and a Dask DataFrame, so no process holds all the edges.
 
@@ -101,13 +101,14 @@ class Graph:
                 return
         cpu = backends.select("cpu", 0)
         placed = place(cpu, found, symmetrize)
+        if backend == "auto":  # the CPU is faster than streaming
+            self._adopt(cpu, placed)
+            return
         with suppress(MemoryError):
             self._adopt_blocks(memory.streaming(engine, placed.rows, gpu_memory), placed.nodes, placed.notes)
             self._whole_rows = placed.rows
             return
-        if backend != "auto":
-            raise memory.out_of_gpu_memory(engine, n_entries, placed.rows.n_nodes, gpu_memory)
-        self._adopt(cpu, placed)
+        raise memory.out_of_gpu_memory(engine, n_entries, placed.rows.n_nodes, gpu_memory)
 
     def _adopt(self, backend: Backend, placed: Placed, weight_sum: float | None = None) -> None:
         self.encoded = encode(backend, placed.rows, placed.survey, placed.lightest, placed.heaviest, weight_sum)

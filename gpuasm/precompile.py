@@ -19,6 +19,7 @@ from scipy.sparse import csr_array
 
 from .api import cluster, label_propagation, quality
 from .backends import kernel_store
+from .backends.blocks.pieces import Block, chosen
 from .cli.options import OBJECTIVES
 from .graph import Graph
 from .objectives import ConnectedComponents, Objective
@@ -53,6 +54,7 @@ def build_from_edge_lists() -> None:
 
 def reach_every_kernel() -> None:
     build_from_edge_lists()
+    chosen(Block(0, *next(sample_graphs()).rows), np.arange(2), weighted=True)  # as a graph in row blocks does
     for graph in sample_graphs():
         for objective in built_in_objectives():
             labels = cluster(graph, objective, progress=False).labels

@@ -165,6 +165,11 @@ def test_streaming_keeps_within_the_limit_of_cupys_pool(weights):
         pool.set_limit(0)
 
 
+def test_streaming_the_rows_of_hubs(cuda):
+    matrix = from_pairs(2600, np.repeat([0, 1], 2500), np.tile(np.arange(100, 2600), 2), 1.0 + np.arange(5000) % 3)
+    assert_same(gpuasm.Graph(matrix, cuda)._streamed(), matrix, MODULARITY, function=gpuasm.label_propagation)
+
+
 def test_a_memory_map_is_not_copied(host_shim, tmp_path):
     matrix = planted(300, degree=12, weights="float32")
     for name in ("data", "indices", "indptr"):
@@ -188,7 +193,7 @@ def test_a_search_that_runs_out_of_memory_is_streamed(host_shim, monkeypatch):
 
     monkeypatch.setattr(CudaBackend, "contract", contract_if_small)
     monkeypatch.setattr(host_shim, "free_bytes", lambda: 160_000)
-    found = gpuasm.cluster(graph, MODULARITY, effort="fast")
+    found = gpuasm.cluster(graph, MODULARITY, effort="fast", backend="cuda")
     assert (found.backend, found.graph.in_blocks) == ("cuda", True)
     np.testing.assert_array_equal(
         to_host(found.labels), gpuasm.cluster(matrix, MODULARITY, effort="fast", backend="cpu").labels
@@ -200,6 +205,10 @@ def test_the_budget_decides_before_anything_is_allocated(host_shim, monkeypatch)
     needed = memory.needed_bytes(matrix.nnz, 300, weighted=False)
     assert [gpuasm.Graph(matrix, "cuda", gpu_memory=room).in_blocks for room in (needed, needed - 1)] == [False, True]
     monkeypatch.setattr(CudaBackend, "asarray", None)
+    monkeypatch.setattr(backends, "_gpu_is_usable", lambda: True)
+    monkeypatch.setattr(backends, "WARM_CROSSOVER", 0)
+    monkeypatch.setattr(backends, "COLD_CROSSOVER", 0)
+    assert gpuasm.Graph(matrix, gpu_memory=needed - 1).backend.name == "cpu"
     with pytest.raises(MemoryError, match=r"if streamed, and 5e-05 GB are free"):
         gpuasm.Graph(matrix, "cuda", gpu_memory=50_000)
     with pytest.raises(ValueError, match="positive number of bytes"):

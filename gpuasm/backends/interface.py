@@ -184,8 +184,8 @@ class Engine(Backend, Protocol):
     ) -> int:
         """One phase of `move_nodes` or `refine` for a block's nodes. Returns how many it scheduled."""
 
-    def scheduled(self, level: Level, scratch: Any, sweep: int, batch: int) -> Array:
-        """Ascending nodes whose rows are all that a block's steps read in this batch."""
+    def scheduled(self, degrees: Any, scratch: Any, sweep: int, batch: int) -> Array:
+        """Ascending nodes whose rows are all that a block's steps read in this batch. None is all of them."""
 
     def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:
         """For a block, the boolean mask `linked` marks the nodes that have a row in any."""

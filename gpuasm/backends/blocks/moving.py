@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import to_host
-from ..interface import Array, Engine, MoveOptions, MoveState, Partition, Phase
+from ..interface import Array, Engine, Level, MoveOptions, MoveState, Partition, Phase
 from .shelf import Shelf
 
 NONE = -1
@@ -51,9 +51,11 @@ class Moving:
             state.slack[: self.own.start] = state.slack[self.own.stop :] = np.iinfo(state.slack.dtype).max
         before = {field: self._snapshot(field) for field in shared if self.company}
 
-        view, n_scheduled = self.shelf.load if reads_entries else self.shelf.outline, 0
+        n_scheduled = 0
         for index, scratch in enumerate(self.scratches):
-            n_scheduled += engine.move_step(view(engine, index), state, scratch, options, phase, sweep, batch)
+            level = self._load(index, sweep, batch) if reads_entries else self.shelf.outline(engine, index)
+            n_scheduled += engine.move_step(level, state, scratch, options, phase, sweep, batch)
+            del level  # before the next is loaded
 
         if "slack" in before:
             before["slack"][self.own] = state.slack[self.own]
@@ -62,6 +64,12 @@ class Moving:
             self._flat("inflow").fill(0)
             state.targets.fill(NONE)
         return n_scheduled, changes
+
+    def _load(self, index: int, sweep: int, batch: int) -> Level:
+        """A streamed block brings only the rows that this batch reads."""
+        engine, shelf = self.engine, self.shelf
+        nodes = None if shelf.resident else engine.scheduled(shelf.degrees(index), self.scratches[index], sweep, batch)
+        return shelf.load(engine, index) if nodes is None else shelf.load_some(engine, index, nodes)
 
     def learn(self, changes: list[Change]) -> None:
         for field, places, amounts in changes:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -10,8 +10,6 @@ import numpy as np
 
 from .. import to_host
 from ..interface import Level
-
-COPIED_ENTRIES = 2**16  # at a time, so that their indices stay in the cache and take no memory to speak of
 
 
 class Block(NamedTuple):
@@ -89,25 +87,36 @@ def degrees_of(blocks: Sequence[Block], first: int, end: int) -> np.ndarray:
     return degrees
 
 
-def _entries(starts: np.ndarray, offsets: np.ndarray) -> Iterator[tuple[slice, np.ndarray]]:
-    """Runs of the entries of rows with these offsets, and where they lie if the rows begin at `starts` instead."""
-    for first, end in ranges_of(offsets, COPIED_ENTRIES):
-        entries = np.repeat(starts[first:end] - offsets[first:end], np.diff(offsets[first : end + 1]))
-        entries += np.arange(offsets[first], offsets[end])
-        yield slice(offsets[first], offsets[end]), entries
+def _copy_rows(source: Block, starts: np.ndarray, target: Block, places: np.ndarray, lengths: np.ndarray) -> None:
+    from ..cpu.copying import copy_rows  # Numba, which a graph that fits its GPU never needs
+
+    copy_rows(source.neighbours, starts, target.neighbours, places, lengths)
+    if len(target.weights):
+        copy_rows(np.ascontiguousarray(source.weights, target.weights.dtype), starts, target.weights, places, lengths)
+
+
+def _gathered(source: Block, starts: np.ndarray, lengths: np.ndarray, weighted: bool = True) -> Block:
+    """The rows that begin at `starts`, one after another."""
+    offsets = offsets_of(lengths)
+    out = Block(
+        source.first, offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * weighted, source.weights.dtype)
+    )
+    _copy_rows(source, starts, out, offsets[:-1], lengths)
+    return out
+
+
+def chosen(block: Block, nodes: np.ndarray, weighted: bool) -> Block:
+    """The rows of these nodes, one after another."""
+    starts = block.offsets[nodes - block.first]
+    return _gathered(block, starts, block.offsets[nodes - block.first + 1] - starts, weighted)
 
 
 def packed(level: Level, first: int, end: int) -> Block:
     """A range of a contracted level's rows, which are all that it has."""
-    starts = to_host(level.starts[first:end])
-    offsets = offsets_of(to_host(level.ends[first:end]) - starts)
-    neighbours, weights = to_host(level.neighbours), to_host(level.weights)
-    if len(neighbours) == offsets[-1] and np.array_equal(starts, offsets[:-1]):
-        return Block(first, offsets, neighbours, weights)
-    out = Block(first, offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1], weights.dtype))
-    for run, entries in _entries(starts, offsets):
-        out.neighbours[run], out.weights[run] = neighbours.take(entries), weights.take(entries)
-    return out
+    starts, lengths = to_host(level.starts[first:end]), to_host(level.ends[first:end] - level.starts[first:end])
+    block = Block(first, offsets_of(lengths), to_host(level.neighbours), to_host(level.weights))
+    is_packed = len(block.neighbours) == block.offsets[-1] and np.array_equal(starts, block.offsets[:-1])
+    return block if is_packed else _gathered(block, starts, lengths)
 
 
 def merged(blocks: list[Block], most_entries: int) -> list[Block]:
@@ -136,8 +145,7 @@ def joined(blocks: Sequence[Block], first: int, end: int, dtype: np.dtype) -> Bl
     cursors = offsets[:-1].copy()
     for block in blocks:
         if len(block.neighbours):
-            starts = cursors[block.first - first : block.end - first]
-            for run, entries in _entries(starts, block.offsets):
-                out.neighbours[entries], out.weights[entries] = block.neighbours[run], block.weights[run]
-            starts += np.diff(block.offsets)
+            places, lengths = cursors[block.first - first : block.end - first], np.diff(block.offsets)
+            _copy_rows(block, block.offsets[:-1], out, places, lengths)
+            places += lengths
     return out

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import to_host
 from ..interface import Array, Engine, Level, Rows
-from .pieces import Block
+from .pieces import Block, chosen
 
 
 class Nodes(NamedTuple):
@@ -44,11 +45,14 @@ def _all_offsets(engine: Engine, block: Block, n_nodes: int) -> Array:
 
 def level_of(engine: Engine, block: Block | None, nodes: Nodes) -> Level:
     """The level with only this block's rows, whose weights are integers, or with none."""
-    xp, n_nodes, dtype = engine.xp, len(nodes.volumes), nodes.volumes.dtype
-    block = block or Block(0, np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, dtype))
-    offsets, neighbours, weights = rows_of(engine, block, n_nodes)
-    level = engine.first_level(Rows(offsets, neighbours, xp.empty(0, np.float32)), 1.0, dtype, uniform=True)
-    return level._replace(weights=weights, volumes=nodes.volumes, loops=nodes.loops, sizes=nodes.sizes)
+    block = block or Block(0, np.zeros(1, np.int64), np.empty(0, np.int32), np.empty(0, nodes.volumes.dtype))
+    return _as_level(engine, rows_of(engine, block, len(nodes.volumes)), nodes)
+
+
+def _as_level(engine: Engine, rows: Rows, nodes: Nodes) -> Level:
+    bare = rows._replace(weights=engine.xp.empty(0, np.float32))
+    level = engine.first_level(bare, 1.0, nodes.volumes.dtype, uniform=True)
+    return level._replace(weights=rows.weights, volumes=nodes.volumes, loops=nodes.loops, sizes=nodes.sizes)
 
 
 class Shelf:
@@ -61,15 +65,30 @@ class Shelf:
     def load(self, engine: Engine, index: int) -> Level:
         if self.resident and (kept := self._kept.get(index)) is not None:
             return kept
-        block, (volumes, loops, sizes, _) = self.blocks[index], self.nodes
-        if self.rounding is None:
-            level = level_of(engine, block, self.nodes)
-        else:  # rounding afresh costs less than to copy, or to keep, a second array of weights
-            rows = rows_of(engine, block, len(volumes), weighted=not self.rounding.uniform)
-            level = engine.first_level(rows, *self.rounding)._replace(volumes=volumes, loops=loops, sizes=sizes)
+        block, is_uniform = self.blocks[index], bool(self.rounding and self.rounding.uniform)
+        level = self._level(engine, rows_of(engine, block, len(self.nodes.volumes), weighted=not is_uniform))
         emptied = {name: engine.xp.empty(0, getattr(level, name).dtype) for name in Level._fields[:4]}
         self._kept[index] = level if self.resident else level._replace(**emptied)
         return level
+
+    def load_some(self, engine: Engine, index: int, nodes: Array) -> Level:
+        """Only the rows of these ascending nodes, for a block that has been loaded before and is not resident."""
+        is_uniform = bool(self.rounding and self.rounding.uniform)
+        _, offsets, neighbours, weights = chosen(self.blocks[index], to_host(nodes), weighted=not is_uniform)
+        lengths = engine.xp.zeros(len(self.nodes.volumes) + 1, np.int64)
+        lengths[nodes + 1] = engine.xp.diff(engine.asarray(offsets))
+        rows = Rows(lengths.cumsum(), engine.asarray(neighbours), engine.asarray(weights))
+        return self._level(engine, rows)._replace(degrees=self.degrees(index))  # which laid out its queue
+
+    def degrees(self, index: int) -> Any:
+        return self._kept[index].degrees
+
+    def _level(self, engine: Engine, rows: Rows) -> Level:
+        if self.rounding is None:
+            return _as_level(engine, rows, self.nodes)
+        # Rounding afresh costs less than to copy, or to keep, a second array of weights.
+        volumes, loops, sizes, _ = self.nodes
+        return engine.first_level(rows, *self.rounding)._replace(volumes=volumes, loops=loops, sizes=sizes)
 
     def put_away(self) -> None:
         """Free the engine's copies. Loading once more costs little beside the many steps of moving nodes."""

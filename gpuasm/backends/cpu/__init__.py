@@ -109,8 +109,8 @@ class CpuBackend(ArrayBackend):
         self._run_moves(level, state, scratch, options, (int(phase), sweep, sweep + 1, batch, batch + 1))
         return int(scratch["n_awake"][sweep]) if phase is Phase.SCHEDULE else 0
 
-    def scheduled(self, level: Level, scratch: Any, sweep: int, batch: int) -> Array:
-        return np.flatnonzero(level.ends > level.starts)  # rows cost nothing to bring here, so all will do
+    def scheduled(self, degrees: Any, scratch: Any, sweep: int, batch: int) -> Array:
+        return None  # the rows are here already
 
     def _run_moves(
         self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, steps: tuple[int, ...]

@@ -155,8 +155,8 @@ class CudaBackend(ArrayBackend):
         start = arrays[2] - arrays[0] + sweep * layout.QUEUE_COUNTS_BYTES
         return memory[start : start + layout.QUEUE_COUNTS_BYTES]
 
-    def scheduled(self, level: Level, scratch: Any, sweep: int, batch: int) -> Array:
-        (memory, arrays), census = scratch, level.degrees
+    def scheduled(self, degrees: Any, scratch: Any, sweep: int, batch: int) -> Array:
+        (memory, arrays), census = scratch, degrees
         counts = self._queue_counts(scratch, sweep).view(np.int32)[batch * N_BINS : (batch + 1) * N_BINS].tolist()
         nodes = memory[: arrays[1] - arrays[0]].view(np.int32)[batch * census.n_rows :]
         segments = memory[arrays[1] - arrays[0] : arrays[2] - arrays[0]].view(np.int32)[2 * batch * census.n_segments :]
