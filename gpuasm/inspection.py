@@ -16,6 +16,7 @@ from .hierarchy import by_lowest_node, nested_groups
 from .inputs.forms import Compressed
 from .objectives import AdaptiveScaleModularity, ConnectedComponents, Objective
 from .ranking import ranked
+from .remote import beside_the_rows
 from .search import Search
 from .subgraphs import induced_rows
 
@@ -26,6 +27,7 @@ def search_of(result: Clustering) -> tuple[Search, Array]:
     return Search(engine, result.graph.encoded, result.objective, 0), engine.asarray(result.labels)
 
 
+@beside_the_rows
 def levels(result: Clustering) -> list[Array]:
     if isinstance(result.objective, ConnectedComponents) or not result.graph.n_edges:
         return [result.labels]
@@ -39,6 +41,7 @@ def levels(result: Clustering) -> list[Array]:
     return [*finer, result.labels]
 
 
+@beside_the_rows
 def columns(result: Clustering) -> dict[str, np.ndarray]:
     """The table of clusters."""
     graph, (search, labels) = result.graph, search_of(result)
@@ -71,6 +74,7 @@ def cluster_graph(result: Clustering) -> Graph:
     return Graph((matrix + matrix.T) / 2)
 
 
+@beside_the_rows
 def subcluster(result: Clustering, clusters: Any, objective: Objective | None, options: dict[str, Any]) -> Clustering:
     is_one = np.isscalar(clusters) or getattr(clusters, "ndim", 1) == 0
     chosen = np.unique([to_host(cluster) for cluster in ([clusters] if is_one else clusters)])

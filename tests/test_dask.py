@@ -255,10 +255,13 @@ def test_one_spread_graph_serves_every_call(client, folder):
     expected, found = (gpuasm.cluster(each, MODULARITY, **options) for each in (whole, graph))
     assert_same(found, expected)
     assert found.graph is graph
+    np.testing.assert_allclose(found.table(), expected.table(), rtol=1e-10)
+    np.testing.assert_array_equal(found.levels, expected.levels)
+    assert_same(found.subcluster(0, effort="fast"), expected.subcluster(0, effort="fast"))
     assert gpuasm.quality(graph, start) == pytest.approx(gpuasm.quality(whole, start))
     with_modularity = [gpuasm.label_propagation(each, MODULARITY) for each in (whole, graph)]
     assert_same(*with_modularity)
-    for needs_the_edges in (graph.to_scipy, lambda: graph.matrix, lambda: pickle.dumps(found)):
+    for needs_the_edges in (graph.to_scipy, found.cluster_graph, lambda: graph.matrix, lambda: pickle.dumps(found)):
         with pytest.raises(MemoryError, match="on the Dask cluster"):
             needs_the_edges()
     until(lambda: not any(client.run(open_searches).values()))

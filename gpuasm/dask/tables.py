@@ -15,7 +15,7 @@ from distributed import get_worker
 
 from ..backends import to_host
 from ..inputs.columns import Column, choose_columns, describe_columns
-from ..inputs.tables import _is_numeric, as_weights, to_arrow
+from ..inputs.tables import as_weights, is_numeric, to_arrow
 from .desk import Desk, desk_named
 from .letters import Letter
 
@@ -34,7 +34,7 @@ class Table(NamedTuple):
     def choose(self, names: Sequence[Any], empty_columns: Sequence[Any]) -> tuple[list[int], str]:
         """The positions of the source, the target and any weight, and the note that says so."""
         options = self.source, self.target, self.weight
-        chosen = choose_columns(names, len(names), lambda at: _is_numeric(empty_columns[at]), *options)
+        chosen = choose_columns(names, len(names), lambda at: is_numeric(empty_columns[at]), *options)
         return [at for at in chosen if at is not None], describe_columns(names, len(names), chosen)
 
 

@@ -32,7 +32,7 @@ def from_table(table: Any, source: Column | None, target: Column | None, weight:
 
         table = pa.table(table)
         names, columns = table.column_names, table.columns
-    chosen = choose_columns(names, len(names), lambda at: _is_numeric(columns[at]), source, target, weight)
+    chosen = choose_columns(names, len(names), lambda at: is_numeric(columns[at]), source, target, weight)
     weights = None if chosen.weight is None else columns[chosen.weight]
     edges = from_columns(columns[chosen.source], columns[chosen.target], weights)
     return replace(edges, notes=(describe_columns(names, len(names), chosen),))
@@ -52,7 +52,7 @@ def _is_cudf(column: Any) -> bool:
     return "cudf" in library_of(column) and hasattr(column, "to_cupy")  # cudf.pandas' proxies lack it
 
 
-def _is_numeric(column: Any) -> bool:
+def is_numeric(column: Any) -> bool:
     if _is_cudf(column) or _is_array(column):
         return getattr(column.dtype, "kind", "f") in "iuf"
     import pyarrow as pa
@@ -156,7 +156,7 @@ def _cudf_ends(sources: Any, targets: Any) -> tuple[np.ndarray | None, Array, Ar
             raise ValueError(f"{_row(int(column.isna().to_cupy().argmax()))} has no {role}")
     if len(sources) == 0:
         return None, np.zeros(0, np.int64), np.zeros(0, np.int64)
-    if _is_numeric(sources) and _is_numeric(targets):
+    if is_numeric(sources) and is_numeric(targets):
         return None, _whole(sources.to_cupy(), "source"), _whole(targets.to_cupy(), "target")
     from .names import number_names
 
