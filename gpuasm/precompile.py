@@ -54,7 +54,7 @@ def build_from_edge_lists() -> None:
 
 def reach_every_kernel() -> None:
     build_from_edge_lists()
-    chosen(Block(0, *next(sample_graphs()).rows), np.arange(2), weighted=True)  # as a graph in row blocks does
+    chosen(Block(0, *Graph(1 - np.eye(3), "cpu").rows), np.arange(2), weighted=True)  # as a graph in row blocks does
     for graph in sample_graphs():
         for objective in built_in_objectives():
             labels = cluster(graph, objective, progress=False).labels

@@ -94,7 +94,7 @@ def test_size_limits_reach_the_search():
         ({"n_neighbors": 0}, "n_neighbors"),
         ({"n_clusters": 2.5}, "n_clusters"),
         ({"n_clusters": 21}, "n_clusters"),
-        ({"objective": "modularity"}, "objective must be"),
+        ({"objective": "modularity"}, "expected an objective"),
     ],
 )
 def test_bad_parameters(parameters, message):
