@@ -25,7 +25,9 @@ DEVICE int unite(int* parents, int first, int second) {
         first = find_root(parents, first), second = find_root(parents, second);
         const int low = min(first, second), high = max(first, second);
         if (low == high) return low;
-        first = atomicCAS(parents + high, high, low), second = low;
+        first = __ldcg(parents + high), second = low;
+        if (first != high) continue;  // a look costs less than a swap that fails, where many want the same root
+        first = atomicCAS(parents + high, high, low);
         if (first == high) return low;
     }
 }
@@ -66,6 +68,16 @@ KERNEL(components, Components) {
     args.grid.sync();  // hook
     for_each(level.n_nodes, [&](int node) { parents[node] = find_root(parents, node); });
     args.grid.sync();  // flatten
+    for_each(level.n_nodes, [&](int node) {  // hooking the trees once more leaves fewer to fight over
+        int neighbours[PER_LANE];
+        sample_row(args, node, neighbours);
+        const int root = parents[node];
+        const int low = min(min(parents[neighbours[0]], parents[neighbours[1]]), min(parents[neighbours[2]], parents[neighbours[3]]));
+        if (low < root) atomicMin(parents + root, low);
+    });
+    args.grid.sync();  // hook again
+    for_each(level.n_nodes, [&](int node) { parents[node] = find_root(parents, node); });
+    args.grid.sync();  // flatten again
     for_each(level.n_nodes, [&](int node) {
         int neighbours[PER_LANE];
         sample_row(args, node, neighbours);
