@@ -24,7 +24,7 @@ from .steering.constraints import ConstraintError
 from .sweeps import Sweep, sweep
 from .voting import Consensus, consensus
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CPM",

@@ -13,7 +13,7 @@ from .efforts import plan_for
 from .evolution import optimise
 from .graph import Graph
 from .labels import encode_labels, encode_mask
-from .objectives import AdaptiveScaleModularity, ConnectedComponents, Objective, UnnormalizedCut
+from .objectives import DEFAULT, ConnectedComponents, Objective, UnnormalizedCut
 from .progress import Report, reporting
 from .propagation import propagate
 from .ranking import components, quality_of, ranked
@@ -21,13 +21,12 @@ from .remote import is_remote
 from .search import Search
 from .steering import ConstrainedSearch, Limits, restart, steer
 
-_DEFAULT = AdaptiveScaleModularity()
 _PLAIN = UnnormalizedCut()
 
 
 def cluster(
     graph: Any,
-    objective: Objective = _DEFAULT,
+    objective: Objective = DEFAULT,
     *,
     effort: str = "balanced",
     seed: int = 0,
@@ -136,7 +135,7 @@ def label_propagation(
 
 
 def quality(
-    graph: Any, labels: Any, objective: Objective = _DEFAULT, *, backend: str = "auto", client: Any = None
+    graph: Any, labels: Any, objective: Objective = DEFAULT, *, backend: str = "auto", client: Any = None
 ) -> float:
     """The score of a clustering, in float64 on the graph's own weights.
 

@@ -176,3 +176,6 @@ class CPM(Objective):
 @dataclass(frozen=True)
 class ConnectedComponents(Objective):
     """Q = 1 if the clusters are the connected components, else 0. Not a sum, so it is solved directly."""
+
+
+DEFAULT = AdaptiveScaleModularity()

@@ -12,7 +12,7 @@ import numpy as np
 from .clustering import Clustering
 from .inputs.forms import plural
 from .notebook import format_cell, html_table
-from .objectives import AdaptiveScaleModularity, ConnectedComponents, Objective
+from .objectives import DEFAULT, ConnectedComponents, Objective
 from .progress import Report
 from .remote import beside_the_rows, graph_for
 from .runs import agreement, agreements, run_all, seed_list
@@ -20,12 +20,10 @@ from .runs import agreement, agreements, run_all, seed_list
 FACTORS = tuple(math.sqrt(2.0**power) for power in range(-6, 7))  # from 8 times coarser to 8 times finer
 STABLE = 0.9
 
-_DEFAULT = AdaptiveScaleModularity()
-
 
 def sweep(
     graph: Any,
-    objectives: Iterable[Objective] | Objective = _DEFAULT,
+    objectives: Iterable[Objective] | Objective = DEFAULT,
     *,
     seeds: int | Iterable[int] = 3,
     backend: str = "auto",

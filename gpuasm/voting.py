@@ -12,13 +12,11 @@ from .backends import to_gpu, to_host
 from .backends.interface import Array
 from .clustering import Clustering
 from .graph import Graph
-from .objectives import AdaptiveScaleModularity, Objective
+from .objectives import DEFAULT, Objective
 from .progress import Report
 from .ranking import ranked
 from .remote import beside_the_rows, graph_for
 from .runs import Overlaps, agreements, run_all, seed_list
-
-_DEFAULT = AdaptiveScaleModularity()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +34,7 @@ class Consensus(Clustering):
 
 def consensus(
     graph: Any,
-    objective: Objective = _DEFAULT,
+    objective: Objective = DEFAULT,
     *,
     seeds: int | Iterable[int] = 10,
     effort: str = "balanced",

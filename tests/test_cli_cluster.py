@@ -151,3 +151,8 @@ def test_a_disk_that_fills_midway_leaves_the_earlier_labels(run, tmp_path):
 def test_published_labels_score_as_recorded(run, graph, labels, modularity):
     summary = run("score --objective modularity --json", SHARED / "labelled" / graph, SHARED / "labelled" / labels)
     assert json.loads(summary)["quality"] == pytest.approx(modularity, abs=5e-4)
+
+
+def test_version():
+    printed = subprocess.check_output([sys.executable, "-m", "gpuasm", "--version"], text=True)
+    assert printed == f"gpuasm {gpuasm.__version__}\n"

@@ -162,7 +162,7 @@ def large_table(results):
                 row["name"],
                 f"`{row['run']}`",
                 *(f"{value:.2f}" for value in (row["build_seconds"], row["seconds"], row["peak_bytes"] / 1e9)),
-                f"{row['quality']:.4f}",
+                "–" if row["quality"] is None else f"{row['quality']:.4f}",
             ]
             for row in results["large"]
         ],

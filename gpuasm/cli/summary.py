@@ -77,7 +77,8 @@ def show(summary: dict[str, Any], rows: Rows, as_json: bool, stream: TextIO) -> 
     if as_json:
         print(json.dumps(summary), file=stream)
         return
+    encoding = stream.encoding or "utf-8"  # a StringIO has none
     for heading, lines in rows:
         for at, line in enumerate(lines):
-            printable = line.encode(stream.encoding, "backslashreplace").decode(stream.encoding)
+            printable = line.encode(encoding, "backslashreplace").decode(encoding)
             print(f"{'' if at else heading:<11}{printable}", file=stream)
