@@ -34,12 +34,21 @@ def fits(engine: Any, n_entries: int, n_nodes: int, weights: Array, limit: float
     return needed_bytes(n_entries, n_nodes, False) <= room and (weights is None or weights.min() == weights.max())
 
 
+def least_block_entries(n_nodes: int) -> int:
+    """With fewer, the work by node in each block would swamp all."""
+    return max(LEAST_BLOCK_ENTRIES, n_nodes // 4)
+
+
+def room_for_blocks(free: float, n_nodes: int) -> float:
+    """The bytes that the arrays by node leave."""
+    return free - BYTES_PER_STREAMED_NODE * n_nodes
+
+
 def streaming(engine: Any, rows: Rows, limit: float | None) -> BlockedBackend:
     """A backend that takes these rows from the host to the GPU in blocks. Raises MemoryError if no block fits."""
-    longest_row = int(np.diff(rows.offsets).max(initial=0))
-    room = free_bytes(engine, limit) - BYTES_PER_STREAMED_NODE * rows.n_nodes
+    longest_row, least = int(np.diff(rows.offsets).max(initial=0)), least_block_entries(rows.n_nodes)
+    room = room_for_blocks(free_bytes(engine, limit), rows.n_nodes)
     block_entries = int(room) // BYTES_PER_WEIGHTED_ENTRY - longest_row
-    least = max(LEAST_BLOCK_ENTRIES, rows.n_nodes // 4)  # with less, the work by node in each block would swamp all
     if block_entries < least:
         raise MemoryError
     block_entries = min(block_entries, max(least, len(rows.neighbours) // 3))  # the estimate may be why we are here

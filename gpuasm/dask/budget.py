@@ -103,9 +103,9 @@ def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> Plan:
 
 def _gpu_plan(engine: Any, gpu_share: float, host: Plan, n_nodes: int, share: Share) -> Plan | None:
     """The host's plan within the card's free memory, or None if no block fits there."""
-    room = gpu_share * memory.free_bytes(engine) - memory.BYTES_PER_STREAMED_NODE * n_nodes
+    room = memory.room_for_blocks(gpu_share * memory.free_bytes(engine), n_nodes)
     most = int(room) // memory.BYTES_PER_WEIGHTED_ENTRY
-    if most < max(memory.LEAST_BLOCK_ENTRIES, n_nodes // 4):
+    if most < memory.least_block_entries(n_nodes):
         return None
     size = min(host.block_entries, most)
     by_node = GPU_BYTES_PER_BLOCK_NODE * n_nodes * (share.n_entries // size + 1)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.cpu.intrinsics import pointers, prefetch
-from ..backends.cpu.jit import compiled
+from ..backends.cpu.jit import compiled, read_only
 
 AHEAD = 16  # entries; on a large graph each one's counter and place are cache misses
 
@@ -18,21 +18,14 @@ _SOURCE = Path(__file__).read_text("utf-8")  # in each variant's name, so that n
 def count(owners: np.ndarray, n_rows: int) -> np.ndarray:
     """How many entries each row gets."""
     counts = np.zeros(n_rows, np.int64)
-    compiled(count_entries, _SOURCE)(_read_only(owners.view(np.uint32)), counts)
+    compiled(count_entries, _SOURCE)(read_only(owners.view(np.uint32)), counts)
     return counts
 
 
 def deal(owners: np.ndarray, ids: np.ndarray, weights: np.ndarray, *out: np.ndarray) -> None:
     """Put each entry at its owner's next place. `out` is those places, which move on, then the ids and the weights."""
     kernel = compiled(deal_entries, f"{_SOURCE}{ids.dtype}{weights.dtype}")
-    kernel(*map(_read_only, (owners.view(np.uint32), ids, weights)), *out)
-
-
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """Numba would compile again for each combination of flags that users' arrays come with."""
-    view = np.require(array, requirements=["C", "A"]).view()
-    view.flags.writeable = False
-    return view
+    kernel(*map(read_only, (owners.view(np.uint32), ids, weights)), *out)
 
 
 def count_entries(owner_array: Any, count_array: Any) -> None:

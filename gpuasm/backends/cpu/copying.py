@@ -8,6 +8,7 @@ import numpy as np
 
 from ..cores import available_cores
 from .intrinsics import pointers, prefetch
+from .jit import read_only
 from .team import Team, count_chunks, phase, span
 
 ROWS_PER_CHUNK = 256
@@ -28,7 +29,6 @@ def copy_rows(
 ) -> None:
     """`target[place : place + length] = source[start : start + length]` for each row, in arrays of one type."""
     words = source.itemsize // 4  # as 32-bit words, one kernel serves every type
-    source = source.view(np.int32)
-    source.flags.writeable = False  # and memory maps too
+    source = read_only(source.view(np.int32))
     team = Team(available_cores(), int(lengths.sum()) // 16)
     team.run(_copy, "", source, starts * words, target.view(np.int32), places * words, lengths * words)

@@ -67,6 +67,13 @@ def compiled(function: Any, variant: str) -> Any:
     return kernel
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """Numba would compile again for each combination of flags that users' arrays come with."""
+    view = np.require(array, requirements=["C", "A"]).view()
+    view.flags.writeable = False
+    return view
+
+
 class _CompileListener(numba.core.event.Listener):
     def on_start(self, event: Any) -> None:
         if str(event.data["dispatcher"].py_func.__module__).startswith("gpuasm."):
