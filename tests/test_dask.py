@@ -1,126 +1,37 @@
-"""A real multi-process Dask cluster gives the labels of one machine, whatever happens to its workers.
+"""Calls on a Dask cluster give the labels of one machine."""
 
-The tests share one cluster. Those that kill workers come last, since a new worker must load the kernels again.
-"""
-
-import gc
 import json
-import logging
 import os
 import pickle
-import signal
 import subprocess
 import sys
-import time
-from contextlib import contextmanager
 
 import dask
 import dask.dataframe as dd
+import dask_support
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-import scipy.sparse as sp
+from dask_support import (
+    MATRIX,
+    MODULARITY,
+    PRIVATE,
+    assert_nothing_left,
+    assert_same,
+    edge_table,
+    paused,
+    until,
+    write_parts,
+)
 from distributed import Client, LocalCluster
-from distributed.core import Status
 from sample_graphs import planted
 from typer.testing import CliRunner
 
 import gpuasm
-from gpuasm.backends.blocks import Site
 from gpuasm.cli import app
-from gpuasm.dask import budget, desk, loading, team
+from gpuasm.dask import budget, desk, team
 from gpuasm.remote import run_remotely
 
-MODULARITY = gpuasm.Modularity()
-SMALL_BLOCKS = {"gpuasm.block-entries": 1500, "gpuasm.whole-entries": 600}
-MATRIX = planted(900, weights="float32")
-PRIVATE = {
-    "host": "127.0.0.1",
-    "dashboard_address": None,
-    "worker_dashboard_address": "127.0.0.1:0",  # Dask serves HTTP even without a dashboard
-    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    "silence_logs": logging.CRITICAL,
-}
-
-
-def edge_table(matrix=MATRIX):
-    upper = sp.triu(matrix).tocoo()
-    table = pd.DataFrame({"source": upper.row * 3, "target": upper.col * 3, "weight": upper.data})
-    return table.sample(frac=1, random_state=0).reset_index(drop=True)
-
-
-def write_parts(table, folder, n_parts=4):
-    folder.mkdir()
-    table = pa.table(table)
-    size = -(-len(table) // n_parts)
-    for part in range(n_parts):
-        pq.write_table(table.slice(part * size, size), folder / f"part-{part}.parquet", row_group_size=500)
-    return folder
-
-
-def until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@pytest.fixture(scope="module")
-def shared_client():
-    gpuasm.cluster(edge_table(), effort="fast")  # on an empty cache, or each worker would compile for itself
-    with (
-        dask.config.set({"distributed.worker.memory.pause": False}),  # or its monitor would undo our pauses
-        LocalCluster(n_workers=3, threads_per_worker=1, **PRIVATE) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        yield client
-
-
-@pytest.fixture
-def client(shared_client):
-    until(lambda: len(team.running_workers(shared_client, 0)) == 3)
-    with dask.config.set(SMALL_BLOCKS):
-        yield shared_client
-
-
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    return write_parts(edge_table(), tmp_path_factory.mktemp("dask") / "edges")
-
-
-def set_status(name, dask_worker):
-    dask_worker.status = Status[name]
-
-
-@contextmanager
-def paused(client, addresses):
-    """As Dask's memory monitor does it."""
-    if addresses:
-        client.run(set_status, "paused", workers=addresses)
-    until(lambda: all(team.roster(client)[address]["status"] == "paused" for address in addresses))
-    try:
-        yield
-    finally:
-        client.run(set_status, "running")
-
-
-def leftovers(dask_worker):
-    files = [name for name in os.listdir(dask_worker.local_directory) if name.startswith("gpuasm")]
-    return len(desk.desks) + len(files) + len(dask_worker.state.tasks)
-
-
-def assert_nothing_left(client):
-    gc.collect()
-    until(lambda: not any(client.run(leftovers).values()))
-
-
-def assert_same(found, expected):
-    np.testing.assert_array_equal(found.labels, expected.labels)
-    np.testing.assert_array_equal(found.nodes, expected.nodes)
-    assert found.quality == pytest.approx(expected.quality, rel=1e-11)
-    assert found.objective == expected.objective
+shared_client, client, folder = dask_support.shared_client, dask_support.client, dask_support.folder  # fixtures
 
 
 def held_entries():
@@ -136,94 +47,6 @@ def test_any_number_of_workers(client, folder, n_workers):
         shares = sorted(client.run(held_entries).values())[-n_workers:]
     assert sum(shares) == MATRIX.nnz
     assert shares[-1] - shares[0] < 50
-
-
-def rows_on(client):
-    def blocks():
-        return [(each.name, block) for each in desk.desks.values() for block in each.blocks]
-
-    return [item for items in client.run(blocks).values() for item in items]
-
-
-def assert_builds_the_same(client, data, table, **options):
-    graph, expected = gpuasm.Graph(data, client=client, **options), gpuasm.Graph(table, **options)
-    own = {peer.desk for peer in graph._host._team.peers}
-    blocks = sorted((block for name, block in rows_on(client) if name in own), key=lambda block: block.first)
-    assert graph.notes == expected.notes
-    assert (graph.n_nodes, graph.n_edges, graph.encoded.total) == (
-        expected.n_nodes,
-        expected.n_edges,
-        expected.encoded.total,
-    )
-    assert (graph.nodes.dtype, graph.nodes.tolist()) == (expected.nodes.dtype, expected.nodes.tolist())
-    assert [degree for block in blocks for degree in np.diff(block.offsets)] == np.diff(expected.rows.offsets).tolist()
-    assert [node for block in blocks for node in block.neighbours] == expected.rows.neighbours.tolist()
-    assert [weight for block in blocks for weight in block.weights] == expected.rows.weights.tolist()
-    assert {block.weights.dtype for block in blocks} <= {expected.rows.weights.dtype}
-
-
-def tables():
-    random, plain = (
-        np.random.default_rng(0),
-        edge_table(planted(300, mixing=0, weights="whole")).astype({"weight": float}),
-    )
-    both = pd.concat([plain, plain.rename(columns={"source": "target", "target": "source"})], ignore_index=True)
-    messy = pd.DataFrame(random.integers(0, 60, (2000, 2)), columns=["from", "to"])
-    messy["w"] = random.choice([0, 0.1, 0.7, 3], len(messy))
-    last = plain.source == plain.source.max()
-    names = plain.astype({"source": str, "target": str})
-    return {
-        "repeats, loops and zeros": (messy, {}),
-        "the mean": (messy, {"symmetrize": "mean"}),
-        "named columns": (messy, {"source": "to", "target": 0, "weight": False, "symmetrize": "max"}),
-        "both directions": (both, {}),
-        "both directions but for one edge": (both[1:], {}),
-        "one weight needs float64": (plain.assign(weight=np.where(last, 0.1, plain.weight)), {}),
-        "tiny weights in most blocks": (plain.assign(weight=np.where(last, 1, 1e-200)), {}),
-        "sparse and negative ids": (plain.assign(source=plain.source * -(10**12)), {}),
-        "unsigned ids": (plain.assign(source=plain.source.astype(np.uint64) + 2**63), {}),
-        "integers as text": (names.astype({"target": int}), {}),
-        "one name among them": (names.assign(target=np.where(last, "007", names.target)), {}),
-        "categories": (names.assign(source=("n" + names.source).astype("category")), {}),
-        "only zeros": (plain.assign(weight=0), {}),
-        "no rows": (plain[:0], {}),
-    }
-
-
-@pytest.mark.parametrize("case", tables())
-def test_parquet_gives_the_graph_of_one_machine(client, tmp_path, case):
-    table, options = tables()[case]
-    folder = write_parts(table.reset_index(drop=True), tmp_path / "edges")
-    with dask.config.set({"gpuasm.block-entries": 400}):
-        assert_builds_the_same(client, folder, folder, **options)
-
-
-@pytest.mark.parametrize("case", ["named columns", "one name among them"])
-def test_so_does_a_dask_frame(client, case):
-    table, options = tables()[case]
-    frame = dd.from_pandas(table, npartitions=5)
-    assert_builds_the_same(
-        client, frame.map_partitions(lambda part: part.loc[450:]), table[450:], **options
-    )  # some partitions are empty
-
-
-def test_so_do_hive_folders(client, tmp_path):
-    pq.write_to_dataset(pa.table(edge_table().assign(year=lambda t: t.source % 2)), tmp_path, ["year"])
-    assert_builds_the_same(client, tmp_path, tmp_path)
-
-
-@pytest.mark.parametrize(
-    ("column", "values"),
-    [("weight", [np.nan, -1]), ("weight", [1e120, 1e130]), ("weight", [1e-310, 1e-305]), ("target", [np.nan] * 2)],
-)
-def test_the_errors_of_one_machine(client, tmp_path, column, values):
-    table = edge_table().astype({column: float})
-    table.loc[[1700, 3000], column] = values
-    with pytest.raises(ValueError, match=r"weight|no target") as expected:
-        gpuasm.Graph(table)
-    with pytest.raises(ValueError, match=r"weight|no target") as found:
-        gpuasm.cluster(write_parts(table, tmp_path / "edges"), client=client)
-    assert str(found.value) == f"{tmp_path / 'edges'}: {expected.value}"
 
 
 def test_bad_requests(client, folder, tmp_path):
@@ -359,67 +182,6 @@ def test_dask_is_imported_only_when_used():
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
 
 
-def report_for_ever(graph, progress):
-    while True:
-        progress(0.5)
-        graph.backend.with_threads(None).crew.each(Site.describe)
-
-
-def test_ctrl_c_stops_the_workers_and_the_next_call_works(client, folder):
-    def interrupt(fraction):
-        assert fraction == 0.5
-        raise KeyboardInterrupt
-
-    graph = gpuasm.Graph(folder, client=client)
-    with pytest.raises(KeyboardInterrupt):
-        run_remotely(graph, [(report_for_ever, (graph,), {"progress": False})], progress=interrupt)
-    assert_same(gpuasm.cluster(graph, effort="fast"), gpuasm.cluster(folder, effort="fast"))
-    del graph
-    assert_nothing_left(client)
-
-
-def repeat_a_step(graph):
-    search = graph.backend.with_threads(None).crew
-    search.each(Site.describe)
-    search.n_steps -= 1
-    search.each(Site.describe)
-
-
-def test_a_repeated_step_is_refused_and_attempts_are_limited(client, folder):
-    graph = gpuasm.Graph(folder, client=client)
-    with pytest.warns(RuntimeWarning), pytest.raises(gpuasm.WorkerError, match=r"after 3 attempts.*out of step"):
-        run_remotely(graph, [(repeat_a_step, (graph,), {})])
-
-
-def test_paused_workers(client, folder):
-    graph, expected = gpuasm.Graph(folder, client=client), gpuasm.cluster(folder, effort="fast")
-    driver, *others = (peer.address for peer in graph._host._team.peers)
-    with dask.config.set({"gpuasm.patience": 0.3}):
-        with paused(client, others):
-            assert_same(gpuasm.cluster(graph, effort="fast"), expected)
-        with paused(client, [driver]), pytest.warns(RuntimeWarning, match="has been paused"):
-            assert_same(gpuasm.cluster(graph, effort="fast"), expected)
-        with paused(client, [driver, *others]), pytest.raises(gpuasm.WorkerError, match="all paused"):
-            gpuasm.cluster(folder, client=client)
-
-
-def test_a_table_that_changed_is_not_taken_for_the_graph(client, tmp_path):
-    graph = gpuasm.Graph(write_parts(edge_table(), tmp_path / "edges"), client=client)
-    (tmp_path / "edges" / "part-1.parquet").unlink()
-    graph._host.close()
-    with pytest.raises(ValueError, match="its table has changed"):
-        gpuasm.cluster(graph)
-
-
-def test_workers_that_cannot_hold_the_graph(client, folder, monkeypatch):
-    graph, with_share = gpuasm.Graph(folder, client=client), team._with_share
-    monkeypatch.setattr(team, "_with_share", lambda *given: with_share(*given)._replace(memory=1e6))
-    with pytest.raises(MemoryError, match="does not fit the Dask cluster"):
-        gpuasm.Graph(folder, client=client)
-    with pytest.warns(RuntimeWarning), pytest.raises(gpuasm.WorkerError, match="without it the graph of"):
-        run_remotely(graph, [(repeat_a_step, (graph,), {})])
-
-
 def test_the_budget(host_shim, monkeypatch):
     def plan(memory, backend="cpu"):
         peer = desk.Peer("", "", (), 1, memory, True, 10**8)
@@ -451,40 +213,3 @@ def test_a_worker_with_a_gpu(cuda, tmp_path):
         found = gpuasm.cluster(write_parts(table, tmp_path / "edges"), backend=cuda, client=client, **options)
     assert found.backend == "cuda"
     assert_same(found, gpuasm.cluster(table, backend="cpu", **options))
-
-
-def die_in(owner, name, n_calls):
-    """Make this worker kill itself in the middle of its work."""
-    original, calls = getattr(owner, name), iter(range(n_calls))
-
-    def dying(*arguments, **options):
-        if next(calls, None) is None:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return original(*arguments, **options)
-
-    setattr(owner, name, dying)
-
-
-@pytest.mark.parametrize("rank", [0, 2], ids=["the driver", "another"])
-def test_a_worker_killed_mid_search(client, folder, rank):
-    graph = gpuasm.Graph(folder, client=client)
-    victim = graph._host._team.peers[rank].address
-    client.run(die_in, Site, "_learn", 40, workers=[victim])
-    with pytest.warns(RuntimeWarning, match="starting over"):
-        assert_same(gpuasm.cluster(graph, effort="fast"), gpuasm.cluster(folder, effort="fast"))
-    assert victim not in team.roster(client)
-
-
-def test_a_worker_killed_while_a_frame_is_dealt_out(client, folder):
-    client.run(die_in, loading.Loading, "keep", 5, workers=team.running_workers(client, 3)[:1])
-    with pytest.warns(RuntimeWarning, match="starting over"):
-        assert_builds_the_same(client, dd.read_parquet(folder), edge_table())
-
-
-def test_a_worker_killed_mid_sweep(client):
-    client.run(die_in, gpuasm.search.Search, "cycle", 0, workers=team.running_workers(client, 3)[:1])
-    with dask.config.set({"gpuasm.whole-entries": None}), pytest.warns(RuntimeWarning, match="starting over"):
-        found = gpuasm.sweep(MATRIX, [MODULARITY], seeds=5, effort="fast", client=client)
-    for seed, run in enumerate(found.runs[0]):
-        assert_same(run, gpuasm.cluster(MATRIX, MODULARITY, seed=seed, effort="fast"))
-    assert_nothing_left(client)
