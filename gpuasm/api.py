@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 from . import cugraph_leiden
-from .backends.interface import Array, Backend
+from .backends.interface import Backend
 from .calls import on_backend, on_cluster, whole_number
 from .clustering import Clustering
 from .efforts import plan_for
 from .evolution import optimise
 from .graph import Graph
-from .labels import encode_labels, encode_mask
+from .labels import encode_labels, encode_start
 from .objectives import DEFAULT, ConnectedComponents, Objective, UnnormalizedCut
 from .progress import Report, reporting
 from .propagation import propagate
@@ -51,8 +51,8 @@ def cluster(
         seed: Any integer.
         backend: "auto", "cuda" or "cpu"; or "cugraph", which hands plain modularity to cuGraph's own Leiden.
         threads: The most CPU threads to use. The default is one for each available core.
-        initial: Labels to start from. If their clusters are connected and meet the constraints,
-            the result scores no lower.
+        initial: Labels to start from, as for `quality`, except that a node without one starts alone.
+            If their clusters are connected and meet the constraints, the result scores no lower.
         fixed: A boolean mask of nodes that stay together, or apart, as `initial` has them.
         n_clusters: Exactly this many clusters. The objective's scale is searched, and the result reports it.
         min_size, max_size: Bounds on the nodes in a cluster. A component below `min_size` is one cluster.
@@ -85,9 +85,9 @@ def cluster(
         if backend == cugraph_leiden.NAME:
             labels = cugraph_leiden.leiden(graph, objective, seed)
             return replace(ranked(graph, engine, objective, labels), backend=backend)
-        start: Array = None if initial is None else encode_labels(initial, graph, "initial")
+        start, held = encode_start(initial, fixed, graph)
         if is_constrained:
-            ties = None if fixed is None else engine.xp.where(encode_mask(fixed, graph, "fixed"), start, -1)
+            ties = None if held is None else engine.xp.where(held, start, -1)
             search = ConstrainedSearch(engine, graph.encoded, objective, seed, limits, ties)
             with reporting(progress) as report:
                 labels = steer(search, plan, start, report)
@@ -126,7 +126,7 @@ def label_propagation(
         return on_cluster(label_propagation, graph, objective, client, backend, **options)
 
     def run(graph: Graph, engine: Backend, objective: Objective) -> Clustering:
-        start = None if initial is None else encode_labels(initial, graph, "initial")
+        start, _ = encode_start(initial, None, graph)
         if graph.encoded.level.n_entries == 0:
             return ranked(graph, engine, objective, components(graph, engine))
         return ranked(graph, engine, objective, propagate(engine, graph.encoded, objective, seed, start))
@@ -139,8 +139,9 @@ def quality(
 ) -> float:
     """The score of a clustering, in float64 on the graph's own weights.
 
-    `labels` holds a label of any hashable type for each node, in the order of `graph.nodes`,
-    or maps each node to its label. `backend` and `client` mean what they do in `cluster`.
+    `labels` holds a label of any hashable type for each node, in the order of `graph.nodes`.
+    A result, a mapping or a Series with an index is matched by name. None, NaN and `pd.NA` are no labels.
+    `backend` and `client` mean what they do in `cluster`.
     """
     if is_remote(graph, client):
         return on_cluster(quality, graph, objective, client, backend, labels=labels)

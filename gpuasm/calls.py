@@ -11,7 +11,7 @@ from .backends import memory, select, to_host
 from .backends.interface import Backend
 from .dask import client_for
 from .graph import Graph, as_graph
-from .labels import encode_labels, encode_mask
+from .labels import encode_labels, encode_start
 from .objectives import Objective, check_objective
 from .remote import graph_for, run_remotely
 
@@ -33,9 +33,10 @@ def check_call(objective: Objective, threads: int | None) -> None:
 
 def portable(graph: Graph, options: dict[str, Any]) -> dict[str, Any]:
     """A call's options for a cluster's workers, which know the nodes only by their positions."""
-    encoders = {"initial": encode_labels, "labels": encode_labels, "fixed": encode_mask}
-    given = [name for name in encoders if options.get(name) is not None]
-    return options | {name: to_host(encoders[name](options[name], graph, name)) for name in given}
+    initial, fixed = encode_start(options.get("initial"), options.get("fixed"), graph)
+    labels = encode_labels(options["labels"], graph, "labels") if "labels" in options else None
+    encoded = {"initial": initial, "fixed": fixed, "labels": labels}
+    return options | {name: to_host(array) for name, array in encoded.items() if array is not None}
 
 
 def on_cluster(
