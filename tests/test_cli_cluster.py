@@ -1,5 +1,6 @@
 import csv
 import gzip
+import io
 import json
 import os
 import subprocess
@@ -156,3 +157,19 @@ def test_published_labels_score_as_recorded(run, graph, labels, modularity):
 def test_version():
     printed = subprocess.check_output([sys.executable, "-m", "gpuasm", "--version"], text=True)
     assert printed == f"gpuasm {gpuasm.__version__}\n"
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "ascii"])
+def test_output_in_a_code_page(encoding, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "edges.csv").write_text("source,target,γ\nλ,μ,1\n", "utf-8")
+    (tmp_path / "own.py").write_text("import gpuasm\n@gpuasm.objective\ndef γ(within, volume, size): return 0", "utf-8")
+    lines = {f"{command} --help": b"Usage" for command in ("", "cluster", "score", "sweep", "axioms", "info")}
+    lines |= {"axioms own.py:γ --trials 1": rb"\u03b3", "cluster edges.csv --weight γ -o -": "λ,0".encode()}
+    for line, expected in lines.items():
+        monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), encoding, write_through=True))
+        monkeypatch.setattr(sys, "argv", ["gpuasm", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        assert not stop.value.code
+        assert expected in sys.stdout.buffer.getvalue()

@@ -5,8 +5,13 @@ import io
 import json
 import os
 import random
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from input_support import EDGES
@@ -120,14 +125,86 @@ def test_labels_as_others_write_them(text, options):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1,a\n2,a\n", "no label for 1 node of the graph, such as 10"),
+        ("1,a\n2,a\n", "no label for node 10 "),
         ("1,a\n2,a\n10,b\n2,b\n", "node '2' has two labels"),
-        ("node,cluster\n1,a\n2,\n10,b\n", "line 3 has no label"),
+        ("node,cluster\n1,a\n2,\n10,b\n", "no label for node 2 "),
+        ("node,cluster\n1,NA\n2,NA\n10,1\n", "no label for 2 nodes: 1, 2 "),
         ("0\n1\n", "2 labels for 3 nodes"),
-        ('{"1": 0, "2": null, "10": 1}', "has no label"),
+        ('{"1": 0, "2": null, "10": 1}', "no label for node 2 "),
         ('[{"node": 1', "Expecting"),
     ],
 )
 def test_labels_that_do_not_fit(text, message):
     with pytest.raises(ValueError, match=message):
         read_labels(io.BytesIO(text.encode()), NODES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1,a\n2,a\n99,a\n",
+        "node,cluster\n1,0\n2,0\n10,\n11,\n",
+        "node,cluster\n1,0.0\n2,0.0\n10,nan\n11,nan\n",
+        '"","x"\n"1",3\n"2",3\n"10",NA\n"11",NA\n',
+        "node,cluster\n1,B cell\n2,B cell\n10,<NA>\n11,<NA>\n",
+        "node;cluster\n1;a\n2;a\n10;#N/A\n11;#N/A\n",
+        "3\n3\nNA\nNA\n",
+        '{"1": 0, "2": 0, "10": null, "11": null}',
+        '{"1": 0, "2": 0, "10": NaN, "11": NaN}',
+        '{"1": "a", "2": "a", "10": NaN}',
+        '[{"node": 1, "cluster": "a"}, {"node": 2, "cluster": "a"}, {"node": 10}, {"node": 11}]',
+    ],
+)
+def test_a_missing_label_is_no_cluster(text):
+    nodes = np.array([1, 2, 10, 11])
+    found = read_labels(io.BytesIO(text.encode()), nodes, allow_new=True)
+    assert same_partition(found.codes, np.array([0, 0, 1, 2]))
+    assert "2 nodes: 10, 11" in found.notes[-1]
+    with pytest.raises(ValueError, match="no label for 2 nodes: 10, 11"):
+        read_labels(io.BytesIO(text.encode()), nodes)
+
+
+def test_gaps_in_a_categorical_parquet_column(tmp_path):
+    labels = pd.Categorical(["a", None, "a", None])
+    pd.DataFrame({"node": [1, 10, 2, 11], "cluster": labels}).to_parquet(tmp_path / "labels.parquet")
+    found = read_labels(tmp_path / "labels.parquet", np.array([1, 2, 10, 11]), allow_new=True)
+    assert same_partition(found.codes, np.array([0, 0, 1, 2]))
+
+
+def test_na_among_names_is_a_name_and_is_reported():
+    found = read_labels(io.BytesIO(b"node,cluster\n1,NA\n2,NA\n10,EU\n"), NODES, allow_new=True)
+    assert same_partition(found.codes, np.array([0, 0, 1]))
+    assert "took 'NA' for a cluster's name" in found.notes
+
+
+def test_a_start_that_names_no_node_is_refused():
+    with pytest.raises(ValueError, match="no label for 3 nodes"):
+        read_labels(io.BytesIO(b"node,cluster\na,0\nb,0\n"), NODES, allow_new=True)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs signals")
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_signal_while_writing_leaves_only_the_earlier_file(name, tmp_path):
+    (tmp_path / "labels.csv").write_text("earlier")
+    code = f"""
+import signal, sys
+from gpuasm.io.writing import replacing
+signal.signal(signal.{name}, signal.SIG_DFL)  # nohup ignores it
+with replacing(sys.argv[1]) as stream:
+    stream.write(b"half")
+    signal.raise_signal(signal.{name})
+"""
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "labels.csv"]).returncode == -getattr(signal, name)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"labels.csv": "earlier"}
+
+
+@pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN, print])
+def test_writing_leaves_signal_handlers_as_they_were(handler, tmp_path, request):
+    inherited = signal.signal(signal.SIGTERM, handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, inherited))
+    with writing.replacing(tmp_path / "a.csv"):
+        assert (signal.getsignal(signal.SIGTERM) is handler) == (handler is not signal.SIG_DFL)
+    assert signal.getsignal(signal.SIGTERM) is handler
+    with ThreadPoolExecutor(1) as pool:  # only the main thread may set a handler
+        pool.submit(gpuasm.write_labels, gpuasm.cluster(EDGES), tmp_path / "b.csv").result()
+    assert sorted(os.listdir(tmp_path)) == ["a.csv", "b.csv"]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -48,6 +49,8 @@ app.command()(info)
 def main() -> None:
     """Run the command line. A fault in the input is one line and exit status 1, and a warning is one line."""
     warnings.formatwarning = lambda message, *_, **__: f"gpuasm: warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows it is in a code page, which lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="gpuasm")
     except (ValueError, TypeError, OSError, ImportError, MemoryError, BackendError) as error:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import stat
 import sys
 import time
 from collections.abc import Callable
@@ -17,8 +17,8 @@ from ..cugraph_leiden import placement
 from ..efforts import plan_for
 from ..graph import Graph
 from ..inputs.forms import plural
+from ..io.writing import file_status, would_change, write_labels
 from ..io.writing import output_format as choose_format
-from ..io.writing import write_labels
 from ..objectives import Objective
 from ..steering import Limits
 from .options import (
@@ -79,8 +79,7 @@ def cluster(
         raise ValueError("only one of GRAPH and --initial can come from standard input")
     if output is not None:
         output_format = choose_format(output, output_format)
-        if "-" not in (file, output) and os.path.isfile(output) and os.path.samefile(file, output):
-            raise ValueError(f"{output} is the graph itself; write the labels elsewhere")
+        _protect_graph(output, file)
     elif output_format is not None:
         raise ValueError("--output-format needs -o FILE, or -o - for standard output")
 
@@ -89,10 +88,13 @@ def cluster(
     with naming_flags(), status("Reading the graph"):
         graph = read(file, backend=backend if client else placement(backend), threads=threads, client=client)
     steering: dict[str, Any] = limits._asdict()
+    start_notes: tuple[str, ...] = ()
     if initial is not None:
         from ..io.labels import read_labels
 
-        steering["initial"] = read_labels(initial, graph.nodes, escape=escape).codes
+        steering["initial"], start_notes = read_labels(initial, graph.nodes, escape=escape, allow_new=True)
+        if output is not None:
+            _protect_start(output, initial, graph, escape)
     loaded = time.perf_counter()
     # With "auto" the search may still have to leave a GPU that is too small for it.
     result = api.cluster(
@@ -103,7 +105,9 @@ def cluster(
     summary = facts(graph, result.n_clusters, result.quality, result.objective, seconds)
     summary |= {"backend": result.backend, "read_seconds": round(loaded - started, 6)}
     sizes = ", ".join(map(str, to_host(result.sizes[:SIZES_SHOWN]))) + ", ..." * (result.n_clusters > SIZES_SHOWN)
-    rows = graph_rows(graph) + objective_rows(summary)
+    rows = [*graph_rows(graph), ("Initial", start_notes), *objective_rows(summary)]
+    if initial is not None:
+        summary["initial"] = list(start_notes)
     rows.append(("Clusters", [f"{result.n_clusters:,}" + f" (sizes {sizes})" * bool(sizes)]))
     rows.append(("Time", [f"{loaded - started:.2f} s to read, {seconds:.2f} s to cluster on {result.backend}"]))
     if output is None:
@@ -114,3 +118,37 @@ def cluster(
         warning = f"put ' before {plural(n_escaped, 'name')} that a spreadsheet would run; --no-escape turns this off"
         rows.append(("Labels", ["standard output" if output == "-" else output] + [warning] * bool(n_escaped)))
     show(summary, rows, as_json, sys.stderr if output == "-" else sys.stdout)
+
+
+def _protect_graph(output: str, file: str) -> None:
+    if would_change(output, file):
+        name = "standard output" if output == "-" else output
+        raise ValueError(f"{name} is the graph itself, or lies in its folder of parts; write the labels elsewhere")
+    if _may_feed(output, file):
+        from ..io.labels import holds_only_clusters
+
+        if not holds_only_clusters(output):
+            raise ValueError(
+                f"{output} is no labels file, and may be the graph that comes through the pipe; "
+                "write the labels elsewhere, or remove it first"
+            )
+
+
+def _protect_start(output: str, initial: str, graph: Graph, escape: bool) -> None:
+    """Labels may be improved in place, if the old clusters are all that is lost."""
+    from ..io.labels import holds_only_clusters
+
+    is_replaced = would_change(output, initial) or _may_feed(output, initial)
+    if is_replaced and (output == "-" or not holds_only_clusters(output, graph.nodes, escape)):
+        raise ValueError(
+            "the labels would replace --initial, which holds more than the columns node and cluster with a number "
+            "for each of this graph's nodes; write them elsewhere"
+        )
+
+
+def _may_feed(output: str, source: str) -> bool:
+    """Whether `source` is a pipe, which does not say what file it comes from, and `output` a file with contents."""
+    read, written = file_status(source, sys.stdin), file_status(output, sys.stdout)
+    if output == "-" or read is None or written is None:
+        return False
+    return stat.S_ISFIFO(read.st_mode) and stat.S_ISREG(written.st_mode) and written.st_size > 0

@@ -15,6 +15,7 @@ from typer import Context, Option
 from .. import sweeps
 from ..efforts import plan_for
 from ..graph import Graph
+from ..io.writing import check_writable, replacing, would_change
 from ..objectives import Objective
 from .options import (
     AsJson,
@@ -65,7 +66,7 @@ def sweep(
     values: Annotated[
         str | None,
         Option(
-            help="Resolutions, scales or penalties to try, between commas; of γ if adaptive's --scale is given.",
+            help="Resolutions, scales or penalties to try, between commas; of gamma if adaptive's --scale is given.",
             show_default="13 around the objective's own",
         ),
     ] = None,
@@ -82,10 +83,7 @@ def sweep(
 ) -> None:
     """Cluster a graph at many scales, and show where the clusters are stable."""
     plan_for(effort, 0)  # refuses a bad effort before a large file is read
-    if plot is not None and not os.path.isdir(folder := os.path.dirname(plot) or "."):
-        raise ValueError(f"cannot write {plot}: there is no folder {folder}")
-    if plot is not None and find_spec("matplotlib") is None:
-        raise ImportError("--plot needs Matplotlib. Install it with: pip install matplotlib")
+    picture = None if plot is None else _picture(plot, file)
     objectives = _objectives(values, **objective)
     client = connect(context, scheduler, workers)
     with naming_flags(), status("Reading the graph"):
@@ -111,5 +109,23 @@ def sweep(
     rows = [*graph_rows(graph), ("Objective", [summary["objective"]]), ("Scales", found.text_table().splitlines())]
     rows.append(("Time", [f"{seconds:.2f} s for {len(found) * seeds} runs on {summary['backend']}"]))
     show(summary, rows, as_json, sys.stdout)
-    if plot is not None:
-        found.plot().savefig(plot)
+    if picture is not None:
+        path, picture_format = picture
+        with replacing(path) as stream:
+            found.plot().savefig(stream, format=picture_format)
+
+
+def _picture(path: str, graph_file: str) -> tuple[str, str]:
+    """The path and the format of `--plot`, checked before the work."""
+    if find_spec("matplotlib") is None:
+        raise ImportError("--plot needs Matplotlib. Install it with: pip install matplotlib")
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if not (suffix := os.path.splitext(path)[1][1:].lower()):
+        path, suffix = path.rstrip(".") + ".png", "png"
+    check_writable(path)
+    if would_change(path, graph_file):
+        raise ValueError(f"{path} is the graph itself, or lies in its folder of parts; save the plot elsewhere")
+    if suffix not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"cannot tell the format of {path}; end it in .png, .pdf or .svg")
+    return path, suffix

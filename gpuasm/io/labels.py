@@ -14,13 +14,14 @@ import pyarrow.compute as pc
 
 from ..inputs.columns import Column, find_column, names_rows, plain_name
 from ..inputs.forms import plural
-from ..inputs.ids import as_ids, first_true, from_numpy, to_numpy
+from ..inputs.ids import as_ids, from_numpy, to_numpy
 from ..inputs.names import encode
 from ..inputs.tables import to_arrow
+from ..labels import MISSING, name_nodes
 from .containers import parquet_table
 from .delimited import check_filled, parse
 from .escaping import unescape
-from .layout import find_layout
+from .layout import find_layout, is_number
 from .options import ReadOptions
 from .streams import File, blaming, opened, peek, suffix_of, text_blocks
 
@@ -29,6 +30,9 @@ _LABEL_NAMES = (
     *("cluster", "community", "partition", "membership", "modularityclass", "leiden", "louvain"),
     *("group", "class", "label", "target"),
 )
+# What other tools write for a missing value. The second kind can also be names, such as North America's.
+_GAPS = ("", "nan", "NaN", "NaT", "<NA>", "#N/A")
+_GAPS_AMONG_NUMBERS = ("NA", "N/A", "None", "null", "NULL")
 
 
 class Labels(NamedTuple):
@@ -40,6 +44,7 @@ class _Table(NamedTuple):
     nodes: Any  # None if the labels are in node order
     labels: Any
     note: str
+    is_ours: bool = False  # laid out as `write_labels` does, with nothing else in the file
 
 
 def read_labels(
@@ -50,20 +55,39 @@ def read_labels(
     label_column: Column | None = None,
     encoding: str = "utf-8",
     escape: bool = True,
+    allow_new: bool = False,
 ) -> Labels:
-    """Read rows of node and label in any order, or one label a line in the order of `nodes`."""
-    with blaming(file), opened(file) as stream:
+    """Read rows of node and label in any order, or one label a line in the order of `nodes`.
+
+    With `allow_new`, a node that has no label gets one of its own.
+    """
+    with blaming(file):
+        return _align(_read_table(file, len(nodes), node_column, label_column, encoding, escape), nodes, allow_new)
+
+
+def holds_only_clusters(file: File, nodes: np.ndarray | None = None, escape: bool = True) -> bool:
+    """Whether a file has nothing that new labels for `nodes` would lack: no other column, node or name of a cluster."""
+    try:
+        found = _read_table(file, 0, None, None, "utf-8", escape)
+    except ValueError:
+        return False
+    if not (found.is_ours and all(map(is_number, filter(None, encode(_filled(found.labels))[1].to_pylist())))):
+        return False
+    return nodes is None or not pc.index_in(_as_text(found.nodes), value_set=_as_text(from_numpy(nodes))).null_count
+
+
+def _read_table(
+    file: File, n_nodes: int, node_column: Column | None, label_column: Column | None, encoding: str, escape: bool
+) -> _Table:
+    with opened(file) as stream:
         head = peek(stream, 64)
         if head.startswith(b"PAR1\x15"):
             table = parquet_table(stream)
-            found = _from_columns(table.column_names, table.columns, node_column, label_column)
-        elif suffix_of(file) == ".json" or re.match(rb'\s*(\[\s*\{\s*"|\{\s*")', head):
-            found = _read_json(stream, encoding, node_column, label_column)
-        else:
-            found = _read_text(stream, ReadOptions(encoding=encoding), len(nodes), node_column, label_column)
-            if escape and found.nodes is not None:
-                found = found._replace(nodes=unescape(found.nodes))
-        return _align(found, nodes)
+            return _from_columns(table.column_names, table.columns, node_column, label_column)
+        if suffix_of(file) == ".json" or re.match(rb'\s*(\[\s*\{\s*"|\{\s*")', head):
+            return _read_json(stream, encoding, node_column, label_column)
+        found = _read_text(stream, ReadOptions(encoding=encoding), n_nodes, node_column, label_column)
+        return found._replace(nodes=unescape(found.nodes)) if escape and found.nodes is not None else found
 
 
 def _choose(
@@ -95,11 +119,10 @@ def _from_columns(
 ) -> _Table:
     node, label, note = _choose(names, len(names), node_column, label_column)
     labels = to_arrow(columns[label])
-    if (at := first_true(pc.is_null(labels, nan_is_null=True))) is not None:
-        raise ValueError(f"row {at} has no label")
     if pa.types.is_nested(labels.type):
         raise ValueError("each node must have one label, not a list of them")
-    return _Table(None if node is None else as_ids(to_arrow(columns[node]), "node", "row {}".format), labels, note)
+    ids = None if node is None else as_ids(to_arrow(columns[node]), "node", "row {}".format)
+    return _Table(ids, labels, note, names == ["node", "cluster"])
 
 
 def _read_json(stream: IO[bytes], encoding: str, node_column: Column | None, label_column: Column | None) -> _Table:
@@ -134,31 +157,55 @@ def _read_text(
     layout = find_layout(head, options, is_header)
     node, label, note = _choose(layout.names, layout.width, node_column, label_column)
     table = parse(chain([head], blocks), layout, [label] if node is None else [label, node], options)
-    for column, what in zip(table.columns, ("label", "node"), strict=False):
-        check_filled(column, what, table)
     if node is not None:
-        return _Table(table.columns[1], table.columns[0], note)
-    has_heading = table.n_rows == n_nodes + 1 and plain_name(table.columns[0][0].as_py()) in _LABEL_NAMES
+        check_filled(table.columns[1], "node", table)
+        is_ours = layout.names == ["node", "cluster"] and layout.first_line == 2
+        return _Table(table.columns[1], table.columns[0], note, is_ours)
+    has_heading = table.n_rows == n_nodes + 1 and plain_name(str(table.columns[0][0])) in _LABEL_NAMES
     return _Table(None, table.columns[0][int(has_heading) :], note)
 
 
-def _align(found: _Table, nodes: np.ndarray) -> Labels:
-    notes = [found.note]
-    codes, _ = encode(found.labels)
-    if found.nodes is None:
-        if len(codes) != len(nodes):
-            raise ValueError(f"there are {plural(len(codes), 'label')} for {plural(len(nodes), 'node')}")
-        return Labels(codes, tuple(notes))
-    listed, wanted = found.nodes.cast(pa.large_string()), from_numpy(nodes).cast(pa.large_string())
-    firsts = to_numpy(pc.index_in(listed, value_set=listed))
-    if (conflicts := codes != codes[firsts]).any():
-        raise ValueError(f"node {listed[int(conflicts.argmax())].as_py()!r} has two labels; clusters may not overlap")
-    rows = pc.index_in(wanted, value_set=listed)
-    if rows.null_count:
-        example = nodes.item(first_true(pc.is_null(rows)) or 0)
-        raise ValueError(
-            f"no label for {plural(rows.null_count, 'node')} of the graph, such as {example!r} ({found.note})"
-        )
-    if (n_extra := len(pc.unique(listed)) - len(nodes)) > 0:
-        notes.append(f"left out the labels of {plural(n_extra, 'node')} not in the graph")
-    return Labels(np.unique(codes[to_numpy(rows)], return_inverse=True)[1], tuple(notes))
+def _as_text(column: Any) -> Any:
+    return column.cast(pa.large_string())
+
+
+def _filled(labels: Any) -> Any:
+    return pc.fill_null(_as_text(labels), "") if labels.null_count else labels
+
+
+def _codes(labels: Any) -> tuple[np.ndarray, list[str]]:
+    """A number for each row's label, or `MISSING`, and a note on each label that might have been meant as missing."""
+    codes, names = encode(_filled(labels))
+    if pa.types.is_integer(labels.type) and not labels.null_count:
+        return codes, []
+    names = names.to_pylist()
+    gaps = {*_GAPS, *_GAPS_AMONG_NUMBERS}
+    if not all(is_number(name) for name in names if name not in gaps):
+        gaps = set(_GAPS)
+    is_gap = np.array([name in gaps for name in names], bool)
+    notes = [
+        f"took {name!r} for a cluster's name" for name in _GAPS_AMONG_NUMBERS if name not in gaps and name in names
+    ]
+    return np.where(is_gap[codes], MISSING, codes), notes
+
+
+def _align(found: _Table, nodes: np.ndarray, allow_new: bool) -> Labels:
+    codes, notes = _codes(found.labels)
+    if found.nodes is not None:
+        listed = _as_text(found.nodes)
+        firsts = to_numpy(pc.index_in(listed, value_set=listed))
+        if (conflicts := codes != codes[firsts]).any():
+            node = listed[int(conflicts.argmax())].as_py()
+            raise ValueError(f"node {node!r} has two labels; clusters may not overlap")
+        rows = pc.index_in(_as_text(from_numpy(nodes)), value_set=listed)
+        if (n_extra := len(pc.unique(listed)) - len(nodes) + rows.null_count) > 0:
+            notes.append(f"left out the labels of {plural(n_extra, 'node')} not in the graph")
+        codes = np.append(codes, MISSING)[to_numpy(pc.fill_null(rows, MISSING) if rows.null_count else rows)]
+    elif len(codes) != len(nodes):
+        raise ValueError(f"there are {plural(len(codes), 'label')} for {plural(len(nodes), 'node')}")
+    if (is_new := codes == MISSING).any():
+        if not allow_new or is_new.all():
+            raise ValueError(f"there is no label for {name_nodes(nodes[is_new])} ({found.note})")
+        notes.append(f"no label, and so a start alone, for {name_nodes(nodes[is_new])}")
+        codes[is_new] = codes.max() + 1 + np.arange(np.count_nonzero(is_new))
+    return Labels(np.unique(codes, return_inverse=True)[1], (found.note, *notes))

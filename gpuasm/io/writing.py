@@ -5,9 +5,12 @@ from __future__ import annotations
 import json
 import os
 import shutil
+import signal
+import stat
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -32,15 +35,66 @@ def output_format(path: str | os.PathLike[str], format: str | None) -> str:
             f"cannot tell the format of {path}; end it in .csv, .tsv, .parquet or .json, "
             "or pass format= (--output-format on the command line)"
         )
-    if path != "-":
-        target = Path(path).expanduser()
-        if target.is_dir():
-            raise ValueError(f"cannot write {path}: it is a folder")
-        if not target.resolve().parent.is_dir():
-            raise ValueError(f"cannot write {path}: there is no folder {target.parent}")
-        if target.exists() and not os.access(target, os.W_OK):
-            raise ValueError(f"cannot write {path}: it is read-only")
+    check_writable(path)
     return format or _SUFFIXES[suffix_of(path)]
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    if path == "-":
+        return
+    target = Path(os.path.expanduser(path))
+    if target.is_dir():
+        raise ValueError(f"cannot write {path}: it is a folder")
+    if not target.resolve().parent.is_dir():
+        raise ValueError(f"cannot write {path}: there is no folder {target.parent}")
+    if target.exists() and not os.access(target, os.W_OK):
+        raise ValueError(f"cannot write {path}: it is read-only")
+
+
+def file_status(path: str, standard_stream: IO[Any]) -> os.stat_result | None:
+    """Of what `path` leads to, if anything. "-" leads to whatever the shell has connected to the stream."""
+    with suppress(OSError):
+        return os.fstat(standard_stream.fileno()) if path == "-" else os.stat(os.path.expanduser(path))
+    return None
+
+
+def would_change(output: str, source: str) -> bool:
+    """Whether writing `output` would change the file or folder that is read as `source`, by whatever names."""
+    written, read = file_status(output, sys.stdout), file_status(source, sys.stdin)
+    if read is None or not stat.S_ISDIR(read.st_mode):
+        return bool(read and written and stat.S_ISREG(read.st_mode) and os.path.samestat(read, written))
+    # A new file in a folder of parts would be read as one more part.
+    parent = None if output == "-" else os.stat(Path(os.path.expanduser(output)).resolve().parent)
+    touched = {(status.st_dev, status.st_ino) for status in (written, parent) if status}
+    for folder, _, files in os.walk(os.path.expanduser(source), followlinks=True):
+        for name in ("", *files):
+            status = file_status(os.path.join(folder, name), sys.stdin)
+            if status and (status.st_dev, status.st_ino) in touched:
+                return True
+    return False
+
+
+@contextmanager
+def _removed_at_the_end(draft: Path) -> Iterator[None]:
+    """Also at a signal that would end the process without running any `finally`, as a job's time limit sends."""
+
+    def stop(number: int, _: Any) -> None:
+        draft.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        sys.exit(128 + number)  # a container's first process survives that
+
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
+    unhandled = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
+    try:
+        for number in unhandled:
+            signal.signal(number, stop)
+        yield
+    finally:
+        draft.unlink(missing_ok=True)
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @contextmanager
@@ -50,7 +104,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    target = Path(path).expanduser()
+    target = Path(os.path.expanduser(path))
     if target.exists() and not target.is_file():  # a pipe or a device must not be renamed over
         with open(target, "wb") as stream:
             yield stream
@@ -58,17 +112,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     target = target.resolve()  # a link keeps pointing at the file
     draft = target.with_name(f".gpuasm-{os.urandom(6).hex()}.tmp")
     try:
-        with open(draft, "xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(target)
+        with _removed_at_the_end(draft):
+            with open(draft, "xb") as stream:
+                if target.exists():
+                    shutil.copymode(target, draft)
+                yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
+            draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def write_labels(
