@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from .backends import memory, select, to_host
+from .backends.faults import GpuAttempt
 from .backends.interface import Backend
 from .dask import client_for
 from .graph import Graph, as_graph
@@ -57,7 +57,7 @@ def on_backend(
 ) -> T:
     """Check what every call shares and place the graph.
 
-    If the GPU runs out of memory, "auto" answers on the CPU, and "cuda" streams the graph.
+    If the GPU fails, "auto" answers on the CPU. If it runs out of memory, "cuda" streams the graph.
     """
     check_call(objective, threads)
     graph = as_graph(data, backend)
@@ -67,12 +67,11 @@ def on_backend(
 
     if graph.backend.name == "cpu" or (graph.in_blocks and graph._whole_rows is graph.rows):  # a crew has the rows
         return run_on(graph)
-    # No handlers here: a traceback would hold on to the search's memory.
-    with suppress(MemoryError):
+    with GpuAttempt(backend):
         return run_on(graph)
     if backend == "auto":
         return run_on(as_graph(graph, "cpu"))
-    with suppress(MemoryError):
+    with GpuAttempt(backend):
         if not graph.in_blocks:
             return run_on(graph._streamed())
     raise memory.out_of_gpu_memory(select("cuda", 0), graph.encoded.level.n_entries, graph.n_nodes)

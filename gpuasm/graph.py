@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 import os
-from contextlib import suppress
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -14,6 +13,7 @@ import numpy as np
 from . import backends
 from .backends import memory, on_gpu, to_host
 from .backends.blocks import BlockedBackend
+from .backends.faults import GpuAttempt
 from .backends.interface import Backend, Rows
 from .dask import client_for, is_dask_frame, is_parquet_folder, workers_can_read
 from .fixed_point import Encoded, encode
@@ -94,8 +94,7 @@ class Graph:
         if engine.name == "cpu":
             self._adopt(engine, place(engine, found, symmetrize))
             return
-        # No handlers here: a traceback would hold on to the half-built arrays on the GPU.
-        with suppress(MemoryError):
+        with GpuAttempt(backend):
             if memory.fits(engine, n_entries, n_nodes, found.weights, gpu_memory):
                 self._adopt(engine, place(engine, found, symmetrize))
                 return
@@ -104,7 +103,7 @@ class Graph:
         if backend == "auto":  # the CPU is faster than streaming
             self._adopt(cpu, placed)
             return
-        with suppress(MemoryError):
+        with GpuAttempt(backend):
             self._adopt_blocks(memory.streaming(engine, placed.rows, gpu_memory), placed.nodes, placed.notes)
             self._whole_rows = placed.rows
             return

@@ -51,6 +51,7 @@ def consensus(
     seeds, graph = seed_list(seeds), graph_for(graph, backend, client)
     options = {"effort": effort, "backend": backend, "threads": threads}
     runs = run_all(graph, [(objective, seed) for seed in seeds], progress, options, client)
+    graph = runs[0].graph  # on the CPU, if the GPU has failed
     votes = [to_host(run.labels) for run in runs]
     # The most typical run names the clusters at first, and the first vote names them for the second.
     labels = votes[int(agreements(runs).sum(axis=1).argmax())]

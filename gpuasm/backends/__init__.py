@@ -117,7 +117,8 @@ def _cupy_problem() -> str | None:
     try:
         import cupy
 
-        capability = int(cupy.cuda.Device().compute_capability)
+        card = cupy.cuda.Device()
+        capability, can_cooperate = int(card.compute_capability), card.attributes["CooperativeLaunch"]
         cupy.cuda.nvrtc.getVersion()
     except Exception as error:  # a broken install raises anything from ImportError to a CUDA error
         version = ctypes.c_int()
@@ -127,4 +128,6 @@ def _cupy_problem() -> str | None:
         return f"CuPy is missing or broken ({cause}). Install it with: pip install '{package}'"
     if capability < MIN_CAPABILITY:
         return f"the GPU has compute capability {capability / 10}, and {MIN_CAPABILITY / 10} is the least supported"
+    if not can_cooperate:
+        return "the GPU or its driver does not support cooperative launches, which every kernel needs"
     return None

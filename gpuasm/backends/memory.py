@@ -22,14 +22,17 @@ def needed_bytes(n_entries: int, n_nodes: int, weighted: bool = True) -> int:
 
 
 def free_bytes(engine: Any, limit: float | None = None) -> float:
-    return min(engine.device.free_bytes(), math.inf if limit is None else limit)
+    """Counted no further than `limit`."""
+    free, limit = engine.device.free_bytes(), math.inf if limit is None else limit
+    return min(free + (engine.device.idle_bytes(limit - free) if free < limit else 0), limit)
 
 
 def fits(engine: Any, n_entries: int, n_nodes: int, weights: Array, limit: float | None) -> bool:
-    if limit is None and needed_bytes(n_entries, n_nodes) < SURELY_FREE:
+    needed = needed_bytes(n_entries, n_nodes)
+    if limit is None and needed < SURELY_FREE:
         return True
-    room = free_bytes(engine, limit)
-    if needed_bytes(n_entries, n_nodes) <= room:
+    room = free_bytes(engine, min(needed, limit or needed))
+    if needed <= room:
         return True
     return needed_bytes(n_entries, n_nodes, False) <= room and (weights is None or weights.min() == weights.max())
 

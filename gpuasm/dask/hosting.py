@@ -18,6 +18,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.blocks import Block
 from ..backends.blocks.pieces import even_cuts
+from ..backends.faults import GpuError
 from ..backends.interface import Rows
 from ..graph import Graph
 from ..io.streams import blaming
@@ -117,6 +118,12 @@ class Host:
                             "If their logs show that the workers ran out of memory, add workers or give each more"
                         ) from None
                     warnings.warn(f"{error}; starting over on the other workers", RuntimeWarning, stacklevel=2)
+                except GpuError as error:
+                    if self.settings.backend != "auto":
+                        raise
+                    self.close()
+                    self.settings = self.settings._replace(backend="cpu")
+                    error.warn()
                 except MemoryError as error:
                     if not losses:
                         raise

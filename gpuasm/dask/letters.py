@@ -12,6 +12,7 @@ import cloudpickle
 import numpy as np
 from distributed.protocol import to_serialize
 
+from ..backends.faults import as_gpu_error
 from . import WorkerError
 
 OWN_FRAME = 2**18  # bytes. Dask receives so large a frame into its own aligned buffer, so an array needs no copy
@@ -59,6 +60,8 @@ class Letter:
         except MemoryError as error:  # CuPy's own kind could not be unpickled on a client without CuPy
             return cls.of((None, MemoryError(str(error) or "a Dask worker ran out of memory")))
         except Exception as error:
+            if failure := as_gpu_error(error):  # nor could CuPy's other errors
+                return cls.of((None, failure))
             if not isinstance(error, _PLAIN_ERRORS):
                 error.add_note(f"On a Dask worker:\n{traceback.format_exc()}")
             return cls.of((None, error))

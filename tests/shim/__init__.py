@@ -71,6 +71,9 @@ class HostDevice:
     def free_bytes(self):
         return 1 << 40
 
+    def idle_bytes(self, wanted):
+        return 0
+
     def launch(self, variant, name, n_blocks, arguments):
         with self._one_launch_at_a_time:
             status = getattr(build(variant), f"launch_{name}")(arguments, len(arguments), min(n_blocks, MOST_BLOCKS))

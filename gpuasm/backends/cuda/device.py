@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import threading
+from contextlib import suppress
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -15,6 +16,7 @@ from .layout import MAILBOX_WORDS
 from .source import BLOCK, OPTIONS, Variant
 
 SLOW_LOAD_SECONDS = 0.5  # CuPy does not say whether it found a kernel in its cache, but the clock does
+PIECES_OF_A_CARD = 256
 
 
 class Device:
@@ -41,10 +43,34 @@ class Device:
     def wait(self) -> None:
         self.xp.cuda.get_current_stream().synchronize()
 
+    def _cupy_pool(self) -> Any:
+        """The pool that CuPy allocates from, if that is one of its own."""
+        pool = getattr(self.xp.cuda.get_allocator(), "__self__", None)
+        return pool if isinstance(pool, self.xp.cuda.MemoryPool) else None
+
     def free_bytes(self) -> int:
-        pool = self.xp.get_default_memory_pool()
-        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        free = self.xp.cuda.runtime.memGetInfo()[0]
+        if (pool := self._cupy_pool()) is None:
+            return free
+        free += pool.free_bytes()
         return min(free, pool.get_limit() - pool.used_bytes()) if pool.get_limit() else free
+
+    def idle_bytes(self, wanted: float) -> int:
+        """What another library's pool holds unused, counted up to `wanted`. The driver reports that as taken.
+
+        RMM cannot be asked. So this borrows pieces from the pool until it refuses, or turns to the driver for more.
+        """
+        if self._cupy_pool() is not None:
+            return 0
+        free, total = self.xp.cuda.runtime.memGetInfo()
+        piece, borrowed = total // PIECES_OF_A_CARD, list[Any]()
+        with suppress(MemoryError):
+            while len(borrowed) * piece < min(wanted, total - free - piece):
+                memory = self.xp.cuda.alloc(piece)
+                if self.xp.cuda.runtime.memGetInfo()[0] < free - piece // 2:
+                    break
+                borrowed.append(memory)
+        return len(borrowed) * piece
 
     def _load(self, variant: Variant, name: str) -> tuple[Any, int, int]:
         notice = threading.Timer(SLOW_LOAD_SECONDS, announce_compiling, ["GPU"])
