@@ -15,6 +15,7 @@ from dask_support import (
     MATRIX,
     MODULARITY,
     PRIVATE,
+    SMALL_BLOCKS,
     assert_nothing_left,
     assert_same,
     edge_table,
@@ -213,3 +214,34 @@ def test_a_worker_with_a_gpu(cuda, tmp_path):
         found = gpuasm.cluster(write_parts(table, tmp_path / "edges"), backend=cuda, client=client, **options)
     assert found.backend == "cuda"
     assert_same(found, gpuasm.cluster(table, backend="cpu", **options))
+
+
+def test_auto_leaves_a_workers_gpu_that_fails(host_shim, monkeypatch, tmp_path):
+    def refuse(*_):
+        raise RuntimeError("CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE")
+
+    monkeypatch.setattr(host_shim, "launch", refuse)
+    monkeypatch.setattr(gpuasm.backends, "_gpu_is_usable", lambda: True)
+    for name in ("WARM_CROSSOVER", "COLD_CROSSOVER"):
+        monkeypatch.setattr(gpuasm.backends, name, 0)
+    parts = write_parts(edge_table(), tmp_path / "edges")
+    with (
+        dask.config.set(SMALL_BLOCKS),
+        LocalCluster(n_workers=2, processes=False, protocol="tcp", **PRIVATE) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        with pytest.warns(RuntimeWarning, match="using the CPU, because .*LAUNCH_TOO_LARGE"):
+            found = gpuasm.cluster(parts, effort="fast", client=client)
+        with pytest.raises(gpuasm.backends.BackendError, match="LAUNCH_TOO_LARGE"):
+            gpuasm.cluster(parts, backend="cuda", client=client)
+    assert found.backend == "cpu"
+    assert_same(found, gpuasm.cluster(parts, effort="fast", backend="cpu"))
+
+
+def test_an_adaptive_cluster_without_workers_starts_one():
+    with (
+        LocalCluster(n_workers=0, processes=False, protocol="tcp", **PRIVATE) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        cluster.adapt(minimum=0, maximum=2, interval="50ms")
+        assert_same(gpuasm.cluster(MATRIX, effort="fast", client=client), gpuasm.cluster(MATRIX, effort="fast"))

@@ -44,12 +44,19 @@ def roster(client: Any) -> dict[str, Any]:
 
 def running_workers(client: Any, wanted: int) -> list[str]:
     """Their addresses, once there are so many or patience runs out."""
-    deadline = time.monotonic() + patience()
-    while True:
-        running = sorted(address for address, worker in roster(client).items() if worker["status"] == "running")
-        if len(running) >= wanted or time.monotonic() > deadline:
-            return running
-        time.sleep(GLANCE_SECONDS)
+    deadline, summons = time.monotonic() + patience(), None
+    try:
+        while True:
+            workers = roster(client)
+            running = sorted(address for address, worker in workers.items() if worker["status"] == "running")
+            if len(running) >= wanted or time.monotonic() > deadline:
+                return running
+            if not workers and summons is None:  # an adaptive cluster starts a worker only for a waiting task
+                summons = client.submit(int, key=f"gpuasm-summons-{uuid.uuid4().hex}")
+            time.sleep(GLANCE_SECONDS)
+    finally:
+        if summons is not None:
+            summons.release()
 
 
 class Errand:
