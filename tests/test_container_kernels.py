@@ -17,6 +17,13 @@ from gpuasm.backends.cpu import CpuBackend, jit
 ROOT = Path(__file__).parents[1]
 SCORE = "print(gpuasm.quality(1 - numpy.eye(2), [0, 1], gpuasm.Modularity(), backend='cpu'))"  # few and small kernels
 HASWELL = "+avx,+avx2,+bmi,+bmi2,+cx16,+f16c,+fma,+lzcnt,+movbe,+popcnt,+sahf,+sse3,+sse4.1,+sse4.2,+ssse3,+xsave"
+DAMAGES = {
+    "empty": lambda data: b"",
+    "cut early": lambda data: data[:5],
+    "cut late": lambda data: data[:-5],
+    "zeroed": lambda data: bytes(len(data)),
+    "text": lambda data: b"I am no pickle\n",
+}
 
 
 def run_python(code, **variables):
@@ -66,11 +73,54 @@ def test_code_that_does_not_fit_is_left_alone(fresh_kernel, store, tmp_path, mon
         patch.setattr("numba.__version__", "0.1")
         assert not fresh_kernel().overloads
 
+
+@pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
+def test_a_damaged_store_is_ignored(fresh_kernel, store, tmp_path, monkeypatch, damage):
     for path in shutil.copytree(store, tmp_path / "cut").rglob("*.pickle"):
-        path.write_bytes(path.read_bytes()[:100])
+        path.write_bytes(damage(path.read_bytes()))
     monkeypatch.setenv("GPUASM_PRECOMPILED", str(tmp_path / "cut"))
     with pytest.warns(RuntimeWarning, match="ignoring the precompiled kernel"):
         assert not fresh_kernel().overloads
+
+
+def twice(number):
+    return 2 * number
+
+
+@pytest.fixture
+def is_cached(tmp_path, monkeypatch):
+    """Runs a kernel as a new process would, and says whether it came from Numba's cache."""
+    monkeypatch.setattr("numba.config.CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr(jit, "kernels_in_use", [])
+
+    def is_cached():
+        kernel = jit.compiled.__wrapped__(twice, "")
+        assert kernel(21) == 42
+        return bool(kernel.stats.cache_hits)
+
+    return is_cached
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("damage", DAMAGES.values(), ids=DAMAGES)
+def test_a_damaged_cache_is_filled_again(is_cached, tmp_path, suffix, damage):
+    assert [is_cached(), is_cached()] == [False, True]
+    [path] = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(damage(path.read_bytes()))
+    assert [is_cached(), is_cached()] == [False, True]
+
+
+def test_a_full_disk_only_costs_the_cache(is_cached, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(28, "No space left on device")
+
+    is_cached()
+    monkeypatch.setattr(os, "replace", fail)
+    for suffix in ("nbc", "nbi"):
+        next(tmp_path.rglob(f"*.{suffix}")).write_bytes(b"")
+        assert not is_cached()
+    next(tmp_path.rglob("*.nbi")).unlink()
+    assert not is_cached()
 
 
 def test_a_target_needs_all_its_features():

@@ -58,7 +58,7 @@ def load(kernel: Any) -> None:
             stored = pickle.loads(path.read_bytes())
         except FileNotFoundError:
             continue
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
+        except Exception as error:  # unpickling rubbish raises anything
             warnings.warn(f"ignoring the precompiled kernel {path}: {error}", RuntimeWarning, stacklevel=1)
             continue
         with global_compiler_lock:

@@ -42,12 +42,25 @@ def _sources_digest() -> str:
 
 
 class _QuickCache(FunctionCache):
-    """Numba's own first loads all that it would need to compile, which is a third of a short command's time."""
+    """Numba's own first loads all that it would need to compile, which is a third of a short command's time.
+
+    It also fails for good on a damaged file, such as the empty one that a power cut can leave.
+    """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # unpickling rubbish raises anything
+            try:
+                self.flush()  # saving reads the index first
+            except OSError:
+                self.disable()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk only means compiling again
+            super().save_overload(signature, compiled)
 
 
 @cache
