@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .terms import Term, apply
+from .terms import Term, apply, where
 
 
 def call_with_stand_ins(function: FunctionType, /, *arguments: Any, **named: Any) -> Any:
@@ -50,7 +50,17 @@ def _math_function(function: Any, /, *arguments: Any, **named: Any) -> Any:
         return np.log(arguments[0]) / np.log(arguments[1])
     if name == "hypot":
         return reduce(np.hypot, arguments, 0.0)
+    if name == "remainder":
+        return _nearest_remainder(*arguments)
     return apply("power" if name == "pow" else name, *arguments)
+
+
+def _nearest_remainder(x: Any, y: Any) -> Any:
+    """`math.remainder` measures from the nearest multiple, the even one in a tie. NumPy's is `%`."""
+    quotient = x // y
+    rest = x - y * quotient
+    twice, whole = abs(2 * rest), abs(y)
+    return where((twice > whole) | ((twice == whole) & (quotient % 2 == 1)), rest - y, rest)
 
 
 def _extreme(builtin: Any, pairwise: Any, /, *arguments: Any, **named: Any) -> Any:

@@ -55,6 +55,8 @@ class Term(NDArrayOperatorsMixin):
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *operands: Any, **options: Any) -> Any:
         if method != "__call__" or not all(isinstance(target, Term) for target in options.get("out", ())):
             refuse(f"{ufunc.__name__} over an array")
+        for option in options.keys() - {"out"}:  # `x += 1` passes that
+            refuse(f"{ufunc.__name__} with {option}=")
         return apply(ufunc.__name__, *operands)
 
     def __array_function__(self, function: Any, types: Any, operands: Any, options: Any) -> Any:

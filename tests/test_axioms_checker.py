@@ -247,3 +247,26 @@ def test_a_report_explains_its_notation():
 def test_axioms_load_on_first_use():
     program = "import sys, gpuasm; assert 'gpuasm.axioms' not in sys.modules; print(gpuasm.axioms.check.__name__)"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "check"
+
+
+@pytest.mark.parametrize(
+    "subject",
+    [
+        gpuasm.objective(lambda within, volume, size: np.log(-1 - volume)),
+        gpuasm.objective(lambda within, volume, size: math.inf * (1 + within)),
+        lambda graph, labels: math.nan if graph.any() else 0,
+    ],
+)
+def test_no_axiom_holds_for_a_formula_without_values(subject):
+    report = gpuasm.axioms.check(subject, trials=60)
+    assert {(verdict.holds, verdict.mark) for verdict in report.rows().values()} == {(None, "?")}
+    assert report["monotonicity"].summary.startswith("no finite Q in ")
+
+
+def test_two_cliques_has_no_winner_under_nan():
+    class Undefined(gpuasm.Objective):
+        def score(self, within, volume, size, total):
+            return np.sqrt(-1 - volume)
+
+    with pytest.raises(ValueError, match="is NaN"):
+        gpuasm.axioms.two_cliques(Undefined())

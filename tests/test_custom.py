@@ -1,12 +1,16 @@
 """`gpuasm.objective`, as a user meets it."""
 
+import inspect
 import math
 import pickle
+from contextlib import suppress
+from itertools import product
 from math import log
 
 import networkx as nx
 import numpy as np
 import pytest
+import scipy.special
 
 import gpuasm
 from gpuasm.objectives import check_objective
@@ -179,3 +183,34 @@ def test_the_totals_are_not_arrays():
 def test_what_is_no_objective_gets_advice(value, advice):
     with pytest.raises(TypeError, match=advice):
         check_objective(value)
+
+
+def test_each_function_of_math_and_numpy_is_refused_or_keeps_its_meaning():
+    functions = [value for value in vars(math).values() if inspect.isbuiltin(value)] + [np.where, np.clip, min, max]
+    functions += [value for module in (np, scipy.special) for value in vars(module).values() if type(value) is np.ufunc]
+    formulas = [
+        lambda f: lambda within, volume, size: f(within),
+        lambda f: lambda within, volume, size: f(within, volume),
+        lambda f: lambda within, volume, size: f(within, volume, size),
+    ]
+    numbers, accepted = [-7.5, -3.0, -2.0, 0.0, 0.5, 1.0, 2.0, 5.0], set()
+    for function, (count, make) in product(functions, enumerate(formulas, 1)):
+        if getattr(function, "nin", count) != count:
+            continue
+        points = [(*point, 1.0, 1.0)[:3] for point in product(numbers, repeat=count)]
+        try:
+            traced = gpuasm.objective(make(function)).score(*np.transpose(points), 1.0)
+        except TypeError:
+            continue
+        accepted.add(function)
+        for point, value in zip(points, traced, strict=True):
+            with np.errstate(all="ignore"), suppress(ArithmeticError, ValueError, TypeError):
+                expected = float(make(function)(*point))
+                assert value == pytest.approx(expected, rel=1e-12, nan_ok=True), (function, point)
+    assert accepted >= {math.remainder, np.remainder, math.log, math.hypot, np.clip, scipy.special.xlogy, min}
+
+
+def test_the_options_of_a_numpy_function_are_not_ignored():
+    masked = gpuasm.objective(lambda within, volume, size: np.log(within, out=0 * within, where=within > 0))
+    with pytest.raises(TypeError, match="cannot compile log with where="):
+        gpuasm.quality(KARATE, CLUBS, masked)

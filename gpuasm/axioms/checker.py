@@ -12,7 +12,7 @@ import numpy as np
 
 from .drafts import INSIDE, Draft, random_draft, shrink, total_effort
 from .probes import FUNCTION_PROBES, QUALITY_PROBES, Probe, Side, Trials
-from .report import AXIOMS, NOT_APPLICABLE, SCALE_FORMS, VIOLATED, Counterexample, Report, Verdict
+from .report import AXIOMS, NOT_APPLICABLE, SCALE_FORMS, UNDEFINED, VIOLATED, Counterexample, Report, Verdict
 from .richness import check_richness
 from .small_graphs import clustering_text, numbered, together
 from .subjects import ClusteringFunction, Subject, as_subject, is_finite
@@ -46,25 +46,29 @@ def check(objective: Any, *, trials: int | None = None, seed: int = 0) -> Report
             else:
                 verdicts[name] = Verdict(None, NOT_APPLICABLE, "to a clustering function, which has no value of Q")
     forms = {form: verdicts.pop(form) for form in SCALE_FORMS}
-    if forms["optimum"].holds is False and forms["order"].holds:  # a new optimum is a new order
-        forms["order"] = forms["optimum"]
+    if forms["optimum"].holds is False and forms["order"].status not in (VIOLATED, NOT_APPLICABLE):
+        forms["order"] = forms["optimum"]  # a new optimum is a new order
     scale = replace(forms["optimum" if is_function else "order"], forms=forms)
     return Report(subject.name, {"scale_invariance": scale, **verdicts})
 
 
 def _search(subject: Subject, probes: list[Probe], n_trials: int, random: np.random.Generator) -> Verdict:
-    n_run = n_undefined = 0
+    n_run = n_finite = n_undefined = 0
     exception = None
     for probe in probes:
         n_batches = math.ceil(n_trials * probe.share / subject.batch / len(probe.nodes))
         usual, exceptional = (_Confirmer(subject, probe, random, n_batches // 2, at_zero) for at_zero in (False, True))
         for n_nodes in probe.nodes:  # the smallest first, so that the first counterexample has little to shed
             for draft, trials in _batches(subject, probe, n_nodes, n_batches, random):
-                n_run += int(_defined(trials).sum())
-                n_undefined += int((~_defined(trials) & ~_at_zero_volume(trials)).sum())
+                defined, has_volume = _defined(trials), ~_at_zero_volume(trials)
+                n_run += int(defined.sum())
+                n_finite += int((defined & has_volume).sum())  # at zero volume any formula scores 0
+                n_undefined += int((~defined & has_volume).sum())
                 if counterexample := usual.counterexample(draft, trials):
                     return Verdict(False, VIOLATED, "", counterexample, exception, n_run)
                 exception = exception or exceptional.counterexample(draft, trials)
+    if n_undefined > n_finite:
+        return Verdict(None, UNDEFINED, f"in {n_undefined:,} of {n_undefined + n_finite:,} trials", trials=n_run)
     if n_run == 0:
         return Verdict(None, NOT_APPLICABLE, "as no trial met the premise with finite values")
     detail = f"({n_undefined:,} more had no finite Q)" if n_undefined else ""

@@ -85,6 +85,8 @@ def two_cliques(
     else:
         values, magnitude = _best_of_each_outcome(objective, w, b, clique_size)
     quality = values.max(0)
+    if np.isnan(quality).any():
+        raise ValueError(f"{objective} is NaN for some clusters of two cliques, so no clustering is the best")
     winner = (values >= quality - TIE * magnitude).argmax(0)
     return TwoCliques(objective, within, between, np.array(list(OUTCOMES))[winner], quality)
 

@@ -20,10 +20,11 @@ SCALE_FORMS = ("optimum", "order", "value")
 VIOLATED = "violated"
 WITNESSED = "witness constructed"
 NO_WITNESS = "no witness found"
+UNDEFINED = "no finite Q"
 NOT_APPLICABLE = "does not apply"
 
 LEGEND = (
-    "yes: no counterexample found, or witnesses constructed. no: violated. ?: no witness found. "
+    "yes: no counterexample found, or witnesses constructed. no: violated. ?: no witness found, or no finite Q. "
     "-: does not apply. *: except at zero volume."
 )
 NOTATION = "Nodes are letters: ab=1 is an edge, aa=1 a diagonal entry, and a|bc a clustering."
@@ -98,7 +99,7 @@ class Verdict(_Displayed):
     def mark(self) -> str:
         """The verdict as a cell of a table."""
         if self.holds is None:
-            return "?" if self.status == NO_WITNESS else "-"
+            return "-" if self.status == NOT_APPLICABLE else "?"
         return "no" if not self.holds else "yes*" if self.zero_volume_exception else "yes"
 
     @property
