@@ -97,12 +97,13 @@ def modularity(
     *,
     device: str = "auto",
 ) -> float:
+    graph = _read(G, weight, device)  # if that declines, NetworkX still needs what an iterator holds
     communities = list(communities)
     label_of = {node: label for label, community in enumerate(communities) for node in community}
     labels = np.array([label_of.get(node, -1) for node in G], np.int64)
     if (labels < 0).any() or sum(map(len, communities)) != len(G):
         raise NotAPartition(G, communities)
-    return api.quality(_read(G, weight, device), labels, Modularity(resolution), backend=device)
+    return api.quality(graph, labels, Modularity(resolution), backend=device)
 
 
 def fast_label_propagation_communities(
@@ -170,7 +171,11 @@ def _draw(seed: Any) -> int:
 
 def _read(G: nx.Graph, weight: Any, device: str) -> Graph:
     _forget(G)
-    return Graph(with_weights(*networkx_edges(G, weight), weight, required=False), device)
+    edges = with_weights(*networkx_edges(G, weight), weight, required=False)
+    if edges.weights is not None and (edges.weights < 0).any():
+        # NetworkX then tries its next backend, as after `can_run`, which would have to walk the edges once more.
+        raise NotImplementedError("gpuasm takes no negative weights from NetworkX")
+    return Graph(edges, device)
 
 
 def _forget(G: nx.Graph) -> None:

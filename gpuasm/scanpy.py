@@ -45,7 +45,7 @@ def leiden(
         restrict_to: `(column, categories)`: split only those cells, and keep the others' labels.
         random_state: The seed. None or a NumPy generator draws one. `rng` is another name for it.
         key_added: The column. With `restrict_to`, "leiden" becomes "leiden_R".
-        adjacency, neighbors_key, obsp: Where the graph is. The default is `adata.obsp["connectivities"]`.
+        adjacency, neighbors_key, obsp: Where the graph is. The default is the one that `adata.uns["neighbors"]` names.
         directed: An asymmetric matrix is averaged with its transpose, or refused if this is True.
         use_weights: False gives each edge the weight 1.
         copy: Return a changed copy and leave `adata` as it is.
@@ -105,11 +105,11 @@ def _choose_matrix(adata: Any, adjacency: Any, neighbors_key: str | None, obsp: 
         return adjacency
     if obsp is not None and neighbors_key is not None:
         raise ValueError("give obsp or neighbors_key, not both")
-    if neighbors_key not in (None, "neighbors"):
-        obsp = adata.uns.get(neighbors_key, {}).get("connectivities_key")
+    if obsp is None:
+        key = neighbors_key or "neighbors"
+        obsp = adata.uns.get(key, {}).get("connectivities_key", "connectivities" if key == "neighbors" else None)
         if obsp is None:
-            raise ValueError(f"no graph is called {neighbors_key!r}; run pp.neighbors(key_added={neighbors_key!r})")
-    obsp = "connectivities" if obsp is None else obsp
+            raise ValueError(f"no graph is called {key!r}; run pp.neighbors(key_added={key!r})")
     if obsp not in adata.obsp:
         raise ValueError(f"adata.obsp has no {obsp!r}, only {list(adata.obsp)}; run pp.neighbors first")
     return adata.obsp[obsp]

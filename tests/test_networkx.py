@@ -145,6 +145,21 @@ def test_label_propagation_counts_parallel_edges_as_networkx_does(name):
 
 
 @installed
+@pytest.mark.parametrize("name", ["louvain_communities", "louvain_partitions", "asyn_lpa_communities"])
+def test_negative_weights_are_left_to_networkx(name):
+    graph, function = nx.karate_club_graph(), getattr(community, name)
+    graph[0][31]["weight"] = -1
+    with pytest.raises(NotImplementedError) as declined:
+        function(graph, weight="weight", backend="gpuasm")
+    assert "negative weights" in str(declined.value.__cause__)
+    assert list(function(graph, weight=None, backend="gpuasm"))
+    expected, clubs = list(function(graph, weight="weight", seed=1)), [set(range(17)), set(range(17, 34))]
+    with warnings.catch_warnings(action="error"), nx.config.backend_priority(algos=["gpuasm"]):
+        assert list(function(graph, weight="weight", seed=1)) == expected
+        score = community.modularity(graph, iter(clubs))
+    assert score == community.modularity(graph, clubs)
+
+
 def test_directed_graphs_are_left_to_networkx():
     graph = nx.gn_graph(30, seed=1)
     with pytest.raises(NotImplementedError, match="for the given arguments"):
@@ -166,6 +181,6 @@ def test_the_cuda_device_gives_the_same_levels(cuda):
 @installed
 def test_bad_input():
     with pytest.raises(ValueError, match=r"edge \('a', 'b'\)"):
-        community.louvain_communities(nx.Graph([("a", "b", {"weight": -1})]), backend="gpuasm")
+        community.louvain_communities(nx.Graph([("a", "b", {"weight": float("nan")})]), backend="gpuasm")
     with pytest.raises(nx.NetworkXError, match="metric"):
         community.leiden_communities(nx.path_graph(3), metric="surprise", backend="gpuasm")

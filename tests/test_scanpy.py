@@ -112,6 +112,19 @@ def test_each_way_to_name_the_graph(adata):
     assert "leiden" not in adata.obs and "leiden" not in adata.uns
 
 
+@pytest.mark.parametrize("where", [{}, {"neighbors_key": "neighbors"}])
+def test_the_default_graph_is_the_one_that_neighbors_names(adata, where):
+    blocks = np.arange(adata.n_obs) // 350
+    adata.obsp["halves"] = sp.csr_matrix((blocks[:, None] == blocks).astype(np.float32))
+    adata.uns["neighbors"]["connectivities_key"] = "halves"
+    assert leiden(adata, copy=True, **where).obs["leiden"].tolist() == blocks.astype(str).tolist()
+    del adata.obsp["halves"]
+    with pytest.raises(ValueError, match="has no 'halves'"):
+        leiden(adata, **where)
+    del adata.uns["neighbors"]
+    assert leiden(adata, copy=True, **where).obs["leiden"].nunique() > 2
+
+
 def test_an_asymmetric_graph_is_read_as_scanpy_reads_it(adata):
     leiden(adata, obsp="distances")
     assert adata.uns["leiden"]["quality"] == pytest.approx(
