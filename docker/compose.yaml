@@ -3,7 +3,7 @@
 #   export DATA=$PWD/graphs RUN_AS=$(id -u):$(id -g)
 #   docker compose -f docker/compose.yaml run --rm gpuasm \
 #       cluster edges.parquet --scheduler tcp://scheduler:8786 -o labels.csv
-#   docker compose -f docker/compose.yaml down
+#   docker compose -f docker/compose.yaml down --volumes
 #
 # Dask runs whatever it is sent. So no port is published, and the network has no route in or out.
 name: gpuasm
@@ -34,10 +34,18 @@ services:
     <<: *common
     entrypoint: [dask, worker]
     command:
-      ["tcp://scheduler:8786", --interface=eth0, --nthreads=1, --no-dashboard, "--dashboard-address=127.0.0.1:0"]
+      - tcp://scheduler:8786
+      - --interface=eth0
+      - --nthreads=1
+      - --local-directory=/var/tmp
+      - --no-dashboard
+      - --dashboard-address=127.0.0.1:0
     depends_on:
       scheduler: { condition: service_healthy }
-    volumes: ["${DATA:?name the folder that holds the graph}:/data:ro"]
+    volumes:
+      - ${DATA:?name the folder that holds the graph}:/data:ro
+      # Edges spill to disk here; the tmpfs would count as memory. The volume takes the folder's mode, open to any user.
+      - /var/tmp
     deploy:
       replicas: ${WORKERS:-2}
       resources:
@@ -48,10 +56,23 @@ services:
         # reservations:
         #   devices: [{ driver: nvidia, count: 1, capabilities: [gpu] }]
 
+  # A call uses the workers that have joined when it starts.
+  wait-for-workers:
+    <<: *common
+    profiles: [client]
+    entrypoint: [python, -c]
+    command:
+      - |
+        import distributed
+        with distributed.Client("tcp://scheduler:8786") as client:
+            client.wait_for_workers(${WORKERS:-2}, timeout=300)
+    depends_on: [worker]
+
   gpuasm:
     <<: *common
     profiles: [client] # keeps it out of `up`
-    depends_on: [worker]
+    depends_on:
+      wait-for-workers: { condition: service_completed_successfully }
     volumes: ["${DATA:?name the folder that holds the graph}:/data"]
 
 networks:
