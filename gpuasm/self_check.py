@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .api import cluster
+from .api import cluster, label_propagation
 from .backends.cuda.layout import N_BINS, SEGMENT
 from .graph import Graph
 from .objectives import AdaptiveScaleModularity, Modularity, Objective
@@ -16,6 +17,7 @@ from .objectives import AdaptiveScaleModularity, Modularity, Objective
 N_EDGES = 2**18  # for each bin: enough for a large card to run many blocks at once, where races would show
 N_GROUPS = 8
 MIXING = 0.3
+N_SCATTERED = 64
 
 
 def degree_bins() -> list[range]:
@@ -51,9 +53,12 @@ def differences() -> Iterator[tuple[range, list[str]]]:
 
 
 def _difference(matrix: Any, objective: Objective) -> str | None:
-    expected, found = (cluster(matrix, objective, backend=backend, progress=False) for backend in ("cpu", "cuda"))
-    if n_different := np.count_nonzero(found.labels != expected.labels):
-        return f"{n_different:,} of {len(found.labels):,} labels differ"
-    if not math.isclose(found.quality, expected.quality, rel_tol=1e-9):
-        return f"the quality is {found.quality} and not {expected.quality}"
+    # From single nodes a hub mostly stays put. Among many random clusters it has a close choice, and an error shows.
+    scattered = np.random.default_rng(0).integers(N_SCATTERED, size=matrix.shape[0])
+    for run in (partial(cluster, progress=False), partial(label_propagation, initial=scattered)):
+        expected, found = (run(matrix, objective, backend=backend) for backend in ("cpu", "cuda"))
+        if n_different := np.count_nonzero(found.labels != expected.labels):
+            return f"{n_different:,} of {len(found.labels):,} labels differ"
+        if not math.isclose(found.quality, expected.quality, rel_tol=1e-9):
+            return f"the quality is {found.quality} and not {expected.quality}"
     return None
