@@ -35,6 +35,8 @@ def encode_start(initial: Any, fixed: Any, graph: Graph) -> tuple[Array, Array]:
     if initial is None:
         return None, None
     codes = _codes(_by_node(initial, graph, "initial"), "initial")
+    if isinstance(fixed, list | tuple | Set | np.ndarray):  # a list of nodes is told so, rather than of its length
+        fixed = _mask(_as_array(fixed))
     mask = None if fixed is None else _mask(_by_node(fixed, graph, "fixed"))
     if _has_gaps(codes):
         is_new = codes == MISSING
@@ -75,8 +77,9 @@ def _by_node(given: Any, graph: Graph, option: str) -> Array:
         return values
     if names is not None and _are_numbers_below(names, graph.n_nodes):
         return _by_name(values, names, graph, option)
+    noun = "value" if option == "fixed" else "label"
     raise ValueError(
-        f"{option} must hold one value for each of the {graph.n_nodes} nodes, but has {len(values)}. "
+        f"{option} must hold one {noun} for each of the {graph.n_nodes} nodes, but has {len(values)}. "
         "To match by name, pass a mapping from nodes"
     )
 

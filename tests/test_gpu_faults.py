@@ -51,7 +51,7 @@ def fail(host_shim, monkeypatch):
 @pytest.mark.parametrize("file", ["survey", "moves", "totals"])
 @pytest.mark.parametrize("error", [refused_launch, compile_error, lambda: PermissionError("too many blocks")])
 def test_auto_goes_on_without_a_gpu_that_fails(fail, file, error):
-    matrix = planted(100)
+    matrix, _ = planted(100), error()  # skips without CuPy
     fail(file, error)
     with pytest.warns(RuntimeWarning, match="using the CPU, because the GPU failed .*too many blocks"):
         result = gpuasm.cluster(matrix)
@@ -72,8 +72,10 @@ def test_so_do_the_calls_that_make_many_runs(fail, file):
 
 
 def test_an_error_of_cupys_own_functions_counts_too(fail, monkeypatch):
+    error = compile_error()
+
     def argsort(*_, **__):
-        raise compile_error()
+        raise error
 
     monkeypatch.setattr(CudaBackend, "first_level", argsort)
     with pytest.warns(RuntimeWarning, match="CompileException"):
