@@ -1,4 +1,4 @@
-// Changes in the objective. The launcher defines SCORE, N_CONSTANTS, TRACKS_WITHIN and TRACKS_SIZE from its formula.
+// Changes in the objective. The launcher defines SCORE, N_CONSTANTS, TRACKS_WITHIN, TRACKS_SIZE and PRUNING from its formula.
 #include "rows.cuh"
 
 constexpr int N_TOTALS = 1 + TRACKS_WITHIN + TRACKS_SIZE;

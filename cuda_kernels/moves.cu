@@ -10,6 +10,8 @@ constexpr double LOWEST = -1.7976931348623157e308;
 // A launch runs all of these, unless the level is one block of a larger graph.
 enum Phase { SET_UP = 1, SCHEDULE = 2, PROPOSE = 4, ADMIT = 8, APPLY = 16 };
 
+enum Pruning { NO_PRUNING, ALONE, LOOPS };
+
 struct Offer {
     double gain;
     int cluster;
@@ -185,9 +187,10 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
     const Totals rest = without(own_totals, mover, own_link);
     const double stay_gain = moves.formula.join_gain(rest, mover, own_link);
     const Sum all_links = mover.volume - mover.within;
-    const double alone_gain = moves.formula.score(mover), floor = alone_gain > 0 ? alone_gain : 0.0;
+    const double alone_gain = moves.formula.score(mover);
+    const double floor = PRUNING == LOOPS ? alone_gain - moves.formula.score({0, mover.volume, mover.size}) : alone_gain > 0 ? alone_gain : 0.0;
     const double most_gain = moves.formula.score({mover.within + 2 * all_links, mover.volume, mover.size}) - alone_gain;
-    const double links_per_gain = most_gain > 0 ? all_links / most_gain : 0.0;
+    const double links_per_gain = PRUNING != NO_PRUNING && most_gain > 0 ? all_links / most_gain : 0.0;
     Sum needed = as_link((stay_gain - floor) * links_per_gain * SAFETY, own_link);
     if (task.node != NONE && all_links - own_link < needed) {
         if (group.lane == 0) moves.slack[node] = needed - (all_links - own_link);

@@ -11,6 +11,7 @@ from .calls import on_backend, on_cluster, whole_number
 from .clustering import Clustering
 from .efforts import plan_for
 from .evolution import optimise
+from .finishing import finish
 from .graph import Graph
 from .labels import encode_labels, encode_start
 from .objectives import DEFAULT, ConnectedComponents, Objective, UnnormalizedCut
@@ -54,7 +55,8 @@ def cluster(
         initial: Labels to start from, as for `quality`, except that a node without one starts alone.
             If their clusters are connected and meet the constraints, the result scores no lower.
         fixed: A boolean mask of nodes that stay together, or apart, as `initial` has them.
-        n_clusters: Exactly this many clusters. The objective's scale is searched, and the result reports it.
+        n_clusters: Exactly this many clusters. For more than the objective gives by itself, its scale is
+            searched, and the result reports it.
         min_size, max_size: Bounds on the nodes in a cluster. A component below `min_size` is one cluster.
         progress: True or False for a bar, or a function to call with the fraction done.
             The default is a bar on a terminal or in a notebook.
@@ -88,16 +90,17 @@ def cluster(
         start, held = encode_start(initial, fixed, graph)
         if is_constrained:
             ties = None if held is None else engine.xp.where(held, start, -1)
-            search = ConstrainedSearch(engine, graph.encoded, objective, seed, limits, ties)
+            steered = ConstrainedSearch(engine, graph.encoded, objective, seed, limits, ties)
             with reporting(progress) as report:
-                labels = steer(search, plan, start, report)
-            return ranked(graph, engine, search.objective, labels)
+                labels = steer(steered, plan, start, report)
+            return ranked(graph, engine, steered.objective, labels)
         if isinstance(objective, ConnectedComponents) or level.n_entries == 0:
             return ranked(graph, engine, objective, components(graph, engine))
         with reporting(progress) as report:
             carry_out = optimise if start is None else restart
-            labels = carry_out(Search(engine, graph.encoded, objective, seed), plan, start, report)
-        return ranked(graph, engine, objective, labels)
+            search = Search(engine, graph.encoded, objective, seed)
+            labels = carry_out(search, plan, start, report)
+        return ranked(graph, engine, objective, finish(search, labels) if plan.runs > 1 else labels)
 
     return on_backend(run, graph, objective, cugraph_leiden.placement(backend), threads)
 

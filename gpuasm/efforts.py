@@ -14,43 +14,62 @@ class Cycle(NamedTuple):
     refine: tuple[Schedule | None, ...]  # None contracts whole clusters
     down: tuple[Schedule | None, ...]
     # Large clusters that merge while their borders are still ragged never part again. So a first cycle aims for
-    # finer clusters from this depth on, and leaves the last merges to the next, when the borders are smooth.
-    caution: float = 1.0
-    cautious_from: int = 2
+    # finer clusters from the third level on, and leaves the last merges to the next, when the borders are smooth.
+    resolution_boost: float = 1.0
 
 
 class Plan(NamedTuple):
     """Everything that one call does."""
 
-    cycles: tuple[Cycle, ...]  # one descent, from singletons to a clustering
-    descents: int = 1  # recombined one by one on each island
+    cycles: tuple[Cycle, ...]  # one run, from singletons to a clustering
+    runs: int = 1  # recombined one by one on each island
     islands: int = 1
 
 
-QUICK = Cycle((Schedule(3, 4, 2, 20, True),), (None,), (Schedule(2, 4, 0, 100),))
-LOUVAIN = Cycle((Schedule(4, 4, 2, 20, True), Schedule(3, 4, 2, 20)), (None,), (Schedule(3, 4, 0, 100),), 1.5)
-LEIDEN = Cycle((None, Schedule(2)), (Schedule(1),), (Schedule(2, 4, 0, 100),))
-THOROUGH = Cycle((Schedule(4, 8),), (Schedule(2, 8),), (Schedule(4, 8),))
-PROPAGATION = Schedule(200, blind_sweeps=1, patience=20_000)
+SMOOTHING = Schedule(sweeps=2, patience=100)
+PATIENT = Schedule(sweeps=60, patience=100)
+PROPAGATION = Schedule(sweeps=200, blind_sweeps=1, patience=20_000)
+_OPENING = Schedule(sweeps=3, blind_sweeps=2, patience=20)
 
-DETUNINGS = (0.7, 1.0, 1.0, 1.4, 2.0)  # later descents start from other scales, and so differ more
-SHAKES = 2  # after each descent
-SHAKEN_SHARE = 0.3
+QUICK = Cycle(up=(_OPENING._replace(hasty=True),), refine=(None,), down=(SMOOTHING,))
+LOUVAIN = Cycle(
+    up=(_OPENING._replace(sweeps=4, hasty=True), _OPENING),
+    refine=(None,),
+    down=(Schedule(sweeps=3, patience=100),),
+    resolution_boost=1.5,
+)
+LEIDEN = Cycle(up=(None, Schedule(sweeps=2)), refine=(Schedule(sweeps=1),), down=(SMOOTHING,))
+THOROUGH = Cycle(
+    up=(Schedule(sweeps=4, batches=8),), refine=(Schedule(sweeps=2, batches=8),), down=(Schedule(sweeps=4, batches=8),)
+)
+MERGING = Cycle(up=(_OPENING,), refine=(None,), down=(SMOOTHING,))  # from one rung of the ladder to the next
+# For clusters that were found under another objective, and may be far from any optimum of this one.
+ADAPTING = Cycle(
+    up=(Schedule(sweeps=8, patience=100), Schedule(sweeps=6)), refine=(None,), down=(Schedule(sweeps=8, patience=100),)
+)
+REWORKING = Cycle(
+    up=(Schedule(sweeps=4), Schedule(sweeps=3)), refine=(Schedule(sweeps=1),), down=(Schedule(sweeps=3, patience=100),)
+)
+
 SMALL_GRAPH = 2**17  # stored entries; below this another cycle costs milliseconds
-BEST_WORK = 10_000_000  # stored entries, summed over descents
+BEST_WORK = 10_000_000  # stored entries, summed over runs
 EFFORTS = ("fast", "balanced", "best")
 
 BUSY_DEGREE = 24
 BUSY_BATCHES = ((2**25, 16), (2**21, 8))  # from so many stored entries, so many batches
+NOISY_SHARE = 0.7  # of the graph's entries
 
 
-def paced(schedule: Schedule | None, level: Level) -> Schedule | None:
-    """More batches for the first moves on a large level of high degree.
-
-    Where many neighbours move at once, each acts on a view that is already out of date, and on graphs with weak
-    structure no cluster takes hold. On a small level the batches' fixed cost would outweigh that.
-    """
-    if schedule and schedule.blind_sweeps and level.n_entries >= BUSY_DEGREE * level.n_nodes:
+def paced(schedule: Schedule | None, level: Level, first: Level) -> Schedule | None:
+    """The schedule for a level whose nodes start alone, made more careful where structure is slow to take hold."""
+    if not (schedule and schedule.blind_sweeps):
+        return schedule
+    # Contraction has hidden few edges, so the groups so far are mostly noise. Merging those again would lock it in.
+    if level is not first and level.n_entries > NOISY_SHARE * first.n_entries:
+        schedule = schedule._replace(sweeps=PATIENT.sweeps, patience=PATIENT.patience, hasty=False)
+    # Where many neighbours move at once, each acts on a view that is already out of date. On a small level the fixed
+    # cost of more batches would outweigh that.
+    if level.n_entries >= BUSY_DEGREE * level.n_nodes:
         for n_entries, batches in BUSY_BATCHES:
             if level.n_entries >= n_entries:
                 return schedule._replace(batches=batches)
@@ -64,6 +83,6 @@ def plan_for(effort: str, n_entries: int) -> Plan:
         return Plan((QUICK,))
     if effort == "balanced":
         return Plan((LOUVAIN, LEIDEN, THOROUGH) if n_entries < SMALL_GRAPH else (LOUVAIN, LEIDEN))
-    descents = max(6, min(BEST_WORK // (n_entries + 40_000), n_entries // 3 + 12))
-    islands = max(1, descents // 12)
-    return Plan((LOUVAIN, LEIDEN), descents // islands, islands)
+    runs = max(6, min(BEST_WORK // (n_entries + 40_000), n_entries // 3 + 12))
+    islands = max(1, runs // 12)
+    return Plan((LOUVAIN, LEIDEN), runs // islands, islands)

@@ -1,91 +1,96 @@
-"""Carries out a plan: cycles of the search, and for the best effort, rounds that recombine clusterings."""
+"""Carries out a plan: one run of the search, or for the best effort many, recombined and perturbed."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from .backends import to_host
 from .backends.interface import Array
-from .efforts import DETUNINGS, LEIDEN, SHAKEN_SHARE, SHAKES, THOROUGH, Plan
+from .efforts import PATIENT, THOROUGH, Plan
+from .guiding import guide_for, guided
+from .merging import ClusterGraph
 from .progress import Report
-from .search import Search
+from .recombination import better_of, overlay
+from .search import Search, Stage
+
+DETUNINGS = (0.7, 1.0, 1.0, 1.4, 2.0)  # later runs start from other scales, and so differ more
+PERTURBATIONS = 2  # after each run
+PERTURBED_SHARE = 0.3
+WEAK_CUT = 0.55  # structure is weak if a first cycle cuts more than this share of the weight
+FOLD = 0.6  # the share of the large clusters that a fold leaves
 
 
 def optimise(search: Search, plan: Plan, initial: Array | None, report: Report) -> Array:
     """Connected clusters, each labelled by its lowest node. `initial` must be so too, and is never better."""
-    n_descents = plan.islands * plan.descents
-    best = _descend(search, plan, initial, 1.0, lambda fraction: report(fraction / n_descents))
+    n_runs = plan.islands * plan.runs
+    best = _run(search, plan, initial, 1.0, lambda fraction: report(fraction / n_runs))
     if initial is not None:
         best = better_of(search, initial, best)
     # One line of offspring soon stops changing, so each island starts afresh and meets the best only at its end.
-    elder = None
-    for index in range(1, n_descents):
-        stranger = _descend(search, plan, None, search.random.choice(DETUNINGS), lambda fraction: None)
-        best = _recombine(search, best, stranger) if index % plan.descents else stranger
-        for _ in range(SHAKES):
-            best = _shake(search, best)
-        if index % plan.descents == plan.descents - 1:
-            elder = best = best if elder is None else _recombine(search, elder, best)
-        report((index + 1) / n_descents)
+    incumbent = None
+    for index in range(1, n_runs):
+        candidate = _run(search, plan, None, search.random.choice(DETUNINGS), lambda fraction: None)
+        best = _recombine(search, best, candidate) if index % plan.runs else candidate
+        for _ in range(PERTURBATIONS):
+            best = _perturb(search, best)
+        if index % plan.runs == plan.runs - 1:
+            incumbent = best = best if incumbent is None else _recombine(search, incumbent, best)
+        report((index + 1) / n_runs)
     return best
 
 
-def _descend(search: Search, plan: Plan, initial: Array | None, detuning: float, report: Report) -> Array:
-    partition, objective = search.start(initial), search.objective
-    warm_start = objective.warm_start(search.graph.total)
-    cycles = plan.cycles if warm_start is None else (*plan.cycles, LEIDEN)
-    first_aim = (warm_start if warm_start is not None and initial is None else objective).finer(detuning)
-    for index, cycle in enumerate(cycles):
-        partition = search.cycle(partition, cycle, objective if index else first_aim)
-        report((index + 1) / len(cycles))
-    return search.connected(partition)
+def _run(search: Search, plan: Plan, initial: Array | None, detuning: float, report: Report) -> Array:
+    first, *later = plan.cycles
+    if initial is None and (guide := guide_for(search)):
+        labels = guided(search, guide, bool(later), detuning, report)
+        report(1.0)
+        return labels
+    stage = search.cycle(search.start(initial), first, search.objective.finer(detuning))
+    if later and search.cut_at_top() > WEAK_CUT:
+        stage = _folded(search, stage)
+    for index, cycle in enumerate(later, 1):
+        report(index / len(plan.cycles))
+        stage = search.cycle(stage, cycle, search.objective)
+    report(1.0)
+    return search.connected(stage)
 
 
-def _overlay(search: Search, first: Array, second: Array) -> tuple[Array, Array, Array]:
-    """For each pair of labels that some node has, the first and the second; and each node's pair."""
-    n_nodes = search.graph.level.n_nodes
-    pairs, groups = search.backend.xp.unique(first.astype(np.int64) * n_nodes + second, return_inverse=True)
-    return pairs // n_nodes, pairs % n_nodes, groups.astype(np.int32)
+def _folded(search: Search, stage: Stage) -> Stage:
+    """Merge clusters although that loses, move nodes until they settle, and go on while that wins in the end.
+
+    Where most weight is cut, every node is near a border, and fewer clusters than merging alone reaches are better.
+    """
+    best, best_score = stage, -math.inf
+    while True:
+        search.move_nodes(stage, search.objective, PATIENT)
+        clusters = ClusterGraph(search, stage.partition.labels)
+        if (score := math.fsum(search.scores(clusters.totals[:, :3]))) <= best_score:
+            return best
+        best, best_score = stage, score
+        if not clusters.fold(FOLD):
+            return best
+        stage = search.start(clusters.merged_labels())
 
 
-def _recombine(search: Search, best: Array, stranger: Array) -> Array:
+def _recombine(search: Search, best: Array, candidate: Array) -> Array:
     """Search again with the nodes on which both agree tied together. The outcome is no worse than either."""
-    groups = _overlay(search, best, stranger)[2]
-    start = search.start(search.random.choice([best, stranger, groups, groups]))
+    groups = overlay(search, best, candidate)[2]
+    start = search.start(search.random.choice([best, candidate, groups, groups]))
     child = search.cycle(start, THOROUGH, search.objective, groups)
     child = search.cycle(child, THOROUGH, search.objective)
-    return better_of(search, better_of(search, best, search.connected(child)), stranger)
+    return better_of(search, better_of(search, best, search.connected(child)), candidate)
 
 
-def _shake(search: Search, best: Array) -> Array:
+def _perturb(search: Search, best: Array) -> Array:
     """Give some nodes the cluster of a random neighbour, and search again. The outcome is no worse."""
     backend, level = search.backend, search.graph.level
     draws = backend.asarray(search.draws(level.n_nodes))
     if search.held is not None:
         draws[search.held] = 1.0
-    nodes = backend.xp.flatnonzero((draws < SHAKEN_SHARE) & (level.ends > level.starts))
+    nodes = backend.xp.flatnonzero((draws < PERTURBED_SHARE) & (level.ends > level.starts))
     starts = level.starts[nodes]
     offsets = (draws[nodes] * 2**40).astype(np.int64) % (level.ends[nodes] - starts)
-    shaken = best.copy()
-    shaken[nodes] = best[level.neighbours[starts + offsets]]
-    return better_of(search, best, search.connected(search.cycle(search.start(shaken), THOROUGH, search.objective)))
-
-
-def better_of(search: Search, incumbent: Array, challenger: Array) -> Array:
-    """The better clustering in each region, where regions are the least sets of nodes that neither one cuts.
-
-    Q is a sum over clusters, so the outcome scores at least as well as both.
-    """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    *pairs, groups = _overlay(search, incumbent, challenger)
-    (old_labels, old_scores), (new_labels, new_scores) = search.scores(incumbent), search.scores(challenger)
-    old = np.searchsorted(old_labels, to_host(pairs[0]))
-    new = np.searchsorted(new_labels, to_host(pairs[1])) + len(old_labels)
-    n_clusters = len(old_labels) + len(new_labels)
-    overlaps = coo_array((np.ones(len(old), bool), (old, new)), shape=(n_clusters, n_clusters))
-    regions = connected_components(overlaps, directed=False)[1]
-    gains = np.bincount(regions, np.concatenate([-old_scores, new_scores]))
-    replaced = search.backend.asarray(gains[regions[old]] > 0)
-    return search.backend.xp.where(replaced[groups], challenger, incumbent)
+    labels = best.copy()
+    labels[nodes] = best[level.neighbours[starts + offsets]]
+    return better_of(search, best, search.connected(search.cycle(search.start(labels), THOROUGH, search.objective)))

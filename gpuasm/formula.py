@@ -5,6 +5,7 @@ Both run the same exactly rounded operations in the same order, which is why the
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
 from typing import Any
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from . import elementary
-from .objectives import Objective
+from .objectives import Objective, Pruning
 from .terms import COMPARISONS, FormulaError, Term, evaluate, operate_on_arrays, record, terms_of
 
 MAX_CONSTANTS = 64
@@ -46,6 +47,14 @@ OPERATIONS = {
     "shift_right": ("{} >> {}", "{} >> {}"),
     "to_float": ("np.float64({})", "double({})"),
 }
+# Where the Python above does not work on arrays.
+ON_ARRAYS = {
+    **{name: f"np.{name}({{}}, {{}}) * 1.0" for name in COMPARISONS},
+    "where": "np.where({} != 0.0, {}, {})",
+    "bits": "np.asarray({}, np.float64).view(np.int64)",
+    "from_bits": "np.asarray({}, np.int64).view(np.float64)",
+    "to_float": "np.asarray({}, np.float64)",
+}
 EXPANSIONS: dict[str, Any] = {"log": elementary.log, "exp": elementary.exp, "power": elementary.power}
 
 
@@ -57,17 +66,30 @@ class Program:
     result: str
     tracks_within: bool  # False where a gain does not depend on the within weight that a cluster already has
     tracks_size: bool
+    pruning: Pruning
 
     @property
     def n_totals(self) -> int:
         """How many totals a cluster keeps: its volume, then within weight and size where tracked."""
         return 1 + self.tracks_within + self.tracks_size
 
+    def python(self, spellings: Mapping[str, str]) -> Callable[..., Any]:
+        """The function `score(within, volume, size, constants)`, with these operations spelt otherwise."""
+        lines = [
+            f"t{i} = {spellings.get(name, OPERATIONS[name][0]).format(*operands)}"
+            for i, (name, *operands) in enumerate(self.steps)
+        ]
+        source = "\n    ".join(["def score(within, volume, size, constants):", *lines, f"return {self.result}"])
+        namespace: dict[str, Any] = {"np": np, "__name__": __name__}
+        exec(source, namespace)
+        return namespace["score"]
+
     @cached_property
-    def python(self) -> str:
-        """Source of `score(within, volume, size, constants)` for Numba."""
-        lines = [f"t{i} = {OPERATIONS[name][0].format(*operands)}" for i, (name, *operands) in enumerate(self.steps)]
-        return "\n    ".join(["def score(within, volume, size, constants):", *lines, f"return {self.result}"])
+    def on_arrays(self) -> Callable[..., Any]:
+        return self.python(ON_ARRAYS)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.__dataclass_fields__}
 
     @cached_property
     def cuda(self) -> str:
@@ -85,6 +107,13 @@ class Formula:
 
     program: Program
     constants: tuple[float, ...]
+
+    def scores(self, totals: np.ndarray) -> np.ndarray:
+        """The score for each row of volume, within weight and size: the kernels' own bits, on any machine."""
+        volumes, within, sizes = totals.T.astype(np.float64)
+        with np.errstate(all="ignore"):
+            scores = self.program.on_arrays(within, volumes, sizes, np.array(self.constants))
+        return np.where((volumes == 0) & ~np.isfinite(scores), 0.0, scores)
 
 
 def trace(objective: Objective, total: float, unit: float) -> Formula:
@@ -104,7 +133,7 @@ def _trace(objective: Objective, total: float, unit: float) -> Formula:
     }
     has_steps = any(term.operation in COMPARISONS or term.operation == "floor" for term in terms_of(recording))
     with np.errstate(all="ignore"):
-        return _write(evaluate(recording, arguments, partial(_lower, has_steps)))
+        return _write(evaluate(recording, arguments, partial(_lower, has_steps)), objective.pruning)
 
 
 _remembered_trace = lru_cache(256)(_trace)
@@ -139,7 +168,7 @@ def _product(*factors: Any) -> Term:
     return Term("multiply", term, other)
 
 
-def _write(result: Any) -> Formula:
+def _write(result: Any, pruning: Pruning) -> Formula:
     steps: list[tuple[str, ...]] = []
     constants: list[float] = []
     known: dict[tuple[str, ...], str] = {}  # the branches of an `if` repeat one another's steps
@@ -164,5 +193,5 @@ def _write(result: Any) -> Formula:
         if count > limit:
             raise FormulaError(f"cannot compile an objective with {count} {what}: the limit is {limit}")
     varies = isinstance(result, Term)
-    program = Program(tuple(steps), last, varies and not result.linear, varies and "size" in result.inputs)
+    program = Program(tuple(steps), last, varies and not result.linear, varies and "size" in result.inputs, pruning)
     return Formula(program, tuple(constants) or (0.0,))  # Numba cannot type an empty tuple as floats

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from .backends.interface import Array, Schedule
+from .guiding import guide_for
+from .objectives import Modularity
 from .search import MAX_DEPTH, Search
 
 GROUPING = Schedule(2)
@@ -15,24 +17,23 @@ GROUPING = Schedule(2)
 
 def nested_groups(search: Search, labels: Array) -> Iterator[tuple[int, Array]]:
     """Ever coarser connected groups inside connected clusters, by Leiden's refinement: their count and labels."""
-    backend, level, partition = search.backend, search.graph.level, search.start(labels)
-    aim = search.objective.warm_start(search.graph.total) or search.objective
-    count = level.n_nodes
+    aim = Modularity() if guide_for(search) else search.objective  # under which pairs may never gain
+    backend, stage, count = search.backend, search.start(labels, aim), len(labels)
     # For each node its group and its place on the current level; and for each place, one of its nodes.
     grouped = places = founders = backend.xp.arange(count, dtype=np.int32)
     for _ in range(MAX_DEPTH):
-        if not level.n_entries:
+        if not stage.level.n_entries:
             return
-        groups = search.refine(level, partition, aim, GROUPING)
-        n_joined = int((groups != backend.xp.arange(level.n_nodes)).sum())
+        groups = search.refine(stage, aim, GROUPING)
+        n_joined = int((groups != backend.xp.arange(stage.level.n_nodes)).sum())
         if not n_joined:
             return
         count -= n_joined
         grouped = backend.xp.where(places < 0, grouped, founders[groups][places])
         yield count, grouped
-        coarser = backend.contract(level, groups, partition)
+        stage, coarser = search.contract(stage, groups)
         places = backend.xp.where(places < 0, places, coarser.coarse_nodes[groups][places])
-        level, partition, founders = coarser.level, coarser.partition, founders[coarser.origins]
+        founders = founders[coarser.origins]
 
 
 def by_lowest_node(xp: Any, labels: Array) -> Array:

@@ -4,13 +4,22 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 
-WARM_GAMMA = 8
-SMALL_SCALE = 0.01  # as a share of the graph's volume
+
+class Pruning(IntEnum):
+    """What is proven about the gain of joining a cluster, so that one with too weak a link need not be scored.
+
+    Both bounds say that a link is worth most to a node that is alone. They differ in what joining gains besides.
+    """
+
+    NONE = 0
+    ALONE = 1  # at most the node's score alone, or 0: true of a multiple of `within` less a convex penalty
+    LOOPS = 2  # at most what its loop adds to that score: also true where `within` is divided by a growing term
 
 
 class Objective:
@@ -18,6 +27,12 @@ class Objective:
 
     Make a subclass a `@dataclass(frozen=True)`: its compiled formula is looked up by value.
     """
+
+    pruning = Pruning.NONE
+
+    def __init_subclass__(cls) -> None:
+        if "score" in vars(cls) and "pruning" not in vars(cls):  # a proof does not carry over to another formula
+            cls.pruning = Pruning.NONE
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         """One cluster's share of Q, in a graph of volume `total`.
@@ -33,10 +48,6 @@ class Objective:
     def finer(self, factor: float) -> Objective:
         """This resolved objective with `factor` times its taste for small clusters, if it has a scale to turn."""
         return self
-
-    def warm_start(self, total: float) -> Objective | None:
-        """Where local moves get stuck early: an easier objective whose solution to start from."""
-        return None
 
     def scores(self, within: Any, volume: Any, size: Any, total: float) -> np.ndarray:
         """`score` over arrays of clusters, with 0 where a cluster of zero volume would divide by zero."""
@@ -73,6 +84,7 @@ class AdaptiveScaleModularity(Objective):
 
     scale: float | Literal["volume"] = "volume"
     gamma: float = 2
+    pruning = Pruning.LOOPS
 
     def __post_init__(self) -> None:
         if self.scale != "volume":
@@ -93,16 +105,13 @@ class AdaptiveScaleModularity(Objective):
             replace(self, scale=float(self.scale) / factor) if self.scale else replace(self, gamma=self.gamma * factor)
         )
 
-    def warm_start(self, total: float) -> Objective | None:
-        is_ratio = self.gamma > 0 and float(self.scale) < SMALL_SCALE * total
-        return replace(self, gamma=max(self.gamma, WARM_GAMMA)) if is_ratio else None
-
 
 @dataclass(frozen=True)
 class Modularity(Objective):
     """w/V − r(v/V)²."""
 
     resolution: float = 1
+    pruning = Pruning.ALONE
 
     def __post_init__(self) -> None:
         _check_parameter("resolution", self.resolution)
@@ -119,6 +128,7 @@ class FixedScaleModularity(Objective):
     """w/M − (v/M)²: modularity with a constant in place of the graph's volume."""
 
     scale: float
+    pruning = Pruning.ALONE
 
     def __post_init__(self) -> None:
         _check_parameter("scale", self.scale, positive=True)
@@ -135,6 +145,7 @@ class NormalizedCut(Objective):
     """w/v − penalty. At penalty 1, Q is minus the normalized cut."""
 
     penalty: float
+    pruning = Pruning.LOOPS
 
     def __post_init__(self) -> None:
         _check_parameter("penalty", self.penalty)
@@ -145,13 +156,12 @@ class NormalizedCut(Objective):
     def finer(self, factor: float) -> Objective:
         return replace(self, penalty=self.penalty / factor)
 
-    def warm_start(self, total: float) -> Objective | None:
-        return replace(self, penalty=min(self.penalty, 1 / WARM_GAMMA))
-
 
 @dataclass(frozen=True)
 class UnnormalizedCut(Objective):
     """w: the weight that is not cut. Local moves on it are plain label propagation."""
+
+    pruning = Pruning.ALONE
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         return within
@@ -162,6 +172,7 @@ class CPM(Objective):
     """w − r·n²: the constant Potts model."""
 
     resolution: float
+    pruning = Pruning.ALONE
 
     def __post_init__(self) -> None:
         _check_parameter("resolution", self.resolution)

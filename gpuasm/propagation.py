@@ -8,7 +8,7 @@ from typing import Any
 from .backends.interface import Array, Backend
 from .efforts import PROPAGATION
 from .fixed_point import Encoded
-from .objectives import Objective, UnnormalizedCut
+from .objectives import Objective, Pruning, UnnormalizedCut
 from .search import Search
 
 TIE_WEIGHT = 1e-7  # times a node's volume: far below one link, far above the bits that the hash replaces
@@ -20,6 +20,7 @@ class _LargerWinsTies(Objective):
     """The unnormalized cut with a faint taste for large clusters. Random ties would freeze them while small."""
 
     large_volume: float
+    pruning = Pruning.ALONE  # the taste is far inside the margin that the kernels leave
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         return within + TIE_WEIGHT * volume * volume / (volume + self.large_volume)
@@ -30,6 +31,6 @@ def propagate(backend: Backend, graph: Encoded, objective: Objective, seed: int,
     if isinstance(objective, UnnormalizedCut):
         objective = _LargerWinsTies(LARGE_CLUSTER * graph.total / graph.level.n_nodes)
     search = Search(backend, graph, objective, seed)
-    partition = search.start(initial)
-    search.move_nodes(graph.level, partition, objective, PROPAGATION)
-    return search.connected(partition)
+    stage = search.start(initial)
+    search.move_nodes(stage, objective, PROPAGATION)
+    return search.connected(stage)

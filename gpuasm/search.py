@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 import random
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,9 +18,19 @@ from .efforts import Cycle, paced
 from .fixed_point import Encoded
 from .formula import Formula, trace
 from .objectives import Objective
+from .subgraphs import list_entries
 
 MAX_DEPTH = 64
+BOOSTED_DEPTH = 2
 WORTH_A_LEVEL = 0.97  # a level that keeps more of its nodes than this, even with care for crowds, is the last
+
+
+class Stage(NamedTuple):
+    """A level with its clusters, and a mask of the nodes that must stay in theirs, or None."""
+
+    level: Level
+    partition: Partition
+    held: Array
 
 
 class Search:
@@ -29,93 +40,115 @@ class Search:
         self.backend, self.graph, self.objective = backend, graph, objective
         self.random = random.Random(str(seed))  # as an integer, −1 would seed like 1
         self.held: Array = None  # a mask of the nodes that stay where they start
+        self.fixed = np.empty(0, np.int64)  # nodes whose clusters may not merge with each other
+        self.max_size = graph.level.n_nodes
+        self._top = graph.level  # the coarsest level of the last cycle
         self._formulas: dict[Objective, Formula] = {}
 
-    def formula(self, objective: Objective) -> Formula:
+    def exact_formula(self, objective: Objective) -> Formula:
         if objective not in self._formulas:
             self._formulas[objective] = trace(objective, self.graph.total, self.graph.unit)
         return self._formulas[objective]
 
-    def start(self, labels: Array | None = None) -> Partition:
-        """The clusters that `labels` gives, or singletons."""
-        level, formula = self.graph.level, self.formula(self.objective)
+    def formula(self, objective: Objective) -> Formula:
+        """The formula that nodes move under."""
+        return self.exact_formula(objective)
+
+    def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
+        """The first level, with the clusters that `labels` gives or with singletons."""
+        level, formula = self.graph.level, self.formula(objective or self.objective)
         if labels is None:
-            return self.backend.singletons(level, formula)
-        program = formula.program
-        return Partition(labels.copy(), self.backend.totals(level, labels, program.tracks_within, program.tracks_size))
+            return Stage(level, self.backend.singletons(level, formula), self.held)
+        totals = self.backend.totals(level, labels, formula.program.tracks_within, formula.program.tracks_size)
+        return Stage(level, Partition(labels.copy(), totals), self.held)
 
     def draws(self, count: int) -> np.ndarray:
         """Uniform numbers below 1, from the one generator that NumPy promises never to change."""
         return np.random.RandomState(self.random.getrandbits(32)).random_sample(count)
 
-    def move_nodes(
-        self, level: Level, partition: Partition, objective: Objective, schedule: Schedule | None, held: Array = None
-    ) -> None:
+    def move_nodes(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> None:
+        """Local moving, in place."""
         if schedule is not None:
+            level, partition, held = stage
             formula = self.formula(objective)
             self.backend.move_nodes(level, partition, formula, schedule, self.random.getrandbits(32), held)
 
-    def refine(self, level: Level, partition: Partition, objective: Objective, schedule: Schedule | None) -> Array:
+    def refine(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> Array:
+        """Refinement: connected groups inside the clusters, or without a schedule the clusters themselves."""
         if schedule is None:
-            return partition.labels
+            return stage.partition.labels
         formula = self.formula(objective)
-        return self.backend.refine(level, partition.labels, formula, schedule, self.random.getrandbits(32))
+        return self.backend.refine(stage.level, stage.partition.labels, formula, schedule, self.random.getrandbits(32))
 
-    def cycle(self, partition: Partition, cycle: Cycle, objective: Objective, groups: Array | None = None) -> Partition:
-        """Go up until nothing merges, and down again. Given `groups`, the first level is contracted by those."""
-        level, held, coarse_objective = self.graph.level, self.held, objective.finer(cycle.caution)
-        trail: list[tuple[Level, Partition, Contraction, Objective, Array]] = []
-        while level.n_entries and len(trail) < MAX_DEPTH:
-            depth = len(trail)
-            aim = objective if depth < cycle.cautious_from else coarse_objective
-            crowded = _is_crowded(level, trail[-1][0] if trail else None)
+    def contract(self, stage: Stage, groups: Array) -> tuple[Stage, Contraction]:
+        """Aggregation: a node for each group, which is held if any of its members is. Also the way back."""
+        contraction, held = self.backend.contract(stage.level, groups, stage.partition), None
+        if stage.held is not None:
+            held = self.backend.xp.zeros(len(stage.held), bool)
+            held[groups[stage.held]] = True
+            held = held[contraction.origins]
+        return Stage(contraction.level, contraction.partition, held), contraction
+
+    def project(self, coarse: Stage, contraction: Contraction, fine: Stage) -> Stage:
+        """`fine` with the clusters of the stage that it was contracted into."""
+        contraction = contraction._replace(partition=coarse.partition)
+        return fine._replace(partition=self.backend.project(contraction, fine.partition))
+
+    def cycle(self, stage: Stage, cycle: Cycle, objective: Objective, groups: Array | None = None) -> Stage:
+        """Go up until nothing merges, and down again. Given `groups`, the stage is contracted by those."""
+        coarse_objective = objective.finer(cycle.resolution_boost)
+        trail: list[tuple[Stage, Contraction, Objective]] = []
+        while stage.level.n_entries and len(trail) < MAX_DEPTH:
+            level, depth = stage.level, len(trail)
+            aim = objective if depth < BOOSTED_DEPTH else coarse_objective
+            crowded = _is_crowded(level, trail[-1][0].level if trail else None)
             if depth or groups is None:
-                self.move_nodes(level, partition, aim, paced(_at(cycle.up, depth, crowded), level), held)
-                groups = self.refine(level, partition, aim, _at(cycle.refine, depth, crowded))
-            coarser = self.backend.contract(level, groups, partition)
-            stuck = crowded and coarser.level.n_nodes > WORTH_A_LEVEL * level.n_nodes
-            if stuck or coarser.level.n_entries == level.n_entries:
+                self.move_nodes(stage, aim, paced(_at(cycle.up, depth, crowded), level, self.graph.level))
+                groups = self.refine(stage, aim, _at(cycle.refine, depth, crowded))
+            coarse, contraction = self.contract(stage, groups)
+            stuck = crowded and coarse.level.n_nodes > WORTH_A_LEVEL * level.n_nodes
+            if stuck or coarse.level.n_entries == level.n_entries:
                 break
-            trail.append((level, partition, coarser, aim, held))
-            level, partition, held = coarser.level, coarser.partition, self._held_groups(coarser, held)
+            trail.append((stage, contraction, aim))
+            stage = coarse
+        self._top = stage.level
         while trail:
-            level, contracted, coarser, aim, held = trail.pop()
-            partition = self.backend.project(coarser._replace(partition=partition), contracted)
-            del coarser, contracted  # frees the coarser level
-            self.move_nodes(level, partition, aim, _at(cycle.down, len(trail)), held)
-        return partition
+            fine, contraction, aim = trail.pop()
+            stage = self.project(stage, contraction, fine)
+            del fine, contraction  # frees the coarser level
+            self.move_nodes(stage, aim, _at(cycle.down, len(trail)))
+        return stage
 
-    def _held_groups(self, coarser: Contraction, held: Array) -> Array:
-        """A group is held if any of its nodes is."""
-        if held is None:
-            return None
-        groups = self.backend.xp.zeros(len(held), bool)
-        groups[coarser.groups[held]] = True
-        return groups[coarser.origins]
+    def cut_at_top(self) -> float:
+        """The share of the weight that the last cycle cut when it turned back."""
+        return int((self._top.volumes - self._top.loops).sum()) * self.graph.unit / self.graph.total
 
-    def connected(self, partition: Partition) -> Array:
-        return self.pieces(partition.labels)
+    def connected(self, stage: Stage) -> Array:
+        return self.pieces(stage.partition.labels)
 
     def pieces(self, labels: Array) -> Array:
         """The connected pieces of the clusters, each labelled by its lowest node."""
         return self.backend.components(self.graph.level, labels)
 
-    def scores(self, labels: Array) -> tuple[np.ndarray, np.ndarray]:
-        """The labels in use, ascending, and their clusters' scores.
+    def edges_of(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each edge of these nodes, on the host: the node, its neighbour and the integer weight."""
+        level, chosen = self.graph.level, self.backend.asarray(nodes)
+        entries, offsets = list_entries(self.backend.xp, level.starts[chosen], level.ends[chosen])
+        weights = to_host(level.weights[entries]) if len(level.weights) else np.ones(len(entries), np.int64)
+        return np.repeat(nodes, np.diff(to_host(offsets))), to_host(level.neighbours[entries]), weights
 
-        These come from the integer weights and are the same bits on every backend, so they may decide things.
-        """
+    def totals(self, labels: Array) -> tuple[np.ndarray, np.ndarray]:
+        """The labels in use, ascending, and for each its integer volume, within weight and size."""
         totals = self.backend.totals(self.graph.level, labels, within=True, size=True)
         used = self.backend.xp.flatnonzero(totals[:, 2])
-        return to_host(used), self.scores_of(to_host(totals[used]))
+        return to_host(used), to_host(totals[used]).astype(np.int64)
 
-    def scores_of(self, totals: np.ndarray) -> np.ndarray:
-        """The score for each row of integer volume, within weight and size."""
-        (volumes, within, sizes), unit = totals.T.astype(np.float64), self.graph.unit
-        return self.objective.scores(within * unit, volumes * unit, sizes, self.graph.total)
+    def scores(self, totals: np.ndarray) -> np.ndarray:
+        """The score for each row of totals. These are the same bits on every machine, so they may decide things."""
+        return self.exact_formula(self.objective).scores(totals)
 
     def score(self, labels: Array) -> float:
-        return math.fsum(self.scores(labels)[1])
+        return math.fsum(self.scores(self.totals(labels)[1]))
 
 
 def _is_crowded(level: Level, finer: Level | None) -> bool:

@@ -45,9 +45,8 @@ def formula_of(name):
 
 @cache
 def in_numba(name):
-    formula, namespace = formula_of(name), {"math": math, "np": np, "__name__": __name__}
-    exec(formula.program.python, namespace)
-    score = numba.njit(error_model="numpy")(namespace["score"])
+    formula = formula_of(name)
+    score = numba.njit(error_model="numpy")(formula.program.python({}))
     return lambda rows: np.array([score(*row, formula.constants) for row in rows.tolist()])
 
 

@@ -10,12 +10,11 @@ from scipy.sparse.csgraph import connected_components
 import gpuasm
 from gpuasm import AdaptiveScaleModularity as ASM
 from gpuasm import ConstraintError, Modularity, NormalizedCut
+from gpuasm.merging import ClusterGraph
 from gpuasm.search import Search
-from gpuasm.steering.auction import auction
 from gpuasm.steering.balancing import balance
 from gpuasm.steering.constrained import ConstrainedSearch
 from gpuasm.steering.constraints import Limits
-from gpuasm.steering.merging import ClusterGraph
 
 SCALED = [ASM(), ASM(0, 2), Modularity(), gpuasm.FixedScaleModularity(50), NormalizedCut(0.5), gpuasm.CPM(0.5)]
 
@@ -172,18 +171,18 @@ def test_limits_that_already_hold_cost_no_quality():
     assert gpuasm.cluster(matrix, min_size=2, max_size=300).quality > 0.995 * gpuasm.cluster(matrix).quality
 
 
-def test_few_clusters_of_bounded_size_are_sought_at_a_coarser_scale():
+def test_few_clusters_of_bounded_size_keep_the_objective_as_given():
     result = cluster_checked(ring_of_cliques(200), Modularity(), n_clusters=2, max_size=550)
-    assert result.objective.resolution < 1
+    assert result.objective == Modularity() and result.quality > 0.99 * (1 / 2 - 2 / 2200)
 
 
-def test_the_auction_returns_misplaced_cliques_and_the_leaves_on_them():
+def test_balancing_returns_misplaced_cliques_and_the_leaves_on_them():
     ring, cliques = ring_of_cliques(12), np.arange(60) // 5
     leaves = sp.eye_array(60)
     graph = gpuasm.Graph(sp.block_array([[ring, leaves], [leaves, None]]))
     search = ConstrainedSearch(graph.backend, graph.encoded, Modularity(), 0, Limits(3, None, 40), None)
     uneven = np.tile(np.array([0] * 7 + [35] * 3 + [50] * 2, np.int32)[cliques], 2)
-    labels = auction(ClusterGraph(search, uneven))
+    labels = balance(search, ClusterGraph(search, uneven)).merged_labels()
     assert faults(graph.to_scipy(), labels, n_clusters=3, max_size=40) == []
     assert len(set(zip(np.tile(cliques, 2), labels, strict=True))) == 12  # no clique is cut
 
@@ -198,7 +197,7 @@ def test_tight_limits_on_a_graph_with_hubs_keep_good_clusters():
 def test_balancing_passes_nodes_down_a_chain():
     graph = gpuasm.Graph(SHAPES["path"])
     search = ConstrainedSearch(graph.backend, graph.encoded, Modularity(), 0, Limits(4, 150, 150), None)
-    labels = balance(ClusterGraph(search, np.minimum(np.arange(600, dtype=np.int32), 3)))
+    labels = balance(search, ClusterGraph(search, np.minimum(np.arange(600, dtype=np.int32), 3))).merged_labels()
     assert same_clusters(labels, np.arange(600) // 150)
 
 
@@ -269,9 +268,9 @@ def test_a_good_start_is_only_touched_up(monkeypatch):
     )
     work, move_nodes = [], Search.move_nodes
 
-    def counting(search, level, partition, objective, schedule, held=None):
-        work.append(level.n_entries * (schedule is not None))
-        move_nodes(search, level, partition, objective, schedule, held)
+    def counting(search, stage, objective, schedule):
+        work.append(stage.level.n_entries * (schedule is not None))
+        move_nodes(search, stage, objective, schedule)
 
     monkeypatch.setattr(Search, "move_nodes", counting)
     afresh, fresh_work = gpuasm.cluster(changed), sum(work)

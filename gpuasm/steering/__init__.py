@@ -6,20 +6,20 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array
-from ..efforts import LEIDEN, Plan
+from ..efforts import REWORKING, Plan
 from ..evolution import optimise
+from ..merging import ClusterGraph
 from ..progress import Report
 from .constrained import ConstrainedSearch
 from .constraints import Limits
-from .merging import ClusterGraph
 from .repair import meets_limits, repair
 from .restart import restart
 from .scale import find_scale
 
 __all__ = ["ConstrainedSearch", "Limits", "restart", "steer"]
 
-RETRIES = 2  # fresh descents, when no repair succeeds
-POLISHES = 2  # the most for each descent of the plan
+RETRIES = 2  # fresh runs, when no repair succeeds
+POLISHES = 2  # the most for each run of the plan
 SETBACKS = 4  # polishes that bring nothing
 
 
@@ -27,19 +27,21 @@ def steer(search: ConstrainedSearch, plan: Plan, initial: Array | None, report: 
     """Clusters that meet the constraints, labelled by lowest node. `search.objective` becomes the one reached."""
     if not search.graph.level.n_entries:  # the checks have shown that the only clustering there is will do
         return search.backend.asarray(search.components)
-    starts: list[Array] = []
-    done = 0.0
-    if count := search.limits.n_clusters:
-        done = 0.4
-        search.objective, starts = find_scale(search, plan, count, lambda fraction: report(done * fraction))
 
-    def report_search(fraction: float) -> None:
-        report(done + (0.8 - done) * fraction)
+    def run(start: float, end: float) -> Array:
+        carry_out = optimise if initial is None else restart
+        return carry_out(search, plan, initial, lambda fraction: report(start + (end - start) * fraction))
 
-    starts.append((optimise if initial is None else restart)(search, plan, initial, report_search))
+    count, given = search.limits.n_clusters, search.objective
+    starts = [run(0.0, 0.3 if count else 0.8)]
+    if count:
+        search.objective, finer = find_scale(search, plan, starts[0], lambda fraction: report(0.3 + 0.3 * fraction))
+        if search.objective != given:
+            starts = [*finer, run(0.6, 0.8)]
     found = [labels for start in starts if (labels := repair(search, start)) is not None]
-    if initial is not None and meets_limits(ClusterGraph(search, labels := search.united(search.pieces(initial)))):
-        found.insert(0, labels)
+    if initial is not None:
+        labels = search.united(search.pieces(initial))
+        found = [labels] * meets_limits(search, ClusterGraph(search, labels)) + found
     for _ in range(RETRIES):
         if not found:
             labels = repair(search, optimise(search, Plan(plan.cycles), None, lambda fraction: None))
@@ -48,7 +50,7 @@ def steer(search: ConstrainedSearch, plan: Plan, initial: Array | None, report: 
         raise search.limits.none_found()
     best = max(found, key=search.score)
     setbacks = 0
-    for _ in range(min(len(plan.cycles), POLISHES) * plan.descents if any(search.limits) else 0):
+    for _ in range(min(len(plan.cycles), POLISHES) * plan.runs if any(search.limits) else 0):
         polished = _polish(search, best)
         if polished is not None and search.score(polished) > search.score(best):
             best = polished
@@ -68,7 +70,7 @@ def _polish(search: ConstrainedSearch, labels: Array) -> Array | None:
         tops = np.flatnonzero(volumes == heaviest[clusters])
         anchors = np.zeros(len(clusters), bool)
         anchors[tops[np.unique(clusters[tops], return_index=True)[1]]] = anchors[search.fixed] = True
-        search.held = search.backend.asarray(anchors)
-    partition = search.cycle(search.start(search.pieces(labels)), LEIDEN, search.objective)
-    search.held = held
-    return repair(search, search.connected(partition))
+        search.held, search.may_found = search.backend.asarray(anchors), False
+    stage = search.cycle(search.start(search.pieces(labels)), REWORKING, search.objective)
+    search.held, search.may_found = held, True
+    return repair(search, search.connected(stage))

@@ -1,116 +1,97 @@
-"""The last resort for tight size limits: pass branches of spanning trees from cluster to cluster, on the host.
+"""Evens out sizes on the host. The count of clusters never changes, and they stay connected.
 
-A cluster that gives up a branch stays connected, and so does one that touches it, so the count never changes.
+A cluster that is too large passes nodes to the neighbours that are nearer to a cluster with room, and those pass
+others on. One that is too small takes nodes in the same way.
 """
 
 from __future__ import annotations
 
-from typing import Any
+import math
+from pathlib import Path
 
 import numpy as np
 
 from ..backends import to_host
+from ..backends.interface import Array
 from ..hierarchy import by_lowest_node
+from ..merging import ClusterGraph
 from .constrained import ConstrainedSearch
-from .merging import ClusterGraph, first_of_each
 
-PATIENCE = 40  # rounds that bring the sizes no nearer to their limits
+PATIENCE = 6  # rounds in which the miss does not fall by `PROGRESS`
+PROGRESS = 0.02
+ONWARD = 2**-10  # a slope away from the need, for what the nearest room cannot take
 
 
-def balance(clusters: ClusterGraph) -> Any:
+def balance(search: ConstrainedSearch, clusters: ClusterGraph) -> ClusterGraph:
     """The same number of clusters, with sizes as near to the limits as they would go."""
-    search, labels = clusters.search, clusters.numbers()
-    n_clusters, edges = len(clusters.names), search.edges_of(np.arange(len(labels)))
-    least = clusters.least_sizes()
-    best, best_miss, idle = labels, len(labels) + least.sum(), 0
-    while best_miss and idle < PATIENCE:
-        sizes = np.bincount(labels, minlength=n_clusters)
-        excess, deficit = sizes - search.max_size, least - sizes
+    best, best_miss, idle = clusters, math.inf, 0
+    while True:
+        excess, deficit = clusters.sizes - search.max_size, search.least_sizes(clusters) - clusters.sizes
         miss = excess.clip(0).sum() + deficit.clip(0).sum()
-        best, best_miss, idle = (labels, miss, 0) if miss < best_miss else (best, best_miss, idle + 1)
-        if miss:
-            labels = _pass_branches(search, labels, edges, *_plan_gifts(search, labels, edges, excess, deficit))
-    return search.backend.asarray(by_lowest_node(np, best))
+        idle = 0 if miss < (1 - PROGRESS) * best_miss else idle + 1
+        best, best_miss = (clusters, miss) if miss < best_miss else (best, best_miss)
+        if not miss or idle == PATIENCE:
+            return best
+        clusters = ClusterGraph(search, _passed(search, clusters, idle))
 
 
-def _plan_gifts(
-    search: ConstrainedSearch, labels: np.ndarray, edges: Any, excess: np.ndarray, deficit: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For each cluster, whom it gives to and how many nodes: one step on a short way to room, or from plenty."""
+def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Array:
+    """The labels after one round of giving and one of taking."""
+    from ..backends.cpu.jit import compiled
+    from . import passing
+
+    kernel = compiled(passing.pass_nodes, Path(passing.__file__).read_text("utf-8"))
+    labels, sizes, least = clusters.numbers().astype(np.int32), clusters.sizes.copy(), search.least_sizes(clusters)
+    n_nodes, count = len(labels), len(sizes)
+    overshoot = min(search.max_size - search.min_size, n_nodes // clusters.count) * (1 + idle) // PATIENCE + idle // 2
+    for pushing in (True, False):
+        needs = sizes - search.max_size if pushing else least - sizes
+        if needs.max() > 0:
+            heights = _heights(search, clusters, needs * (sizes > 0))
+            state = passing.Passing(
+                *search.host_rows,
+                labels=labels,
+                depths=_root_depths(search, labels),
+                sizes=sizes,
+                least=least,
+                most=search.max_size,
+                heights=heights,
+                pushing=pushing,
+                heads=np.full(count, passing.NONE),
+                nexts=np.empty(n_nodes, np.int64),
+                previous=np.empty(n_nodes, np.int64),
+                links=np.zeros(count, np.int64),
+                loose=np.empty(n_nodes, np.uint8),
+                queued_for=np.full(n_nodes, passing.NONE),
+                branch=np.empty(2 * n_nodes + 1, np.int64),
+            )
+            kernel(state, np.argsort(-heights, kind="stable"), int(overshoot))
+    return search.backend.asarray(by_lowest_node(np, labels))
+
+
+def _heights(search: ConstrainedSearch, clusters: ClusterGraph, needs: np.ndarray) -> np.ndarray:
+    """Each cluster's distance from one that can help. The noise finds a way round borders that pass nothing."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import dijkstra
 
-    count, (ones, others) = len(excess), (labels[edges[0]], labels[edges[1]])
-    cut = ones != others
-    borders = coo_array((np.ones(cut.sum()), (ones[cut], others[cut])), shape=(count, count)).tocsr()
-    # Long borders pass more. The noise finds a way round those that pass nothing.
-    borders.data = 1 / np.sqrt(np.sqrt(borders.data)) / (search.draws(borders.nnz) + 0.01)
-
-    def next_steps(need: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The clusters in need, their neighbours on the way to one that can help, and the amounts."""
-        helpers = np.flatnonzero((need < 0) & (search.draws(count) < 0.8))  # the nearest may be out of reach
-        if not len(helpers):
-            return helpers, helpers, helpers
-        steps = dijkstra(borders, indices=helpers, return_predecessors=True, min_only=True)[1]
-        needy = np.flatnonzero((need > 0) & (steps >= 0))
-        # A helper offers up to half of what it could, beyond the need, since branches come in few sizes.
-        spare = -need[steps[needy]]
-        return needy, steps[needy], np.maximum(need[needy], spare // 2) + (search.draws(len(needy)) < 0.3)
-
-    (full, roomy, pushed), (short, rich, pulled) = next_steps(excess), next_steps(deficit)
-    givers, takers, amounts = np.r_[full, rich], np.r_[roomy, short], np.r_[pushed, pulled]
-    # No cluster takes part twice: the branch that it gives might hold the node that its gift hangs on.
-    ranks, firsts = search.draws(len(givers)), np.ones(count)
-    np.minimum.at(firsts, np.r_[givers, takers], np.r_[ranks, ranks])
-    chosen = (firsts[givers] == ranks) & (firsts[takers] == ranks)
-    taker_of, amount_of = np.full(count, -1), np.zeros(count, np.int64)
-    taker_of[givers[chosen]], amount_of[givers[chosen]] = takers[chosen], amounts[chosen]
-    return taker_of, amount_of
+    lengths = 1 + search.draws(len(clusters.weights))
+    borders = coo_array((lengths, tuple(clusters.ends.astype(np.int32))), shape=(len(needs),) * 2).tocsr()
+    if not (needs < 0).any():
+        return np.zeros(len(needs))
+    to_help, to_need = (
+        dijkstra(borders, directed=False, indices=np.flatnonzero(chosen), min_only=True)
+        for chosen in (needs < 0, needs > 0)
+    )
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(to_help - ONWARD * to_need, posinf=0.0, neginf=0.0)
 
 
-def _pass_branches(
-    search: ConstrainedSearch, labels: np.ndarray, edges: Any, takers: np.ndarray, amounts: np.ndarray
-) -> np.ndarray:
-    """Each giver hands over the branches that are most attached to its taker, up to its amount."""
-    owners, neighbours, weights = (array[takers[labels[edges[0]]] >= 0] for array in edges)
-    n_nodes = len(labels)
-    inner, facing = labels[neighbours] == labels[owners], labels[neighbours] == takers[labels[owners]]
-    volumes = to_host(search.graph.level.volumes).astype(np.float64)
-    contact = np.bincount(owners[facing], weights[facing], n_nodes)
-    parents = _spanning_forest(search, labels, owners[inner], neighbours[inner], volumes / (volumes + 9 * contact + 1))
-    sizes, contact, volumes = (_branch_totals(parents, values) for values in (np.ones(n_nodes), contact, volumes))
-
-    # The largest branches within a random limit do not overlap.
-    limits = np.ceil(amounts * search.draws(len(amounts)))[labels]
-    fits = np.append((sizes <= limits) & (parents[:-1] < n_nodes), False)
-    tops = np.flatnonzero(fits[:-1] & ~fits[parents[:-1]] & (contact > 0))
-    tops = tops[first_of_each(labels[tops], -contact[tops] / volumes[tops], amounts, sizes[tops].astype(np.int64))]
-    given = np.zeros(n_nodes + 1, bool)
-    given[tops] = True
-    while (parents < n_nodes).any():
-        given, parents = given | given[parents], parents[parents]
-    return np.where(given[:-1], takers[labels], labels)
-
-
-def _spanning_forest(
-    search: ConstrainedSearch, labels: np.ndarray, owners: np.ndarray, neighbours: np.ndarray, merits: np.ndarray
-) -> np.ndarray:
-    """Each node's parent, by breadth from the fixed nodes or one of merit. An extra last node is above the roots."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import breadth_first_order
-
-    n_nodes, quotas = len(labels), np.ones(len(labels), np.int64)
-    quotas[labels[search.fixed]] = 0
-    roots = np.r_[search.fixed, first_of_each(labels, -merits * search.draws(n_nodes), quotas)]
-    ends = np.r_[owners, np.full(len(roots), n_nodes)], np.r_[neighbours, roots]
-    links = coo_array((np.ones(len(ends[0])), ends), shape=(n_nodes + 1, n_nodes + 1)).tocsr()
-    parents = breadth_first_order(links, n_nodes)[1]
-    return np.where(parents < 0, n_nodes, parents)
-
-
-def _branch_totals(parents: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The total of `values` at and below each node. Each round doubles the depth that is covered."""
-    totals = np.append(values, 0.0)
-    while (parents < len(values)).any():
-        totals, parents = totals + np.bincount(parents, totals, len(totals)), parents[parents]
-    return totals[:-1]
+def _root_depths(search: ConstrainedSearch, labels: np.ndarray) -> np.ndarray:
+    """0 for the nodes that stay in this round: the fixed ones, and a heavy one in each other cluster."""
+    merits = to_host(search.graph.level.volumes) * (1 + search.draws(len(labels))) + search.draws(len(labels))
+    tops = np.zeros(labels.max() + 1)
+    np.maximum.at(tops, labels, merits)
+    tops[labels[search.fixed]] = math.inf
+    depths = np.where(merits == tops[labels], 0, -1)
+    depths[search.fixed] = 0
+    return depths

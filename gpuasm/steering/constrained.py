@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..backends import to_host
-from ..backends.interface import Array, Backend, Partition
+from ..backends.interface import Array, Backend, Schedule
 from ..fixed_point import Encoded
 from ..formula import Formula
 from ..hierarchy import by_lowest_node
-from ..objectives import Objective
-from ..search import Search
-from ..subgraphs import list_entries
+from ..merging import FIXED, ClusterGraph
+from ..objectives import Objective, Pruning
+from ..search import Search, Stage
+from ..subgraphs import running_total
 from .constraints import Limits
 
 OVERSHOOT = 0.03  # a cluster this much too large repels even a node that has all its links there
@@ -31,6 +33,10 @@ class Capped(Objective):
     objective: Objective
     max_size: float
     price: float
+
+    @property
+    def pruning(self) -> Pruning:  # type: ignore[override]
+        return self.objective.pruning  # a convex price only lowers what joining gains
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         excess = size - self.max_size
@@ -51,6 +57,7 @@ class ConstrainedSearch(Search):
         super().__init__(backend, graph, objective, seed)
         xp, n_nodes = backend.xp, graph.level.n_nodes
         self.limits, self.min_size = limits, min(limits.min_size or 1, n_nodes + 1)
+        self.may_found = True  # whether a node may leave to found a cluster
         self.max_size = min(limits.max_size or n_nodes, n_nodes)
         components = backend.components(graph.level, xp.zeros(n_nodes, np.int32))
         self.fixed = self._ties = self._local_ties = np.empty(0, np.int64)
@@ -80,10 +87,19 @@ class ConstrainedSearch(Search):
         price = worth / (4 * (OVERSHOOT * cap + 0.5)) if math.isfinite(worth) else 0.0
         return super().formula(Capped(objective, cap, price))
 
-    def start(self, labels: Array | None = None) -> Partition:
+    def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
         if labels is None and len(self.fixed):
             labels = self._tie(self.backend.xp.arange(self.graph.level.n_nodes, dtype=np.int32), self._local_ties)
-        return super().start(labels)
+        return super().start(labels, objective)
+
+    def move_nodes(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> None:
+        if self.may_found:
+            return super().move_nodes(stage, objective, schedule)
+        volumes = stage.partition.totals[:, 0]
+        is_vacant = volumes == 0
+        volumes += is_vacant  # a node leaves only for a label that has no volume
+        super().move_nodes(stage, objective, schedule)
+        volumes -= is_vacant
 
     def pieces(self, labels: Array) -> Array:
         return self._tie(super().pieces(labels), self._local_ties)
@@ -92,12 +108,24 @@ class ConstrainedSearch(Search):
         """Clusters that are labelled by their lowest nodes, joined wherever fixed nodes demand it."""
         return self._tie(labels, self._ties)
 
-    def edges_of(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each edge of these nodes, on the host: the node, its neighbour and the weight."""
-        level, chosen = self.graph.level, self.backend.asarray(nodes)
-        entries, offsets = list_entries(self.backend.xp, level.starts[chosen], level.ends[chosen])
-        weights = to_host(level.weights[entries]) if len(level.weights) else np.ones(len(entries))
-        return np.repeat(nodes, np.diff(to_host(offsets))), to_host(level.neighbours[entries]), weights
+    def too_small(self, clusters: ClusterGraph) -> np.ndarray:
+        """Which clusters break `min_size`. A smaller component is one cluster, unless fixed nodes divide it."""
+        small = np.zeros(len(clusters.names), bool)
+        small[clusters.ends] = clusters.sizes[clusters.ends] < self.min_size
+        if (anchored := small & (clusters.totals[:, FIXED] > 0)).any():
+            small[anchored] = np.bincount(self.components)[self.components[clusters.names[anchored]]] >= self.min_size
+        return small
+
+    def least_sizes(self, clusters: ClusterGraph) -> np.ndarray:
+        """The size below which each cluster would break `min_size`."""
+        return np.where(self.too_small(clusters), self.min_size, np.minimum(clusters.sizes, self.min_size))
+
+    @cached_property
+    def host_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The offsets, neighbours and integer weights."""
+        level = self.graph.level
+        _, neighbours, weights = self.edges_of(np.arange(level.n_nodes))
+        return running_total(np, to_host(level.ends - level.starts)), neighbours, weights.astype(np.int64)
 
     def _tie(self, labels: Array, ties: np.ndarray) -> Array:
         if not len(ties):

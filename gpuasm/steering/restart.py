@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from ..backends.interface import Array, Schedule
 from ..efforts import QUICK, Cycle, Plan
-from ..evolution import better_of, optimise
+from ..evolution import optimise
 from ..progress import Report
+from ..recombination import better_of
 from ..search import Search
 from ..subgraphs import induced_level
 
-TOUCH_UP = Cycle((Schedule(3, 4, 0, 1000),), (None,), (None,))
+TOUCH_UP = Cycle(up=(Schedule(sweeps=3, patience=1000),), refine=(None,), down=(None,))
 TINY_GRAPH = 2**13  # stored entries; below this the shortcut saves nothing
 GOOD_ENOUGH = 0.01  # a start is poor if a quick try raises a score by more than this share
 
@@ -17,17 +18,16 @@ GOOD_ENOUGH = 0.01  # a start is poor if a quick try raises a score by more than
 def restart(search: Search, plan: Plan, initial: Array, report: Report) -> Array:
     """Connected clusters that score no lower than the connected pieces of `initial`."""
     start = search.pieces(initial)
-    if plan.descents == 1 and search.graph.level.n_entries >= TINY_GRAPH:
-        partition = search.cycle(search.start(start), TOUCH_UP, search.objective)
-        touched = search.connected(partition)
+    if plan.runs == 1 and search.graph.level.n_entries >= TINY_GRAPH:
+        touched = search.connected(search.cycle(search.start(start), TOUCH_UP, search.objective))
         before, after = search.score(start), search.score(touched)
         start = touched if after > before else start
         if _is_close(before, after) and _largest_holds(search, start):
             report(1.0)
             return start
     # A poor start may be a trap that no move leaves, such as one cluster of everything.
-    onward = optimise(search, Plan(plan.cycles), start, lambda fraction: report(fraction / (1 + plan.descents)))
-    afresh = optimise(search, plan, None, lambda fraction: report(1 - (1 - fraction) / (1 + 1 / plan.descents)))
+    onward = optimise(search, Plan(plan.cycles), start, lambda fraction: report(fraction / (1 + plan.runs)))
+    afresh = optimise(search, plan, None, lambda fraction: report(1 - (1 - fraction) / (1 + 1 / plan.runs)))
     return better_of(search, onward, afresh)
 
 

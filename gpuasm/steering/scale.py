@@ -28,19 +28,22 @@ class Probe(NamedTuple):
     labels: Array
 
 
-def find_scale(search: ConstrainedSearch, plan: Plan, wanted: int, report: Report) -> tuple[Objective, list[Array]]:
-    """The objective at the scale reached, and clusterings near it to repair. `search` is left at any scale."""
-    given, short_plan = search.objective, Plan(plan.cycles[:PROBE_CYCLES])
+def find_scale(search: ConstrainedSearch, plan: Plan, free: Array, report: Report) -> tuple[Objective, list[Array]]:
+    """The objective at the scale reached, and clusterings near it to repair. `search` is left at any scale.
+
+    `free` is its clustering as given. If that has clusters enough, merging them serves the objective best.
+    """
+    given, short_plan, wanted = search.objective, Plan(plan.cycles[:PROBE_CYCLES]), search.limits.n_clusters or 0
     if given.finer(2.0) == given:
         return given, []
     below = above = nearest = None
     factor, narrowings, stalls = 1.0, 0, 0
     for index in range(MAX_PROBES):
         search.objective = given.finer(factor) if index else given
-        labels = optimise(search, short_plan, None, lambda fraction: None)
+        labels = optimise(search, short_plan, None, lambda fraction: None) if index else free
         probe = Probe(factor, search.objective, _count(search, labels, wanted), labels)
         report((index + 1) / MAX_PROBES)
-        if wanted <= probe.n_clusters <= wanted + wanted // 10:
+        if wanted <= probe.n_clusters <= (wanted + wanted // 10 if index else math.inf):
             return probe.objective, [labels]
         if nearest is None or abs(probe.n_clusters - wanted) < 0.9 * abs(nearest.n_clusters - wanted):
             nearest, stalls = probe, 0

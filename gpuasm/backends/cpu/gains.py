@@ -12,21 +12,21 @@ from .jit import evaluate, helper, tracked
 
 @helper
 def count_totals(program: Any) -> int:
-    has_within, has_size = tracked(program)
+    has_within, has_size, _ = tracked(program)
     return 1 + has_within + has_size
 
 
 @helper
 def read_totals(program: Any, totals: Any, cluster: int) -> Any:
     """(within, volume, size), with 0 for those not tracked."""
-    has_within, has_size = tracked(program)
+    has_within, has_size, _ = tracked(program)
     row = advance(totals, cluster * count_totals(program))
     return np.int64(row[1] if has_within else 0), np.int64(row[0]), np.int64(row[1 + has_within] if has_size else 0)
 
 
 @helper
 def add_totals(program: Any, totals: Any, cluster: int, within: int, volume: int, size: int) -> None:
-    has_within, has_size = tracked(program)
+    has_within, has_size, _ = tracked(program)
     row = cluster * count_totals(program)
     atomic_add(totals, row, volume)
     if has_within:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -25,6 +24,8 @@ from .. import kernel_store
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 helper: Callable[[Any], Any] = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+routine: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, **_OPTIONS)  # a helper that is not inlined
 
 kernels_in_use: list[Any] = []  # what `gpuasm.precompile` stores
 
@@ -103,9 +104,8 @@ class ProgramType(types.Dummy):
     """A type for each formula, so that Numba inlines it and can still cache the kernel."""
 
     def __init__(self, program: Program) -> None:
-        self.source = program.python
-        self.tracks = (program.tracks_within, program.tracks_size)
-        super().__init__(f"Program{_digest(f'{self.source}{self.tracks}')}")
+        self.program = program
+        super().__init__(f"Program{_digest(repr(program))}")
 
 
 register_model(ProgramType)(models.OpaqueModel)
@@ -128,18 +128,16 @@ def evaluate(program: Any, within: float, volume: float, size: float, constants:
 
 
 def tracked(program: Any) -> Any:
-    """(tracks_within, tracks_size), known at compile time. Only kernels call this."""
+    """(tracks_within, tracks_size, pruning), known at compile time. Only kernels call this."""
 
 
 @overload(evaluate, jit_options={"forceinline": True, "error_model": "numpy"}, strict=False)
 def _evaluate(program: Any, within: Any, volume: Any, size: Any, constants: Any) -> Any:
-    namespace: dict[str, Any] = {"math": math, "np": np, "__name__": __name__}
-    exec(program.source, namespace)
-    score = helper(namespace["score"])
+    score = helper(program.program.python({}))
     return lambda program, within, volume, size, constants: score(within, volume, size, constants)
 
 
 @overload(tracked, jit_options={"forceinline": True}, strict=False)
 def _tracked(program: Any) -> Any:
-    within, size = program.tracks
-    return lambda program: (within, size)
+    within, size, pruning = program.program.tracks_within, program.program.tracks_size, int(program.program.pruning)
+    return lambda program: (within, size, pruning)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...objectives import Pruning
 from ..interface import Phase
 from .gains import add_totals, count_totals, join_gain, joined_score, node_totals, read_totals, score, without
 from .hashing import batch_of, break_tie, mix
@@ -31,6 +32,7 @@ AWAKE = -1
 NONE = -1
 SCHEDULE, PROPOSE, ADMIT, APPLY = map(int, Phase)
 ALL_PHASES = SCHEDULE | PROPOSE | ADMIT | APPLY
+PRUNES_BY_LOOPS = int(Pruning.LOOPS)
 HUB_DEGREE = 2048
 NODES_PER_SHARE = 16
 LOWEST = -1.7976931348623157e308
@@ -150,12 +152,14 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
     rest = without(program, read_totals(program, moves.totals, own), mover, own_link)
     stay_gain = join_gain(formula, rest, mover, own_link)
 
-    # A link is worth most to a node that is alone, which bounds what any cluster can offer for it.
-    all_links = mover[1] - mover[0]
+    # No cluster offers more than `floor`, plus what its link would be worth to the node alone: see `Pruning`.
+    all_links, pruning = mover[1] - mover[0], tracked(program)[2]
     alone_gain = score(formula, *mover)
     floor = alone_gain if alone_gain > 0 else 0.0
+    if pruning == PRUNES_BY_LOOPS:
+        floor = alone_gain - score(formula, 0, mover[1], mover[2])
     most_gain = score(formula, mover[0] + 2 * all_links, mover[1], mover[2]) - alone_gain
-    links_per_gain = all_links / most_gain if most_gain > 0 else 0.0
+    links_per_gain = all_links / most_gain if pruning and most_gain > 0 else 0.0
     needed = as_link((stay_gain - floor) * links_per_gain * SAFETY, own_link)
     if all_links - own_link < needed:
         return own, own_link, own_link, needed - (all_links - own_link), cleared

@@ -47,6 +47,7 @@ class Variant(NamedTuple):
                 f"constexpr int N_CONSTANTS = {self.n_constants}, PROPOSAL_BYTES = {self.proposal_bytes};",
                 f"constexpr int TRACKS_WITHIN = {self.program.tracks_within:d};",
                 f"constexpr int TRACKS_SIZE = {self.program.tracks_size:d};",
+                f"constexpr int PRUNING = {self.program.pruning:d};",
                 f"#define SCORE {self.program.cuda}",
             ]
         return "\n".join([*lines, _inlined(f"{self.file}.cu", set())])

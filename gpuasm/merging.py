@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Partition
-from ..hierarchy import by_lowest_node
-from ..subgraphs import list_entries, running_total
-from .constrained import ConstrainedSearch
+from .backends import to_host
+from .backends.interface import Array, Partition
+from .hierarchy import by_lowest_node
+from .search import Search
+from .subgraphs import list_entries, running_total
 
 VOLUME, WITHIN, SIZE, FIXED = range(4)
 
 Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the smaller cluster of each link, and the link's gain
 
 
+def any_merge(sources: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    return np.ones(len(sources), bool)
+
+
 class ClusterGraph:
     """Clusters with their integer totals and links. One that has joined another keeps its index, with size 0."""
 
-    def __init__(self, search: ConstrainedSearch, labels: Array) -> None:
+    def __init__(self, search: Search, labels: Array) -> None:
         backend, level = search.backend, search.graph.level
         totals = backend.totals(level, labels, within=True, size=True)
         used = backend.xp.flatnonzero(totals[:, SIZE])
@@ -35,34 +40,37 @@ class ClusterGraph:
         self.ends, self.weights = np.empty((2, 0), np.int64), np.empty(0, np.int64)
         if level.n_entries:
             coarser = backend.contract(level, labels, Partition(labels, totals))
-            starts, ends, neighbours, weights = map(to_host, coarser.level[:4])
-            entries = list_entries(np, starts, ends)[0]
+            starts, ends = to_host(coarser.level.starts), to_host(coarser.level.ends)
+            entries = backend.asarray(list_entries(np, starts, ends)[0])
+            neighbours, weights = to_host(coarser.level.neighbours[entries]), to_host(coarser.level.weights[entries])
             indices = np.searchsorted(self.names, to_host(coarser.origins))
-            pairs = np.stack([np.repeat(indices, ends - starts), indices[neighbours[entries]]])
+            pairs = np.stack([np.repeat(indices, ends - starts), indices[neighbours]])
             once = pairs[0] < pairs[1]
-            self._set_links(pairs[:, once], weights[entries[once]].astype(np.int64))
+            self._set_links(pairs[:, once], weights[once].astype(np.int64))
 
     def _set_links(self, pairs: np.ndarray, weights: np.ndarray) -> None:
         """Add up repeated links, and sort them: the backends list them in any order."""
-        keys, inverse = np.unique(pairs.min(axis=0) * len(self.names) + pairs.max(axis=0), return_inverse=True)
-        self.ends, self.weights = np.stack(np.divmod(keys, len(self.names))), np.zeros(len(keys), np.int64)
-        np.add.at(self.weights, inverse, weights)
+        from scipy.sparse import coo_array
+
+        links = coo_array((weights, (pairs.min(axis=0), pairs.max(axis=0))), shape=(len(self.names),) * 2).tocsr()
+        self.ends, self.weights = np.array(links.tocoo().coords, np.int64), links.data
 
     def _scores(self, totals: np.ndarray) -> np.ndarray:
-        return self.search.scores_of(totals[:, :FIXED])
+        return self.search.scores(totals[:, :FIXED])
 
-    def too_small(self) -> np.ndarray:
-        """Which clusters break `min_size`. A smaller component is one cluster, unless fixed nodes divide it."""
-        small = np.zeros(len(self.names), bool)
-        small[self.ends] = self.sizes[self.ends] < self.search.min_size
-        if (anchored := small & (self.totals[:, FIXED] > 0)).any():
-            components = self.search.components
-            small[anchored] = np.bincount(components)[components[self.names[anchored]]] >= self.search.min_size
-        return small
+    def gains(self) -> np.ndarray:
+        """For each link, what merging its two clusters would gain."""
+        joined, scores = self.totals[self.ends[0]] + self.totals[self.ends[1]], self._scores(self.totals)
+        joined[:, WITHIN] += 2 * self.weights
+        return self._scores(joined) - scores[self.ends[0]] - scores[self.ends[1]]
 
-    def least_sizes(self) -> np.ndarray:
-        """The size below which each cluster would break `min_size`."""
-        return np.where(self.too_small(), self.search.min_size, np.minimum(self.sizes, self.search.min_size))
+    def fold(self, share: float) -> bool:
+        """Merge until about this share of the large clusters is left, and say whether any did."""
+        volumes, before = self.totals[np.unique(self.ends), VOLUME].astype(np.float64), self.count
+        if len(volumes):
+            n_left = round(share * math.fsum(volumes) ** 2 / math.fsum(volumes * volumes))
+            self.merge(any_merge, self.count - len(volumes) + max(2, n_left), self.search.max_size)
+        return self.count < before
 
     def merge(self, wanted: Wanted, down_to: int, max_size: int) -> None:
         """Make the wanted merges until none is left, or only `down_to` clusters are."""
@@ -84,11 +92,9 @@ class ClusterGraph:
     def _choose(self, wanted: Wanted, at_most: int, max_size: int) -> tuple[np.ndarray, np.ndarray]:
         """Clusters, and the larger neighbours that they join."""
         sources, targets = np.where(self.sizes[self.ends[0]] < self.sizes[self.ends[1]], self.ends, self.ends[::-1])
-        joined = self.totals[sources] + self.totals[targets]
-        joined[:, WITHIN] += 2 * self.weights
-        scores = self._scores(self.totals[np.concatenate([sources, targets])]).reshape(2, -1)
-        gains = self._scores(joined) - scores[0] - scores[1]
-        links = np.flatnonzero(wanted(sources, gains) & (joined[:, SIZE] <= max_size) & (joined[:, FIXED] <= 1))
+        gains, fixed = self.gains(), self.totals[:, FIXED]
+        allowed = (self.sizes[sources] + self.sizes[targets] <= max_size) & (fixed[sources] + fixed[targets] <= 1)
+        links = np.flatnonzero(wanted(sources, gains) & allowed)
         links = links[np.lexsort((self._draws[sources[links]], -gains[links]))]
         links = links[np.sort(np.unique(sources[links], return_index=True)[1])][:at_most]
         sources, targets, ranks = sources[links], targets[links], np.arange(len(links))
@@ -100,11 +106,10 @@ class ClusterGraph:
         clear = np.flatnonzero((ranks < receiving[sources]) & (ranks < leaving[targets]))
         clear = clear[np.argsort(targets[clear], kind="stable")]
         sources, targets = sources[clear], targets[clear]
-        size, fixed = (
-            self.totals[targets, column] + totals_in_runs(targets, self.totals[sources, column])
-            for column in (SIZE, FIXED)
-        )
-        fits = (size <= max_size) & (fixed <= 1)
+        added_size, added_fixed = (totals_in_runs(targets, column[sources]) for column in (self.sizes, fixed))
+        # A cluster that has doubled is no longer the one whose gains were worked out.
+        fits = (self.sizes[targets] + added_size <= max_size) & (added_size <= self.sizes[targets])
+        fits &= fixed[targets] + added_fixed <= 1
         return sources[fits], targets[fits]
 
     def numbers(self) -> np.ndarray:
@@ -112,7 +117,7 @@ class ClusterGraph:
         return self.leaders[np.searchsorted(self.names, to_host(self.labels))]
 
     def merged_labels(self) -> Array:
-        """The nodes' labels after the merges, still by lowest node."""
+        """The nodes' labels after the merges: the lowest of those that merged."""
         renamed = np.zeros(len(self.labels), np.int32)
         renamed[self.names] = self.names[by_lowest_node(np, self.leaders)]
         return self.search.backend.asarray(renamed)[self.labels]
@@ -124,8 +129,7 @@ def totals_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     return totals[1:] - totals[np.searchsorted(keys, keys)]
 
 
-def first_of_each(keys: np.ndarray, costs: np.ndarray, quotas: np.ndarray, sizes: Array = None) -> np.ndarray:
-    """The positions of the cheapest items with each key, up to a total size of `quotas[key]`. The default size is 1."""
+def first_of_each(keys: np.ndarray, costs: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """The positions of the `quotas[key]` cheapest items with each key."""
     order = np.lexsort((costs, keys))
-    totals = totals_in_runs(keys[order], np.ones(len(keys), np.int64) if sizes is None else sizes[order])
-    return order[totals <= quotas[keys[order]]]
+    return order[totals_in_runs(keys[order], np.ones(len(keys), np.int64)) <= quotas[keys[order]]]
