@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 import os
+from dataclasses import replace
 from functools import cached_property
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -15,9 +16,10 @@ from .backends import memory, on_gpu, to_host
 from .backends.blocks import BlockedBackend
 from .backends.faults import GpuAttempt
 from .backends.interface import Backend, Rows
-from .dask import client_for, is_dask_frame, is_parquet_folder, workers_can_read
+from .dask import client_for, is_dask_frame, workers_can_read
 from .fixed_point import Encoded, encode
 from .inputs import to_source
+from .inputs.advice import advising_on, offering
 from .inputs.columns import Column
 from .inputs.forms import Compressed, Entries, Meaning, Source, plural
 from .inputs.placing import Placed, place
@@ -38,8 +40,10 @@ class Graph:
         backend: "auto", "cuda" or "cpu".
         symmetrize: "max", "mean" or "sum" of each pair's two directions. Without it, edges add up
             and an asymmetric matrix is refused.
-        source, target: A table's columns, by name or position. The default is the usual names, else the first two.
+        source, target: A table's columns, by name or position. By default their names and values tell.
         weight: The column or attribute that holds the weights. True finds it; False or None ignores weights.
+        loops: Whether to keep the entries that link a node to itself. The default keeps them, but for the diagonal
+            of ones in a matrix of correlations or similarities.
         gpu_memory: The most bytes to use on the GPU; by default, what is free. A graph that needs more stays
             on the host: "cuda" streams its rows to the GPU in blocks, and "auto" takes the CPU.
         client: A Dask client. The rows are then spread over its workers, and calls on this graph run there.
@@ -63,29 +67,47 @@ class Graph:
         source: Column | None = None,
         target: Column | None = None,
         weight: Column | bool | None = True,
+        loops: bool | None = None,
         gpu_memory: float | None = None,
         client: Any = None,
     ) -> None:
         host = data._host if isinstance(data, Graph) else None
         client = client_for(data, client) or (host and host.client)
-        check_options(backend if client is None else "auto", symmetrize)
+        check_options(backend if client is None else "auto", symmetrize, loops)
         if gpu_memory is not None and not (isinstance(gpu_memory, Real) and gpu_memory > 0):
             raise ValueError(f"gpu_memory must be a positive number of bytes, not {gpu_memory!r}")
         weight = False if weight is None else weight
-        if client is not None:
-            if gpu_memory is not None:
-                raise ValueError("gpu_memory does not apply with a client: each worker uses what is free on its GPU")
-            self._spread(client, data, backend, symmetrize, source, target, weight)
-            return
+        if client is not None and gpu_memory is not None:
+            raise ValueError("gpu_memory does not apply with a client: each worker uses what is free on its GPU")
+        options: dict[str, Any]
+        options = {"symmetrize": symmetrize, "source": source, "target": target, "weight": weight, "loops": loops}
+        given = {name: value for name, value in options.items() if value is not (True if name == "weight" else None)}
+        with advising_on(data, given, client):
+            if client is None:
+                self._place(data, backend, gpu_memory, **given)
+            else:
+                self._spread(client, data, backend, given)
+
+    def _place(
+        self,
+        data: Any,
+        backend: str,
+        gpu_memory: float | None,
+        symmetrize: str | None = None,
+        source: Column | None = None,
+        target: Column | None = None,
+        weight: Column | bool = True,
+        loops: bool | None = None,
+    ) -> None:
         if is_dask_frame(data):
             data = data.compute()
         if isinstance(data, str | os.PathLike):
             from .io import ReadOptions, load
 
-            format_name = "parquet" if is_parquet_folder(data) else None
-            found = load(data, ReadOptions(format=format_name, source=source, target=target, weight=weight))
+            found = load(data, ReadOptions(source=source, target=target, weight=weight))
         else:
             found = to_source(data._as_source() if isinstance(data, Graph) else data, source, target, weight)
+        found = found if loops is None else replace(found, loops=loops)
         indices = found.sources if isinstance(found, Entries) else found.neighbours  # type: ignore[attr-defined]
         self.from_gpu: bool = data.from_gpu if isinstance(data, Graph) else on_gpu(indices)
         n_entries = _expected_entries(found, indices.size)
@@ -120,16 +142,7 @@ class Graph:
         placed = Placed(blocks.rows, blocks.survey(blocks.rows), blocks.lightest, blocks.heaviest, nodes, notes)
         self._adopt(blocks, placed, blocks.weight_sum)
 
-    def _spread(
-        self,
-        client: Any,
-        data: Any,
-        backend: str,
-        symmetrize: str | None,
-        source: Column | None,
-        target: Column | None,
-        weight: Column | bool,
-    ) -> None:
+    def _spread(self, client: Any, data: Any, backend: str, given: dict[str, Any]) -> None:
         """Build the graph on a cluster. This object keeps only what is known by node."""
         from .dask.hosting import Host
         from .dask.stand_in import Elsewhere, RemoteBackend
@@ -137,14 +150,13 @@ class Graph:
 
         check_backend_name(backend)
         origin: Table | Graph
-        is_as_given = (symmetrize, source, target) == (None, None, None) and weight is True
         if workers_can_read(data):  # their working folder may be another
-            origin = Table(data if is_dask_frame(data) else os.path.abspath(data), source, target, weight, symmetrize)
-        elif isinstance(data, Graph) and is_as_given:
+            origin = Table(data if is_dask_frame(data) else os.path.abspath(os.path.expanduser(data)), **given)
+        elif isinstance(data, Graph) and not given:
             origin = data._host.origin if data._host else data
         else:
             whole = data._as_source() if isinstance(data, Graph) else data
-            origin = Graph(whole, "cpu", symmetrize=symmetrize, source=source, target=target, weight=weight)
+            origin = Graph(whole, "cpu", **given)
         self._host = host = Host(client, origin, backend)
         try:
             summary = host.spread()
@@ -187,13 +199,16 @@ class Graph:
         n_nodes: int | None = None,
         backend: str = "auto",
         symmetrize: str | None = None,
+        loops: bool | None = None,
     ) -> Graph:
         """A graph from sequences of equal length, on the host or the GPU.
 
         The nodes are the ids that occur, sorted. With `n_nodes` they are 0 to `n_nodes` − 1, isolated ones included.
         """
         n_nodes = None if n_nodes is None else operator.index(n_nodes)
-        return cls(from_columns(sources, targets, weights, n_nodes), backend, symmetrize=symmetrize)
+        with offering():  # it has no `weight` option
+            edges = replace(from_columns(sources, targets, weights, n_nodes), loops=None)
+            return cls(edges, backend, symmetrize=symmetrize, loops=loops)
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -238,15 +253,18 @@ def as_graph(data: Any, backend: str = "auto") -> Graph:
     """`data` as a `Graph` on the backend named. With "auto", a `Graph` stays where it is."""
     if isinstance(data, Graph) and backend in ("auto", data.backend.name):
         return data
-    return Graph(data, backend)
+    with advising_on(data):
+        return Graph(data, backend)
 
 
-def check_options(backend: str, symmetrize: str | None) -> None:
+def check_options(backend: str, symmetrize: str | None, loops: bool | None) -> None:
     """Refuse a bad option before a large file is read."""
     if backend != "auto":
         backends.select(backend, 0)
     if symmetrize is not None and symmetrize not in RULES:
         raise ValueError(f"symmetrize must be one of {', '.join(map(repr, RULES))}, not {symmetrize!r}")
+    if loops is not None and not isinstance(loops, bool):
+        raise TypeError(f"loops must be True, False or None, not {loops!r}")
 
 
 def check_backend_name(backend: str) -> None:

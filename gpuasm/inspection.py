@@ -71,7 +71,7 @@ def cluster_graph(result: Clustering) -> Graph:
     members = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape=(len(labels), count))
     links = csr_array((weights, labels.take(neighbours), offsets), shape=members.shape)  # the product adds up repeats
     matrix = members.T.tocsr() @ links
-    return Graph((matrix + matrix.T) / 2)
+    return Graph((matrix + matrix.T) / 2, loops=True)
 
 
 @beside_the_rows

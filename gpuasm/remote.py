@@ -11,6 +11,7 @@ from .backends import to_gpu
 from .clustering import Clustering
 from .dask import client_for, workers_can_read
 from .graph import Graph, as_graph, check_backend_name
+from .inputs.advice import advising_on
 from .progress import Report, reporting
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -26,9 +27,10 @@ def graph_for(data: Any, backend: str, client: Any) -> Graph:
         return as_graph(data, backend)
     check_backend_name(backend)
     if workers_can_read(data):
-        return Graph(data, backend, client=client)
+        with advising_on(data, client=client):
+            return Graph(data, backend, client=client)
     if not isinstance(data, Graph):
-        return Graph(data, "cpu")
+        return as_graph(data, "cpu")
     if data._host is None:
         return data
     return as_graph(data, backend) if data._host.client is client else Graph(data, backend, client=client)

@@ -2,6 +2,7 @@
 
 import io
 import math
+import re
 from collections import defaultdict
 from itertools import pairwise
 from pathlib import Path
@@ -12,6 +13,7 @@ import pytest
 import gpuasm
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
+AWKWARD = Path(__file__).parent / "awkward"
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public graphs in ../shared are absent")
 
 # Two triangles and a bridge. The ids sort differently as text and as numbers.
@@ -62,3 +64,16 @@ def symmetric_matrix(seed=0, side=9):
 
 def read_text(text, **options):
     return gpuasm.read(io.BytesIO(text.encode() if isinstance(text, str) else text), **options)
+
+
+def advice_in(message):
+    """What an error tells its reader to use, word for word."""
+    found = re.findall(r", use (.+?)(?=\. (?:If|For|To) |$)", str(message), re.MULTILINE)
+    return [advice for advice in found if "=" in advice or advice.startswith("--")]
+
+
+def followed(call, advice, **names):
+    """The outcome of a call once its maker has copied some advice into it."""
+    if advice.startswith("gpuasm."):
+        return eval(advice, {"gpuasm": gpuasm, **names})
+    return call(**eval(f"dict({advice})"))

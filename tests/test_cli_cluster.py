@@ -101,7 +101,7 @@ def test_escapes_are_reported_and_undone(run, tmp_path):
         ("cluster edges.csv --scale big", "--scale must be a number"),
         ("cluster edges.csv --effort huge", "effort"),
         ("cluster edges.csv --backend tpu", "backend"),
-        ("cluster edges.csv --weight mass", "--weight 'mass' is no column"),
+        ("cluster edges.csv --weight mass", '--weight "mass" is no column'),
         ("cluster edges.csv --format metis", '--format "edges"'),
         ("cluster edges.csv -o labels.xlsx", "cannot tell the format"),
         ("cluster edges.csv -o absent/labels.csv", "no folder absent"),

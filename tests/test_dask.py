@@ -55,7 +55,7 @@ def test_bad_requests(client, folder, tmp_path):
         gpuasm.cluster(MATRIX, client="tcp://127.0.0.1:8786")
     with pytest.raises(ValueError, match="on a Dask cluster, backend must be"):
         gpuasm.cluster(MATRIX, backend="gpu", client=client)
-    with pytest.raises(ValueError, match="'caller' is no column"):
+    with pytest.raises(ValueError, match='"caller" is no column'):
         gpuasm.Graph(folder, source="caller", client=client)
     with pytest.raises(FileNotFoundError, match="Every worker must see the table"):
         gpuasm.cluster(tmp_path / "absent.parquet", client=client)

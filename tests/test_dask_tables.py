@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from dask_support import assert_builds_the_same, edge_table, write_parts
+from input_support import advice_in, followed
 from sample_graphs import planted
 
 import gpuasm
@@ -26,6 +27,8 @@ def tables():
     messy["w"] = random.choice([0, 0.1, 0.7, 3], len(messy))
     last = plain.source == plain.source.max()
     names = plain.astype({"source": str, "target": str})
+    selves = pd.DataFrame({"source": (ids := np.union1d(plain.source, plain.target)), "target": ids, "weight": 1.0})
+    similar = pd.concat([plain.assign(weight=plain.weight / 64), selves], ignore_index=True)
     return {
         "repeats, loops and zeros": (messy, {}),
         "the mean": (messy, {"symmetrize": "mean"}),
@@ -40,6 +43,15 @@ def tables():
         "one name among them": (names.assign(target=np.where(last, "007", names.target)), {}),
         "categories": (names.assign(source=("n" + names.source).astype("category")), {}),
         "only zeros": (plain.assign(weight=0), {}),
+        "names that the values must confirm": (
+            plain.set_axis(["hero", "ally", "n_scenes"], axis=1).assign(at=1.6e9 + plain.source, kind="x"),
+            {},
+        ),
+        "both ends in one column": (pd.DataFrame({"name": names.source + " (pp) " + names.target}), {}),
+        "two sides": (plain.assign(target=plain.target + 10**6).set_axis(["user", "item", "rating"], axis=1), {}),
+        "similarities": (similar, {}),
+        "similarities with their loops": (similar, {"loops": True}),
+        "no loops": (messy, {"loops": False}),
         "no rows": (plain[:0], {}),
     }
 
@@ -52,7 +64,9 @@ def test_parquet_gives_the_graph_of_one_machine(client, tmp_path, case):
         assert_builds_the_same(client, folder, folder, **options)
 
 
-@pytest.mark.parametrize("case", ["named columns", "one name among them"])
+@pytest.mark.parametrize(
+    "case", ["named columns", "one name among them", "names that the values must confirm", "both ends in one column"]
+)
 def test_so_does_a_dask_frame(client, case):
     table, options = tables()[case]
     frame = dd.from_pandas(table, npartitions=5)
@@ -76,5 +90,54 @@ def test_the_errors_of_one_machine(client, tmp_path, column, values):
     with pytest.raises(ValueError, match=r"weight|no target") as expected:
         gpuasm.Graph(table)
     with pytest.raises(ValueError, match=r"weight|no target") as found:
-        gpuasm.cluster(write_parts(table, tmp_path / "edges"), client=client)
+        gpuasm.Graph(write_parts(table, tmp_path / "edges"), client=client)
     assert str(found.value) == f"{tmp_path / 'edges'}: {expected.value}"
+
+
+REFUSED = {
+    "an unknown measure": lambda table: table.rename(columns={"weight": "lift"}),
+    "a clock first": lambda table: pd.DataFrame({0: 20 * table.index, 1: table.source, 2: table.target}).rename(
+        columns="c{}".format
+    ),
+    "two sides": lambda table: table.set_axis(["user", "item", "rating"], axis=1),
+    "features": lambda table: pd.DataFrame(np.ones((1200, 8))).rename(columns="gene{}".format),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_the_refusals_of_one_machine(client, tmp_path, case):
+    table = REFUSED[case](edge_table())
+    with pytest.raises(ValueError, match="column  0") as expected:
+        gpuasm.Graph(table)
+    for data, blamed in ((write_parts(table, tmp_path / "e"), f"{tmp_path / 'e'}: "), (dd.from_pandas(table, 3), "")):
+        with pytest.raises(ValueError, match="column  0") as found:
+            gpuasm.Graph(data, client=client)
+        assert str(found.value) == f"{blamed}{expected.value}"
+
+
+def test_advice_to_cluster_keeps_the_graph_on_the_workers(client, tmp_path):
+    table = edge_table()
+    for data in (
+        write_parts(REFUSED["an unknown measure"](table), tmp_path / "e"),
+        dd.from_pandas(REFUSED["an unknown measure"](table), 3),
+    ):
+        with pytest.raises(ValueError, match="whether to weigh") as refusal:
+            gpuasm.cluster(data, client=client)
+        graph = followed(None, advice_in(refusal.value)[0], data=data, client=client)
+        assert graph.in_blocks
+        assert graph.encoded.total == gpuasm.Graph(table).encoded.total
+
+
+def test_a_matrix_is_not_taken_for_edges(client):
+    matrix = pd.DataFrame(1 - np.eye(3), columns=list("pqr")).assign(gene=list("pqr"))[["gene", *"pqr"]]
+    with pytest.raises(ValueError, match=r"adjacency matrix.*as a pandas table"):
+        gpuasm.Graph(dd.from_pandas(matrix, 2), client=client)
+    assert gpuasm.Graph(matrix, client=client).n_edges == 3
+
+
+def test_a_path_may_start_with_a_tilde_and_dask_may_have_written_it(client, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    dd.from_pandas(edge_table()[["source", "target"]], 3).to_parquet(tmp_path / "edges")
+    assert_builds_the_same(client, "~/edges", "~/edges")
+    assert gpuasm.read("~/edges").notes[1] == "source is 'source', target is 'target', no weights"

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import subprocess
 import sys
 
 import numpy as np
@@ -12,6 +13,7 @@ import scipy.sparse as sp
 from input_support import EDGES, SHARED, both_ends, entries, needs_shared, read_text, symmetric_matrix
 
 import gpuasm
+from gpuasm.inputs.checks import BYTES_PER_NODE
 
 MATRIX = symmetric_matrix()
 
@@ -58,6 +60,7 @@ def test_parquet_file_and_folder(tmp_path):
     assert entries(gpuasm.Graph(tmp_path / "parts.parquet")) == both_ends(EDGES)
     with pytest.raises(ValueError, match="cannot read this as Parquet"):
         read_text((tmp_path / "whole").read_bytes()[:-20])
+    (tmp_path / "notes.txt").write_text("1 2\n")
     with pytest.raises(ValueError, match="this is a folder"):
         gpuasm.read(tmp_path)
 
@@ -217,7 +220,7 @@ def test_h5ad(convert, tmp_path):
     assert (dense(graph) == MATRIX).all()
     assert graph.nodes.tolist() == [f"cell-{9 - at}" for at in range(9)]
     assert (dense(gpuasm.read(path, key="dense")) == 2 * MATRIX).all()
-    with pytest.raises(ValueError, match="Choose one of connectivities, dense"):
+    with pytest.raises(ValueError, match=r'key="connectivities".*key="dense"'):
         gpuasm.read(path, key="knn")
     with pytest.raises(ValueError, match=r"cannot read this as \.h5ad"):
         read_text(path.read_bytes()[:1000])
@@ -228,3 +231,42 @@ def test_a_missing_library_gives_the_install_command(module, format, monkeypatch
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=f"pip install {module}"):
         read_text(gml(), format=format)
+
+
+def test_h5ad_follows_the_key_that_scanpy_recorded(tmp_path):
+    path = tmp_path / "cells.h5ad"
+    write_h5ad(path, sp.csr_array(MATRIX))
+    with pytest.importorskip("h5py").File(path, "a") as data:
+        data["uns/neighbors/connectivities_key"] = "dense"
+    assert (dense(gpuasm.read(path)) == 2 * MATRIX).all()
+    assert (dense(gpuasm.read(path, key="connectivities")) == MATRIX).all()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 64])
+def test_reading_parquet_leaves_arrows_threads_alone(threads, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuasm.io.parquet.available_cores", lambda: threads)
+    table = pa.table(dict(zip(("src", "dst", "w"), zip(*EDGES, strict=True), strict=True)))
+    pq.write_table(table, tmp_path / "whole", row_group_size=2)
+    pq.write_table(table[:0], tmp_path / "empty")
+    pq.write_to_dataset(table, tmp_path / "parts", ["src"])
+    before = pa.cpu_count()
+    pa.set_cpu_count(5)
+    try:
+        assert entries(gpuasm.read(tmp_path / "whole")) == entries(gpuasm.read(tmp_path / "parts")) == both_ends(EDGES)
+        assert gpuasm.read(tmp_path / "empty").n_nodes == 0
+        assert pa.cpu_count() == 5
+    finally:
+        pa.set_cpu_count(before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory in /proc")
+def test_the_node_limit_allows_what_isolated_nodes_take_to_cluster():
+    script = """
+import scipy.sparse as sp, gpuasm
+def peak(n):
+    gpuasm.cluster(sp.coo_array(([1.0], ([0], [1])), shape=(n, n)), backend="cpu", effort="fast")
+    return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+print((-peak(3_000_000) + peak(6_000_000)) / 3_000_000)
+"""
+    used = float(subprocess.check_output([sys.executable, "-c", script]))
+    assert 0.6 * BYTES_PER_NODE < used < 1.25 * BYTES_PER_NODE

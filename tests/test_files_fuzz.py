@@ -28,6 +28,20 @@ SAMPLES = {
         'attr.type="double"/><graph edgedefault="undirected"><node id="a"/><node id="b"/>'
         '<edge source="a" target="b"><data key="w">2</data></edge></graph></graphml>'
     ],
+    "gexf": [
+        '<gexf><graph defaultedgetype="directed"><attributes class="edge"><attribute id="0" title="weight"/>'
+        '</attributes><nodes><node id="a"/><node id="b"/></nodes><edges><edge source="a" target="b" weight="2"/>'
+        '<edge source="b" target="a" type="undirected"><attvalues><attvalue for="0" value="1"/></attvalues></edge>'
+        "</edges></graph></gexf>"
+    ],
+    "json": [
+        '{"nodes": [{"id": "a"}, {"id": 2}], "links": [{"source": "a", "target": 2, "weight": 0.5}]}',
+        '{"nodes": [{"name": "a"}, {}], "links": [{"source": 0, "target": 1, "value": 1}]}',
+        '[{"from": 1, "to": 2, "w": 1}, {"from": 2, "to": 3, "w": 2}]',
+    ],
+    "sif": ["a pp b c\nd\n", "source\ttype\ttarget\na b\tpp\tc\n"],
+    "adjlist": ["# c\n1 2 3\n2\n", 'a: b, "c d"\nb: a\n'],
+    "matrix": [",a,b,c\na,0,1,0.5\nb,1,NA,\nc,0.5,,0\n", "0 1\n1 0\n"],
     "labels": [
         "node,cluster\n1,a\n2,'=b\n",
         "0\n1\n",
@@ -60,7 +74,7 @@ def damage(text, rng):
 
 @pytest.mark.parametrize("format", SAMPLES)
 def test_damaged_files(format):
-    if format in ("gml", "pajek", "graphml"):
+    if format in ("gml", "pajek"):
         pytest.importorskip("igraph")
     rng, outcomes = random.Random(format), set()
     for _ in range(ROUNDS):

@@ -181,7 +181,7 @@ def test_partitioning_does_not_matter():
         (["a", "b", "time"], {"weight": "TIME"}, True),
         (["a", "b", "time"], {"weight": 2}, True),
         (["a", "b", "weight"], {"weight": False}, False),
-        (["a", "b", "source"], {"source": "a", "target": 1}, True),
+        (["a", "b", "source"], {"source": "a", "target": 1, "weight": "source"}, True),
     ],
 )
 def test_choice_of_columns(names, options, weighted):
@@ -196,7 +196,7 @@ def test_an_edge_id_or_a_weight_is_not_taken_for_a_node():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"weight": "w"}, "weight='w' is no column: the columns are 'a', 'b'"),
+        ({"weight": "w"}, "weight=\"w\" is no column: the columns are 'a', 'b'"),
         ({"source": "a", "target": 0}, "different"),
     ],
 )
@@ -243,7 +243,7 @@ def test_networkx_direction_loops_and_attributes():
     assert entries(Graph(loop.to_directed())) == entries(Graph(loop))
     directed = nx.DiGraph([(1, 2, {"calls": 2}), (2, 1, {"calls": 3}), (2, 3, {"calls": 1})])
     assert entries(Graph(directed, weight="calls")) == both_ends([(1, 2, 5), (2, 3, 1)])
-    with pytest.raises(ValueError, match="'cals' is no attribute"):
+    with pytest.raises(ValueError, match='"cals" is no attribute'):
         Graph(directed, weight="cals")
     with pytest.raises(ValueError, match=r"edge \('a', 'b'\) has the weight nan"):
         Graph(nx.Graph([("a", "b", {"weight": float("nan")})]))

@@ -78,7 +78,7 @@ def test_asymmetry_by_rounding_gives_the_mean():
 
 @pytest.mark.parametrize("convert", [np.array, sp.csr_array, sp.csc_array])
 def test_true_asymmetry_names_an_entry_and_the_remedy(convert):
-    with pytest.raises(ValueError, match=r'\(1, 2\) is 3 but entry \(2, 1\) is 0.*symmetrize="max", "mean" or "sum"'):
+    with pytest.raises(ValueError, match=r'\(1, 2\) is 3 but entry \(2, 1\) is 0.*symmetrize="max".*"mean".*"sum"'):
         Graph(convert([[0, 1, 0], [1, 0, 3], [0, 0, 0]]))
 
 

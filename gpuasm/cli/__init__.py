@@ -11,10 +11,12 @@ import typer
 
 from .. import __version__
 from ..backends import BackendError
+from ..inputs.advice import InputError, spelling
 from .axioms import axioms
 from .cluster import cluster
 from .info import info
 from .score import score
+from .summary import as_flags
 from .sweep import sweep
 
 app = typer.Typer(
@@ -47,12 +49,15 @@ app.command()(info)
 
 
 def main() -> None:
-    """Run the command line. A fault in the input is one line and exit status 1, and a warning is one line."""
+    """Run the command line. A fault in the input is a message and exit status 1, and a warning is one line."""
     warnings.formatwarning = lambda message, *_, **__: f"gpuasm: warning: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows it is in a code page, which lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="gpuasm")
+        with spelling(as_flags):
+            app(prog_name="gpuasm")
+    except InputError as error:
+        sys.exit(f"gpuasm: {error}")
     except (ValueError, TypeError, OSError, ImportError, MemoryError, BackendError) as error:
         message = " ".join([str(error), *getattr(error, "__notes__", ())])
         sys.exit(f"gpuasm: {' '.join(message.split())}")

@@ -16,6 +16,7 @@ from ..backends import to_host
 from ..cugraph_leiden import placement
 from ..efforts import plan_for
 from ..graph import Graph
+from ..inputs.advice import offering
 from ..inputs.forms import plural
 from ..io.writing import file_status, would_change, write_labels
 from ..io.writing import output_format as choose_format
@@ -35,7 +36,7 @@ from .options import (
     with_groups,
 )
 from .reading import connect
-from .summary import facts, graph_rows, naming_flags, objective_rows, show, status
+from .summary import facts, graph_rows, objective_rows, show, status
 
 SIZES_SHOWN = 8
 
@@ -85,14 +86,15 @@ def cluster(
 
     client = connect(context, scheduler, workers)
     started = time.perf_counter()
-    with naming_flags(), status("Reading the graph"):
+    with status("Reading the graph"):
         graph = read(file, backend=backend if client else placement(backend), threads=threads, client=client)
     steering: dict[str, Any] = limits._asdict()
     start_notes: tuple[str, ...] = ()
     if initial is not None:
         from ..io.labels import read_labels
 
-        steering["initial"], start_notes = read_labels(initial, graph.nodes, escape=escape, allow_new=True)
+        with offering():  # the reading options are the graph's
+            steering["initial"], start_notes = read_labels(initial, graph.nodes, escape=escape, allow_new=True)
         if output is not None:
             _protect_start(output, initial, graph, escape)
     loaded = time.perf_counter()

@@ -83,13 +83,19 @@ def read_options(
     weight: Annotated[str | None, _reading(help="The weight column or attribute.")] = None,
     unweighted: Annotated[bool, _reading("--unweighted", help="Ignore the weights.")] = False,
     symmetrize: Annotated[str | None, _reading(help="Take the max, mean or sum of an edge's two directions.")] = None,
+    loops: Annotated[
+        bool | None,
+        _reading("--loops/--no-loops", help="Keep loops (default: all but a similarity matrix's diagonal of ones)."),
+    ] = None,
     separator: Annotated[str | None, _reading(help="One character, or tab, or space for any run of blanks.")] = None,
     header: Annotated[bool | None, _reading("--header/--no-header", help="Whether a row names the columns.")] = None,
     decimal: Annotated[str | None, _reading(help="The decimal mark: . or ,")] = None,
     comment: Annotated[str | None, _reading(help="The characters that start a comment line (default: #%).")] = None,
     skip_rows: Annotated[int, _reading(help="Lines to skip at the top.")] = 0,
     encoding: Annotated[str, _reading(help="The text's encoding, such as cp1252 or utf-16.")] = "utf-8",
-    key: Annotated[str | None, _reading(help="The matrix in an .h5ad file's obsp (default: connectivities).")] = None,
+    key: Annotated[
+        str | None, _reading(help="The sheet of an .xlsx file, or the matrix in an .h5ad file's obsp.")
+    ] = None,
 ) -> Callable[..., Graph]:
     """`read_graph` with these options filled in."""
     options = dict(locals())

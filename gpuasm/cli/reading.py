@@ -6,12 +6,11 @@ from typing import Any
 
 from typer import Context
 
-from ..dask import WorkerError, is_parquet_folder, workers_can_read
+from ..dask import WorkerError, workers_can_read
 from ..graph import Graph, check_backend_name
+from ..inputs.advice import GRAPH_OPTIONS
 from ..io import read
 from ..io.options import ReadOptions
-
-_TABLE_OPTIONS = ("source", "target", "weight", "symmetrize")
 
 
 def connect(context: Context, scheduler: str | None, n_workers: int | None) -> Any:
@@ -39,14 +38,12 @@ def connect(context: Context, scheduler: str | None, n_workers: int | None) -> A
 
 def read_graph(file: str, *, backend: str, client: Any = None, threads: int | None = None, **options: Any) -> Graph:
     """`gpuasm.read`. With a client the workers read Parquet, and `backend` is theirs."""
-    if options["format"] is None and is_parquet_folder(file):
-        options["format"] = "parquet"
     if client is None:
         return read(file, backend=backend, threads=threads, **options)
     check_backend_name(backend)
     if options["format"] not in (None, "parquet") or not workers_can_read(file):
         return read(file, backend="cpu", threads=threads, **options)
-    for name in sorted(options.keys() - {"format", *_TABLE_OPTIONS}):
+    for name in sorted(options.keys() - {"format", *GRAPH_OPTIONS}):
         if options[name] != getattr(ReadOptions, name):
             raise ValueError(f"--{name.replace('_', '-')} does not apply to the parquet format")
-    return Graph(file, backend, client=client, **{name: options[name] for name in _TABLE_OPTIONS})
+    return Graph(file, backend, client=client, **{name: options[name] for name in GRAPH_OPTIONS})

@@ -11,6 +11,7 @@ from typer import Argument, Context, Option
 
 from .. import api
 from ..graph import Graph
+from ..inputs.advice import offering
 from ..objectives import Objective
 from .options import (
     AsJson,
@@ -24,7 +25,7 @@ from .options import (
     with_groups,
 )
 from .reading import connect
-from .summary import facts, graph_rows, naming_flags, objective_rows, show, status
+from .summary import facts, graph_rows, objective_rows, show, status
 
 
 @with_groups(objective=objective_options, read=read_options)
@@ -52,9 +53,9 @@ def score(
     if file == labels == "-":
         raise ValueError("only one of GRAPH and LABELS can come from standard input")
     client = connect(context, scheduler, workers)
-    with naming_flags(), status("Reading the graph and the labels"):
+    with status("Reading the graph and the labels"):
         graph = read(file, backend=backend, client=client)
-        try:
+        with offering(encoding="labels_encoding"):
             found = read_labels(
                 labels,
                 graph.nodes,
@@ -63,8 +64,6 @@ def score(
                 encoding=labels_encoding,
                 escape=escape,
             )
-        except ValueError as error:
-            raise ValueError(str(error).replace(" encoding=", " --labels-encoding=")) from None
     started = time.perf_counter()
     quality = api.quality(graph, found.codes, objective, backend=backend if client else "auto", client=client)
     n_clusters = int(found.codes.max(initial=-1)) + 1

@@ -5,34 +5,33 @@ from __future__ import annotations
 import dataclasses
 import json
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TextIO
 
 from ..graph import Graph
+from ..inputs.advice import Options
 from ..inputs.forms import plural
 from ..objectives import Objective
 from .options import OBJECTIVES
 
 Rows = list[tuple[str, Sequence[str]]]  # a heading and its lines
 
-_FLAGS = (
-    "format|source|target|weight|symmetrize|separator|decimal|comment|skip_rows|encoding|key|node_column|label_column"
-)
+
+def as_flags(options: Options) -> str:
+    """The library's options as they are typed here."""
+    return " ".join(_flag(name.replace("_", "-"), value) for name, value in options.items())
 
 
-@contextmanager
-def naming_flags() -> Iterator[None]:
-    """The library's errors advise keyword arguments; here those are flags."""
-    try:
-        yield
-    except ValueError as error:
-        message = str(error).replace("weight=False", "--unweighted").replace("header=False", "--no-header")
-        message = re.sub(
-            rf"(?<= )({_FLAGS})=([\"'\d]?)", lambda m: f"--{m[1].replace('_', '-')} {m[2]}".strip(), message
-        )
-        raise ValueError(message) from None
+def _flag(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return "--unweighted" if name == "weight" else f"--{'' if value else 'no-'}{name}"
+    if not isinstance(value, str):
+        return f"--{name} {value}"
+    # Every shell knows double quotes, but some characters are special inside them.
+    return f"--{name} {shlex.quote(value)}" if re.search(r'["$`!\\]', value) else f'--{name} "{value}"'
 
 
 @contextmanager

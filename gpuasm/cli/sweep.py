@@ -30,7 +30,7 @@ from .options import (
     with_groups,
 )
 from .reading import connect
-from .summary import facts, graph_rows, naming_flags, show, status
+from .summary import facts, graph_rows, show, status
 
 _PARAMETERS = {"adaptive": "scale", "fixed-scale": "scale", "normalized-cut": "penalty"}
 
@@ -86,7 +86,7 @@ def sweep(
     picture = None if plot is None else _picture(plot, file)
     objectives = _objectives(values, **objective)
     client = connect(context, scheduler, workers)
-    with naming_flags(), status("Reading the graph"):
+    with status("Reading the graph"):
         graph = read(file, backend=backend, threads=threads, client=client)
     started = time.perf_counter()
     found = sweeps.sweep(graph, objectives, seeds=seeds, effort=effort, backend=backend, threads=threads, client=client)

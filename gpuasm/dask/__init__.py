@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 from ..backends import BackendError
@@ -28,32 +27,11 @@ def is_dask_frame(data: Any) -> bool:
     return frames is not None and isinstance(data, frames.DataFrame)
 
 
-def is_parquet_folder(path: Any) -> bool:
-    """Whether the first file that Arrow would read in this folder is Parquet."""
-    if not isinstance(path, str | os.PathLike):
-        return False
-    for folder, folders, files in os.walk(os.fsdecode(path)):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "_")))
-        if parts := sorted(name for name in files if not name.startswith((".", "_"))):
-            return _starts_as_parquet(Path(folder, parts[0]))
-    return False
-
-
-def _starts_as_parquet(path: Path) -> bool:
-    if not path.is_file():  # reading from a pipe would use up its first bytes
-        return False
-    with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15"
-
-
 def workers_can_read(data: Any) -> bool:
     """Whether `data` is a table that the workers read in parts. Any other input is read by the client."""
-    if not isinstance(data, str | os.PathLike):
-        return is_dask_frame(data)
-    path = Path(data)
-    if path.suffix.lower() in (".parquet", ".pq") and not path.is_file():  # perhaps only the workers see it
-        return True
-    return _starts_as_parquet(path) or is_parquet_folder(path)
+    from ..io.parquet import is_parquet
+
+    return is_parquet(data) if isinstance(data, str | os.PathLike) else is_dask_frame(data)
 
 
 def client_for(data: Any, client: Any) -> Any:

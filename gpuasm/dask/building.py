@@ -15,6 +15,7 @@ from ..backends import to_host
 from ..backends.blocks import Block, Site
 from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of
 from ..graph import Graph
+from ..inputs import diagonal
 from ..inputs.forms import Entries, Meaning, plural
 from ..inputs.ids import from_numpy
 from ..inputs.placing import place
@@ -41,7 +42,13 @@ class Summary(NamedTuple):
 
 
 def build(
-    desk: Desk, assignments: Sequence[Assignment], rule: str | None, notes: tuple[str, ...], settings: Settings
+    desk: Desk,
+    assignments: Sequence[Assignment],
+    rule: str | None,
+    loops: bool | None,
+    if_shared: ValueError | None,
+    notes: tuple[str, ...],
+    settings: Settings,
 ) -> tuple[Summary, np.ndarray]:
     """The graph of a table, and its ids."""
     desk.ask([(loading.assign, [each for each in assignments if each.rank == rank]) for rank in range(len(desk.peers))])
@@ -49,10 +56,16 @@ def build(
     n_nodes = len(nodes)
     for peer in desk.peers:
         budget.check_fits(peer, len(desk.peers), n_nodes, 0)
-    census = reduce(Census.united, desk.stream(loading.number_edges, from_numpy(nodes)))
+    census = reduce(Census.united, desk.stream(loading.number_edges, from_numpy(nodes), if_shared is not None))
+    if if_shared is not None and census.sides.all(1).any():
+        raise if_shared
     _check_weights(census, nodes)
     n_rows, n_zeros = int(census.degrees.sum()) // 2, census.n_zeros
-    desk.ask_all(loading.deal_edges, _spans(desk, offsets_of(census.degrees), settings))
+    notes += (f"left out {plural(n_zeros, 'zero weight')}",) * bool(n_zeros)
+    keep_loops = not census.tally.is_similarity(int(np.count_nonzero(census.degrees))) if loops is None else loops
+    if not keep_loops:
+        n_rows, notes = n_rows - census.tally.loops, notes + diagonal.note(census.tally.loops, loops)
+    desk.ask_all(loading.deal_edges, _spans(desk, offsets_of(census.degrees), settings), keep_loops)
     del census
 
     verdicts = desk.ask_all(loading.build_blocks, n_nodes, rule)
@@ -63,7 +76,6 @@ def build(
     desk.ask_all(loading.finish, weight_type)
 
     summary = assemble(desk, n_nodes, weight_type, settings)
-    notes += (f"left out {plural(n_zeros, 'zero weight')}",) * bool(n_zeros)
     return summary._replace(notes=notes + _notes(summary, n_rows, rule, mutual, n_arcs)), nodes
 
 

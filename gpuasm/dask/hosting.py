@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
 
@@ -21,6 +22,8 @@ from ..backends.blocks.pieces import even_cuts
 from ..backends.faults import GpuError
 from ..backends.interface import Rows
 from ..graph import Graph
+from ..inputs.columns import Columns
+from ..inputs.sample import Sample
 from ..io.streams import blaming
 from ..progress import Report
 from . import WorkerError, WorkerLost, budget, building, jobs
@@ -28,7 +31,7 @@ from .building import Summary
 from .desk import Desk, Peer
 from .jobs import Job
 from .letters import Letter
-from .tables import Assignment, Table, list_row_groups, store_partition
+from .tables import Assignment, Table, first_of, list_row_groups, sample_partition, store_partition
 from .team import Errand, Team, check_connected, dropping, running_workers
 
 T = TypeVar("T")
@@ -201,17 +204,28 @@ class Host:
     def _build(self, team: Team, table: Table) -> tuple[Summary, np.ndarray]:
         is_path = isinstance(table.data, str | os.PathLike)
         with blaming(table.data) if is_path else nullcontext():
-            parts, notes = self._on_driver(team, list_row_groups, table) if is_path else self._store(team, table)
-            return self._on_driver(team, building.build, parts, table.symmetrize, notes, self.settings)
+            parts, chosen = self._on_driver(team, list_row_groups, table) if is_path else self._store(team, table)
+            notes = ("Parquet",) * is_path + (chosen.note,)
+            rules = table.symmetrize, table.loops, chosen.if_shared
+            return self._on_driver(team, building.build, parts, *rules, notes, self.settings)
 
-    def _store(self, team: Team, table: Table) -> tuple[list[Assignment], tuple[str, ...]]:
-        """Compute a DataFrame's partitions, each once, onto the workers' disks."""
-        empty = table.data._meta
-        names = list(empty.columns)
-        positions, note = table.choose(names, [empty.iloc[:, at] for at in range(len(names))])
-        frame = table.data
+    def _store(self, team: Team, table: Table) -> tuple[list[Assignment], Columns]:
+        """Compute a DataFrame's partitions onto the workers' disks."""
+        frame, names = table.data, list(table.data.columns)
+
+        @cache
+        def first_rows() -> list[tuple[str, ...]]:
+            """Only if the names leave a doubt, since it computes the first partition once more."""
+            heads = (dask.delayed(sample_partition, pure=False)(part) for part in table.data.to_delayed())
+            return first_of(
+                team.finish([Errand(self.client.compute(head, workers=team.addresses), None)])[0] for head in heads
+            )
+
+        chosen = table.choose(Sample(names, len(names), lambda at: [row[at] for row in first_rows()]))
+        positions = chosen.positions
         if len(set(names)) == len(names):  # so that Dask need not read the other columns
-            frame, positions = frame[[names[at] for at in positions]], list(range(len(positions)))
+            used = list(dict.fromkeys(positions))
+            frame, positions = frame[[names[at] for at in used]], list(map(used.index, positions))
         desks = {peer.address: peer.desk for peer in team.peers}
         stored = [dask.delayed(store_partition, pure=False)(part, positions, desks) for part in frame.to_delayed()]
         tasks = self.client.compute(stored, workers=team.addresses)
@@ -220,4 +234,4 @@ class Host:
         for desk, partition in team.finish([Errand(task, None) for task in tasks]):
             assignments.append(Assignment(partition, ranks[desk], first_row))
             first_row += partition.n_rows
-        return assignments, (note,)
+        return assignments, chosen

@@ -15,6 +15,7 @@ import pyarrow as pa
 from .. import backends
 from ..backends.blocks import Block
 from ..inputs.checks import MIN_WEIGHT
+from ..inputs.diagonal import Tally, tally
 from ..inputs.forms import Entries, Meaning
 from ..inputs.placing import place
 from . import budget
@@ -37,9 +38,17 @@ class Census(NamedTuple):
     degrees: np.ndarray  # with repeats
     n_zeros: int
     suspects: list[tuple[int, Edges]]  # by row: every edge that an error about the weights could name
+    tally: Tally
+    sides: np.ndarray  # if asked for: whether each node is some row's source, and some row's target
 
     def united(self, other: Census) -> Census:
-        return Census(self.degrees + other.degrees, self.n_zeros + other.n_zeros, self.suspects + other.suspects)
+        return Census(
+            self.degrees + other.degrees,
+            self.n_zeros + other.n_zeros,
+            self.suspects + other.suspects,
+            self.tally.united(other.tally),
+            self.sides | other.sides,
+        )
 
 
 class Verdict(NamedTuple):
@@ -87,10 +96,13 @@ def find_ids(desk: Desk) -> Ids:
     return ids.compacted()
 
 
-def number_edges(desk: Desk, nodes: Any) -> Census:
+def number_edges(desk: Desk, nodes: Any, two_sides: bool) -> Census:
     degrees, n_zeros, suspects = np.zeros(len(nodes), np.int64), 0, []
+    counts, sides = Tally(), np.zeros((len(nodes) * two_sides, 2), bool)
     for first_row, edges in numbered(batches(desk.loading.assignments), nodes):
         desk.check_wanted()
+        if two_sides:
+            sides[edges.ends, [0, 1]] = True
         if (weights := edges.weights) is not None:
             faults = ~np.isfinite(weights) | (weights < 0), weights, (weights > 0) & (weights < MIN_WEIGHT)
             rows = {int(fault.argmax()) for fault in faults}
@@ -100,19 +112,22 @@ def number_edges(desk: Desk, nodes: Any) -> Census:
             edges = edges._replace(weights=narrow if (narrow == weights).all() else weights)
             if not (positive := weights > 0).all():
                 edges, n_zeros = edges.take(np.flatnonzero(positive)), n_zeros + int((~positive).sum())
+        counts = counts.united(tally(np, edges.ends[:, 0] == edges.ends[:, 1], edges.weights))
         np.add.at(degrees, edges.ends.ravel(), 1)
         desk.loading.keep("read", edges)
     desk.loading.discard("tmp*")  # the partitions of a DataFrame
     pa.default_memory_pool().release_unused()
-    return Census(degrees, n_zeros, suspects)
+    return Census(degrees, n_zeros, suspects, counts, sides)
 
 
-def deal_edges(desk: Desk, spans: list[Span]) -> None:
+def deal_edges(desk: Desk, spans: list[Span], keep_loops: bool) -> None:
     """Send each edge to the blocks of both its ends."""
     desk.loading.spans = {number: span for number, span in enumerate(spans) if span.rank == desk.rank}
     numbers = np.arange(len(spans), dtype=np.min_scalar_type(len(spans)))  # NumPy sorts short integers by counting
     block_of = np.repeat(numbers, [span.end - span.first for span in spans])
     for edges in desk.loading.kept("read"):
+        if not keep_loops:
+            edges = edges.take(np.flatnonzero(edges.ends[:, 0] != edges.ends[:, 1]))
         blocks = block_of.take(edges.ends)
         crossing = np.flatnonzero(blocks[:, 0] != blocks[:, 1])
         owners = np.concatenate([blocks[:, 0], blocks[:, 1].take(crossing)])

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from itertools import chain, islice
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -14,10 +15,15 @@ import pyarrow.dataset as ds
 from distributed import get_worker
 
 from ..backends import to_host
-from ..inputs.columns import Column, choose_columns, describe_columns
-from ..inputs.tables import as_weights, is_numeric, to_arrow
+from ..inputs.columns import Column, Columns, choose_columns
+from ..inputs.sample import SAMPLE_ROWS, Sample
+from ..inputs.square import find_square
+from ..inputs.tables import as_weights, first_fields, index_columns, split_ends, to_arrow
+from ..io.parquet import open_dataset
 from .desk import Desk, desk_named
 from .letters import Letter
+
+T = TypeVar("T")
 
 BATCH_ROWS = 2**18
 
@@ -26,16 +32,18 @@ class Table(NamedTuple):
     """A path or a Dask DataFrame, with the options of `Graph`."""
 
     data: Any
-    source: Column | None
-    target: Column | None
-    weight: Column | bool
-    symmetrize: str | None
+    source: Column | None = None
+    target: Column | None = None
+    weight: Column | bool = True
+    symmetrize: str | None = None
+    loops: bool | None = None
 
-    def choose(self, names: Sequence[Any], empty_columns: Sequence[Any]) -> tuple[list[int], str]:
-        """The positions of the source, the target and any weight, and the note that says so."""
-        options = self.source, self.target, self.weight
-        chosen = choose_columns(names, len(names), lambda at: is_numeric(empty_columns[at]), *options)
-        return [at for at in chosen if at is not None], describe_columns(names, len(names), chosen)
+    def choose(self, sample: Sample) -> Columns:
+        if self.source is None and self.target is None and isinstance(self.weight, bool) and find_square(sample):
+            raise sample.refusal(
+                "this is an adjacency matrix, and Dask's workers read only edges. Pass it as a pandas table instead"
+            )
+        return choose_columns(sample, self.source, self.target, self.weight)
 
 
 class RowGroup(NamedTuple):
@@ -45,6 +53,7 @@ class RowGroup(NamedTuple):
     schema: Any
     columns: list[str]
     n_rows: int
+    is_joined: bool = False  # both ends are in the first column
 
     def batches(self) -> Iterator[list[Any]]:
         streamed = ds.ParquetFragmentScanOptions(use_buffered_stream=True, buffer_size=2**20, pre_buffer=False)
@@ -52,7 +61,7 @@ class RowGroup(NamedTuple):
         with _reading_parquet():
             for batch in self.fragment.to_batches(self.schema, self.columns, fragment_scan_options=streamed, **sparing):
                 batch.validate(full=True)
-                yield batch.columns
+                yield [*_split(batch.column(0)), *batch.columns[1:]] if self.is_joined else batch.columns
 
 
 class Partition(NamedTuple):
@@ -74,6 +83,10 @@ class Assignment(NamedTuple):
     first_row: int
 
 
+def _split(names: Any) -> list[Any]:
+    return split_ends(names, lambda _: "a row")
+
+
 @contextmanager
 def _reading_parquet() -> Iterator[None]:
     try:
@@ -85,23 +98,43 @@ def _reading_parquet() -> Iterator[None]:
         raise ValueError(f"cannot read this as Parquet: {error}") from None
 
 
-def list_row_groups(desk: Desk, table: Table) -> tuple[list[Assignment], tuple[str, ...]]:
-    """Consecutive row groups for each worker, and the notes."""
+def list_row_groups(desk: Desk, table: Table) -> tuple[list[Assignment], Columns]:
+    """Consecutive row groups for each worker, and the columns to read."""
     with _reading_parquet():
-        dataset = ds.dataset(table.data, partitioning=ds.HivePartitioning.discover(infer_dictionary=True))
+        dataset = open_dataset(table.data)
         groups = [group for file in dataset.get_fragments() for group in file.split_by_row_group()]
         counts = [group.row_groups[0].num_rows for group in groups]
     schema = dataset.schema
-    if not groups and not schema.names:
-        raise ValueError("this folder holds no Parquet files")
-    positions, note = table.choose(schema.names, schema.empty_table().columns)
-    columns, firsts = [schema.names[at] for at in positions], np.cumsum([0, *counts]).tolist()
+
+    def fetch(at: int) -> list[str]:
+        parts = (RowGroup(group, schema, [schema.names[at]], 0) for group in groups)
+        return first_of(first_fields(values) for part in parts for (values,) in part.batches())
+
+    chosen = table.choose(Sample(schema.names, len(schema.names), fetch, index_columns(schema)))
+    columns = [schema.names[at] for at in dict.fromkeys(chosen.positions)]
+    firsts = np.cumsum([0, *counts]).tolist()
     assignments = [
-        Assignment(RowGroup(group, schema, columns, count), (first + count // 2) * len(desk.peers) // firsts[-1], first)
+        Assignment(
+            RowGroup(group, schema, columns, count, chosen.source == chosen.target),
+            (first + count // 2) * len(desk.peers) // firsts[-1],
+            first,
+        )
         for group, count, first in zip(groups, counts, firsts, strict=False)
         if count
     ]
-    return assignments, ("Parquet", note)
+    return assignments, chosen
+
+
+def first_of(parts: Iterable[list[T]]) -> list[T]:
+    """The rows of a sample, from as few parts as have them."""
+    return list(islice(chain.from_iterable(parts), SAMPLE_ROWS))
+
+
+def sample_partition(frame: Any) -> Letter:
+    """The task that gives a partition's first rows."""
+    return Letter.answering(
+        lambda: list(zip(*(first_fields(frame.iloc[:, at]) for at in range(frame.shape[1])), strict=True))
+    )
 
 
 def store_partition(frame: Any, positions: list[int], desks: dict[str, str]) -> Letter:
@@ -110,7 +143,8 @@ def store_partition(frame: Any, positions: list[int], desks: dict[str, str]) -> 
     def store() -> tuple[str, Partition]:
         desk = desk_named(desks.get(get_worker().address))
         columns = [frame.iloc[:, at] for at in positions]
-        arrays = [*map(to_arrow, columns[:2]), *(pa.array(to_host(as_weights(each))) for each in columns[2:])]
+        ends = _split(to_arrow(columns[0])) if positions[0] == positions[1] else map(to_arrow, columns[:2])
+        arrays = [*ends, *(pa.array(to_host(as_weights(each))) for each in columns[2:])]
         table = pa.table(arrays, names=["source", "target", "weight"][: len(arrays)])
         handle, path = tempfile.mkstemp(dir=desk.folder)
         os.close(handle)

@@ -31,7 +31,8 @@ def to_source(data: Any, source: Column | None, target: Column | None, weight: C
     elif not isinstance(weight, bool):
         raise TypeError(f"weight={weight!r} chooses a column or an attribute, and a {type(data).__name__} has none")
     else:
-        found = _from_arrays(data, libraries)
+        found = _from_arrays(data, libraries, weight)
+    found = found if isinstance(data, Source) else replace(found, loops=None)
     return without_weights(found) if weight is False else found
 
 
@@ -55,7 +56,7 @@ def _is_table(data: Any, libraries: set[str]) -> bool:
     return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
 
 
-def _from_arrays(data: Any, libraries: set[str]) -> Source:
+def _from_arrays(data: Any, libraries: set[str], weighted: bool) -> Source:
     if isinstance(data, Source):
         return data
     if libraries & {"scipy", "cupyx"} and hasattr(data, "tocoo"):
@@ -63,7 +64,7 @@ def _from_arrays(data: Any, libraries: set[str]) -> Source:
     if "torch" in libraries and hasattr(data, "layout"):
         return matrices.from_torch(data)
     if isinstance(data, list | tuple | set) and data and all(map(isinstance, data, repeat(tuple))):
-        return tables.from_tuples(list(data))
+        return tables.from_tuples(list(data), weighted)
     if isinstance(data, tuple) and len(data) == 3:
         return matrices.from_csr_arrays(*data)
     if isinstance(data, list) or hasattr(data, "__array__") or on_gpu(data):

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Array
+from .advice import UNWEIGHTED, Fix, InputError
 
 MAX_NODES = 2**31 - 1
-BYTES_PER_NODE = 64  # what even a node without edges costs to cluster
+BYTES_PER_NODE = 112  # what even a node without edges costs to cluster
 
 # The objectives square volumes and their inverses, and all of these must stay inside a float64.
 MAX_WEIGHT = 1e100
@@ -74,19 +75,26 @@ def check_indices(indices: Array, n_nodes: int, first_id: int = 0) -> None:
     )
 
 
-def weight_range(xp: Any, weights: Array, describe: Callable[[int], str]) -> tuple[float, float]:
+def weight_range(xp: Any, weights: Array, describe: Callable[[int], str], is_matrix: bool) -> tuple[float, float]:
     """The lightest and heaviest weight. `describe` names the edge at a position, for the error."""
     if len(weights) == 0:
         return 1.0, 1.0
     lightest, heaviest = float(weights.min()), float(weights.max())
 
-    def refuse(faulty: Array, advice: str) -> ValueError:
+    def refuse(faulty: Array, advice: str, *fixes: Fix) -> ValueError:
         at = int(faulty.argmax())
-        return ValueError(f"{describe(at)} has the weight {float(weights[at]):.7g}; {advice}")
+        return InputError(f"{describe(at)} has the weight {float(weights[at]):.7g}; {advice}", *fixes)
 
     if not 0 <= lightest <= heaviest < math.inf:  # NaN fails too
-        advice = "weights must be finite and not negative. Remove such edges, or ignore all weights with weight=False"
-        raise refuse(~xp.isfinite(weights) | (weights < 0), advice)
+        faulty = ~xp.isfinite(weights) | (weights < 0)
+        is_negative = bool(weights[int(faulty.argmax())] < 0)
+        advice = "weights must be finite and not negative. " + (
+            "Set such entries to 0" if is_matrix else "Remove such edges"
+        )
+        if is_matrix and is_negative:
+            advice += ", as matrix.clip(0) does, or matrix.maximum(0) if it is sparse"
+        # Without weights, foes would count as friends, and a full matrix would be one clique.
+        raise refuse(faulty, advice, *[UNWEIGHTED] * (not is_matrix and not is_negative))
     if heaviest and not MIN_HEAVIEST <= heaviest <= MAX_WEIGHT:
         advice = f"the heaviest weight must lie between {MIN_HEAVIEST:g} and {MAX_WEIGHT:g}. Scale all the weights"
         raise refuse(weights == heaviest, advice)

@@ -1,55 +1,37 @@
-"""Finds a table's source, target and weight columns."""
+"""Chooses a table's source, target and weight columns, or refuses and gives the options for each likely reading."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
+from . import ends, headings
+from .advice import UNWEIGHTED, Fix, InputError
+from .ends import Ends, Verdict
 from .forms import plural
+from .headings import USUAL_WEIGHTS, Role, Trust, plain_name
+from .sample import Kind, Sample
 
 Column = str | int  # a name, or a position counted from 0
 
-_SOURCE = re.compile(r"(source|src|from|start|origin|sender)(node|vertex)?(id|name)?")
-_TARGET = re.compile(r"(target|dst|dest|destination|tgt|to|end|receiver|recipient)(node|vertex)?(id|name)?")
-NODE_WORDS = (
-    "node|vertex|id|name|item|user|person|people|friend|follower|followee|following|actor|author|character|gene"
-    "|protein|word|term|page|cell|parent|child|head|tail|ego|alter|citing|cited"
-)
-_NUMBERED_END = re.compile(rf"({NODE_WORDS})(id|name)?[012ab]")
-_WEIGHT_NAMES = (  # the earliest wins
-    *("weight", "weights", "edgeweight", "wgt", "wt", "w", "value", "count", "n", "strength"),
-    *("combinedscore", "score", "similarity", "freq", "frequency"),
-)
-_ROW_NAME = re.compile(r"|unnamed0|indexlevel0")  # as R, pandas and Parquet leave them
-_EDGE_ID = re.compile(r"id|index|edge|edgeid|key")
-_NO_WEIGHT = re.compile(r".*(id|time|timestamp|date|year|type|label|distance)|index|key|ts|t|dist|length|cost")
+MANY_COLUMNS = 6  # so many numeric ones are more likely measurements than edges
+JOINED_ENDS = r"^(?P<source>[^()]+) \([^()]*\) (?P<target>[^()]+)$"  # Cytoscape names an edge "a (pp) b"
 
 
 class Columns(NamedTuple):
-    """Positions of the columns in use."""
+    """Positions of the columns in use. Where the source is the target, its values match `JOINED_ENDS`."""
 
     source: int
     target: int
     weight: int | None
+    note: str  # which columns were used, and which not
+    if_shared: InputError | None = None  # the ends are two sides, and this is raised if any id is on both
 
-
-def plain_name(name: object) -> str:
-    """A column name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", str(name).lower())
-
-
-def names_both_ends(names: Sequence[object]) -> bool:
-    plain = [plain_name(name) for name in names]
-    return any(map(_SOURCE.fullmatch, plain)) and any(map(_TARGET.fullmatch, plain))
-
-
-def names_weight(name: object) -> bool:
-    return plain_name(name) in _WEIGHT_NAMES
-
-
-def names_rows(name: object) -> bool:
-    return not str(name).strip() or bool(plain_name(name) and _ROW_NAME.fullmatch(plain_name(name)))
+    @property
+    def positions(self) -> list[int]:
+        return [self.source, self.target] + ([] if self.weight is None else [self.weight])
 
 
 def _listed(names: list[str], most: int = 8) -> str:
@@ -65,63 +47,189 @@ def find_column(names: Sequence[object] | None, width: int, option: str, column:
     if str(column).isdecimal() and int(column) < width:
         return int(column)
     found = f"the columns are {_listed(list(map(repr, names)))}" if names else f"there are {width} and no header"
-    raise ValueError(f"{option}={column!r} is no column: {found}. Give a name, or a position counted from 0")
+    raise InputError(f"is no column: {found}. Give a name, or a position counted from 0", about={option: column})
+
+
+def _option_for(sample: Sample, at: int) -> Column:
+    """What `find_column` takes for this column: its name if that is its own, else its position."""
+    name = sample.name(at)
+    if sample.names and name.strip() and name.isprintable() and sample.names.index(name) == at:
+        return name
+    return f"0{at}" if str(at) in (sample.names or ()) else at
 
 
 def choose_columns(
-    names: Sequence[object] | None,
-    width: int,
-    is_numeric: Callable[[int], bool],
-    source: Column | None,
-    target: Column | None,
-    weight: Column | bool,
+    sample: Sample, source: Column | None, target: Column | None, weight: Column | bool, two_sides: bool = False
 ) -> Columns:
-    """Take the columns that were asked for, then those with the usual names, then go by position."""
-    plain = [plain_name(name) for name in names] if names else [""] * width
+    """Take the columns that were asked for, and find the others. `two_sides` is for a file that declares them."""
     asked = {"source": source, "target": target, "weight": None if isinstance(weight, bool) else weight}
-    chosen = {role: find_column(names, width, role, column) for role, column in asked.items() if column is not None}
+    chosen = {role: find_column(sample.names, sample.width, role, at) for role, at in asked.items() if at is not None}
     if len(set(chosen.values())) < len(chosen):
         raise ValueError(f"{' and '.join(chosen)} must be different columns")
+    pairs = headings.find_pairs(sample.names or ())
+    own = sample.own_columns()
+    # Columns that come in pairs describe the ends, and so are no weight. But score1 and score2 might be.
+    paired = {at for pair in pairs for at in pair[:2] if _describes_ends(sample, pair)}
+    spare = [at for at in own if at not in paired]
 
-    def free() -> list[int]:
-        return [at for at in range(width) if at not in chosen.values() and not (names and names_rows(names[at]))]
+    def weights(pair: Ends) -> tuple[list[int | None], str]:
+        if weight is not True:
+            return [chosen.get("weight")], ""
+        is_third = len(own) == 3 and set(pair) == set(own[:2])
+        return _weights(sample, pair, [at for at in spare if at not in pair], own[2] if is_third else None)
 
-    def take(role: str, candidates: list[int]) -> None:
-        if role not in chosen and candidates:
-            chosen[role] = candidates[0]
+    verdict = _find_ends(sample, pairs, own, chosen)
+    found = verdict.readings[0]
+    candidates, doubt = weights(found)
+    if verdict.doubt:
+        likely = list(takewhile(lambda at: at is not None, candidates))[:2]
+        fixes = [_reading(sample, found, at, weight) for at in [*likely, None]]
+        fixes += [_reading(sample, pair, weights(pair)[0][0], weight) for pair in verdict.readings[1:]]
+        fixes = list({fix.purpose: fix for fix in fixes}.values())
+        raise sample.refusal(f"cannot tell which columns hold the edges: {verdict.doubt}", *fixes)
+    if doubt:
+        raise sample.refusal(doubt, *(_weighing(sample, at) for at in candidates))
+    is_told = source is not None and target is not None
+    if_shared = _two_sides(sample, found, candidates[0], weight, is_told, two_sides)
+    return Columns(*found, candidates[0], _describe(sample, own, *found, candidates[0]), if_shared)
 
-    for role, pattern in (("source", _SOURCE), ("target", _TARGET)):
-        take(role, sorted((at for at in free() if pattern.fullmatch(plain[at])), key=lambda at: len(plain[at])))
-    for role in ("source", "target"):
-        n_wanted = 2 - len(chosen.keys() & {"source", "target"})
-        possible = [at for at in free() if plain[at] != "weight"]
-        likely = [at for at in possible if not (plain[at] in _WEIGHT_NAMES or _EDGE_ID.fullmatch(plain[at]))]
-        numbered = [at for at in likely if _NUMBERED_END.fullmatch(plain[at])]
-        take(role, next((group for group in (numbered, likely) if len(group) >= n_wanted), possible))
-    if "target" not in chosen or "source" not in chosen:
-        found = f"the columns are {_listed(list(map(repr, names)))}" if names else f"it has {plural(width, 'column')}"
-        raise ValueError(f"an edge list needs a source and a target column, but {found}. Check the separator")
-    if weight is True:
-        named = [at for at in free() if plain[at] in _WEIGHT_NAMES]
-        named.sort(key=lambda at: _WEIGHT_NAMES.index(plain[at]))
-        take("weight", [at for at in named if plain[at].startswith(("weight", "edge")) or is_numeric(at)])
-        # Without a header, text in the third column more likely means a wrong split than an edge's type.
-        take(
-            "weight", [at for at in free()[:1] if not names or (is_numeric(at) and not _NO_WEIGHT.fullmatch(plain[at]))]
+
+def _describes_ends(sample: Sample, pair: headings.Pair) -> bool:
+    role = sample.role(pair.source)
+    return headings.says_source(sample.name(pair.source)) or role not in (Role.WEIGHT, Role.UNNAMED)
+
+
+def _find_ends(sample: Sample, pairs: list[headings.Pair], own: list[int], chosen: dict[str, int]) -> Verdict:
+    if "source" in chosen and "target" in chosen:
+        return Verdict([(chosen["source"], chosen["target"])])
+    given = chosen.get("source", chosen.get("target"))
+    free = [at for at in own if at != chosen.get("weight") and plain_name(sample.name(at)) != "weight"]
+    free = free if given is None else sorted({*free, given})
+    if given is None and not any(pair.trust < Trust.OTHER for pair in pairs):
+        _refuse_measurements(sample, free)
+    verdict = ends.by_names(sample, pairs, free, given)
+    if verdict is None and sample.index:  # a table grouped by its source and target has them as its index
+        verdict = ends.by_names(
+            sample, [pair for pair in pairs if pair.trust is Trust.USUAL], [*free, *sample.index], given
         )
-    return Columns(chosen["source"], chosen["target"], chosen.get("weight"))
+    if verdict is None and given is None and (joined := _joined_ends(sample, free)) is not None:
+        return Verdict([(joined, joined)])
+    if verdict is None and len(free) < 2:
+        names = sample.names
+        found = (
+            f"the columns are {_listed(list(map(repr, names)))}"
+            if names
+            else f"it has {plural(sample.width, 'column')}"
+        )
+        raise sample.refusal(f"an edge list needs a source and a target column, but {found}")
+    verdict = verdict or ends.by_values(sample, free, given)
+    if given is None:
+        return verdict
+    others = [first + second - given for first, second in verdict.readings if given in (first, second)]
+    others = others or [at for at in free if at != given][:1]
+    return verdict._replace(readings=[(given, at) if "source" in chosen else (at, given) for at in others])
 
 
-def describe_columns(names: Sequence[object] | None, width: int, columns: Columns) -> str:
-    """Which columns were used, and which not."""
+def _joined_ends(sample: Sample, free: list[int]) -> int | None:
+    named = [at for at in free if sample.name(at) in ("name", "shared name") and sample[at].distinct]
+    return next((at for at in named if all(re.search(r"\S \(.*\) \S", name) for name in sample[at].distinct)), None)
 
-    def name(at: int) -> str:
-        return repr(names[at]) if names else f"column {at}"
 
-    used = [f"{role} is {name(at)}" for role, at in columns._asdict().items() if at is not None]
-    unused = [name(at) for at in range(width) if at not in columns and not (names and names_rows(names[at]))]
-    return (
-        ", ".join(used)
-        + (", no weights" if columns.weight is None else "")
-        + (f"; not used: {_listed(unused)}" * bool(unused))
+def _refuse_measurements(sample: Sample, free: list[int]) -> None:
+    """Many numeric columns, or a few of 0 and 1, after at most one of row names. Classes may follow them."""
+    is_wide = len(free) >= MANY_COLUMNS and all(sample[at].is_numeric for at in free[1:MANY_COLUMNS])
+    if not is_wide and not (len(free) > 2 and _are_flags(sample, free[1:MANY_COLUMNS])):
+        return
+    pair = (free[0], free[1])
+    are_ids = sample[free[0]].kind is sample[free[1]].kind is Kind.WHOLE and sample.n_pairs(*pair) > sample.n_rows / 2
+    are_ids = are_ids and len(sample[free[1]].distinct) > 2
+    raise sample.refusal(
+        f"these {sample.width:,} columns of numbers are no list of edges, nor a square matrix with the same nodes in "
+        "its rows and columns. For samples by features, use gpuasm.sklearn.GraphClustering. For two kinds of node, "
+        "list each entry as a row of source, target and weight",
+        *[_reading(sample, pair, None, True)] * are_ids,
     )
+
+
+def _are_flags(sample: Sample, columns: list[int]) -> bool:
+    return sample.n_rows > 2 and all(sample[at].distinct in ({"0", "1"}, {"0.0", "1.0"}) for at in columns)
+
+
+def _weights(sample: Sample, pair: Ends, spare: list[int], third: int | None) -> tuple[list[int | None], str]:
+    """The weight column or None. If that is in doubt: the choices, likeliest first, and the doubt.
+
+    `third` is the last of three columns, where the first two are the ends.
+    """
+    for tier in ("weight", *USUAL_WEIGHTS[1:3], None, *USUAL_WEIGHTS[3:]):
+        if tier is None:  # Weight (kg) or r.weight
+            named = [at for at in spare if headings.says_weight(sample.name(at)) and sample[at].has_numbers]
+        else:
+            named = [at for at in spare if plain_name(sample.name(at)) == tier]
+            named = [at for at in named if tier in USUAL_WEIGHTS[:3] or sample[at].has_numbers][:1]
+        if named:
+            return ([*named], "") if len(named) == 1 else ([*named, None], "several columns could be the weight")
+    if third in spare and sample.role(third) is Role.UNNAMED and not sample[third].is_time:
+        if sample[third].is_rising and sample.n_rows >= 10:
+            return [None, third], f"{sample.title(third)} keeps rising, so it may be a time or an id and no weight"
+        return [third if sample[third].has_numbers else None], ""
+
+    named = [at for at in spare if sample.role(at) is Role.WEIGHT and sample[at].has_numbers]
+    unknown = [at for at in spare if sample.role(at) in (Role.UNNAMED, Role.UNKNOWN) and _is_measure(sample, at, pair)]
+    statistics = [at for at in spare if sample.role(at) is Role.STATISTIC and sample[at].is_numeric]
+    if len(unknown) == 1 and not (named or statistics) and headings.may_count(sample.name(unknown[0])):
+        return [*unknown], ""
+    if len(named) == 1 and not unknown:
+        return [*named], ""
+    if not (named or unknown or statistics):
+        return [None], ""
+    # A weight seldom comes before the ends. Where a type or layer follows each end, it comes after both.
+    unknown.sort(key=lambda at: at < 2 * max(pair) - min(pair))
+    unlikely = [at for at in unknown if at < min(pair)] + statistics
+    likely = [at for at in (*named, *unknown) if at not in unlikely]
+    titles = _listed([sample.title(at) for at in likely + unlikely])
+    doubt = f"cannot tell whether to weigh the edges by {titles}: a weight must grow with the strength of a tie"
+    return [*likely[:4], None, *unlikely[:1]], doubt
+
+
+def _is_measure(sample: Sample, at: int, pair: Ends) -> bool:
+    values = sample[at]
+    is_row_number = at < min(pair) and values.is_rising
+    return values.is_numeric and not values.is_time and not is_row_number
+
+
+def _weighing(sample: Sample, at: int | None) -> Fix:
+    if at is None:
+        return UNWEIGHTED
+    return Fix(f"If more in {sample.title(at)} means a stronger tie", {"weight": _option_for(sample, at)})
+
+
+def _reading(sample: Sample, pair: Ends, at: int | None, weight: Column | bool) -> Fix:
+    purpose = f"For edges between {sample.title(pair[0])} and {sample.title(pair[1])}"
+    options: dict[str, Column | bool] = {"source": _option_for(sample, pair[0]), "target": _option_for(sample, pair[1])}
+    if weight is not True or sample.width == 2:
+        return Fix(purpose, options)
+    if at is None:
+        return Fix(f"{purpose} with no weights", options | {"weight": False})
+    return Fix(f"{purpose} weighed by {sample.title(at)}", options | {"weight": _option_for(sample, at)})
+
+
+def _two_sides(
+    sample: Sample, pair: Ends, at: int | None, weight: Column | bool, is_told: bool, is_declared: bool
+) -> InputError | None:
+    names, titles = [sample.name(end) for end in pair], " and ".join(map(sample.title, pair))
+    remedy = "Give the two sides different ids, such as u1 and m1"
+    if is_declared or headings.name_different_things(*names):
+        cause = "this graph is bipartite, but its two sides" if is_declared else f"{titles} are different things, but"
+        return sample.refusal(f"{cause} share ids, which would merge their nodes. {remedy}")
+    if is_told or not headings.may_name_different_things(*names) or sample[pair[0]].kind is not Kind.WHOLE:
+        return None
+    fix = Fix("If an id means the same node in both", _reading(sample, pair, at, False).options)
+    return sample.refusal(f"{titles} share ids. If they are different things, that would merge nodes. {remedy}", fix)
+
+
+def _describe(sample: Sample, own: list[int], source: int, target: int, weight: int | None) -> str:
+    note = f"source is {sample.title(source)}, target is {sample.title(target)}"
+    note = f"both ends are in {sample.title(source)}" if source == target else note
+    note += ", no weights" if weight is None else f", weight is {sample.title(weight)}"
+    unused = [sample.title(at) for at in own if at not in (source, target, weight)]
+    return note + f"; not used: {_listed(unused)}" * bool(unused)

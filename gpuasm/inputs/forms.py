@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
@@ -29,6 +29,7 @@ class Source:
     first_id: int = 0  # 1 for formats that count from 1; a number, so that a false header costs no memory
     meaning: Meaning = Meaning.MATRIX
     directed: bool = True  # whether the order of an entry's two ends can mean anything
+    loops: bool | None = True  # whether to keep them. None keeps all but a similarity matrix's diagonal
     notes: tuple[str, ...] = ()
 
 
@@ -38,6 +39,13 @@ class Entries(Source):
 
     sources: Array
     targets: Array
+    undirected: Array | None = None  # in a file that mixes arcs and edges, which are the edges
+    if_shared: ValueError | None = None  # the sources and targets are two sides: raise this if a node is on both
+
+    def only(self, kept: Array) -> Entries:
+        """The entries under a mask."""
+        arrays = {name: getattr(self, name) for name in ("sources", "targets", "weights", "undirected")}
+        return replace(self, **{name: array[kept] for name, array in arrays.items() if array is not None})
 
 
 @dataclass(frozen=True, kw_only=True)

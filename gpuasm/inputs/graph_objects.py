@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..optional import require
+from .advice import InputError
 from .columns import Column, choose_columns
 from .forms import Entries, Meaning
 from .sorting import TABLE_SLOTS_PER_ID
-from .tables import as_weights, from_columns
+from .tables import as_weights, from_columns, sample_of
 
 
 def _attribute(weight: Column | bool) -> Any:
@@ -33,7 +34,7 @@ def with_weights(edges: Entries, values: list[Any], weight: Column | bool, requi
     n_missing = values.count(None) if np.isnan(weights).any() else 0
     if n_missing == len(values):
         if required and not isinstance(weight, bool) and len(edges.sources):
-            raise ValueError(f"weight={weight!r} is no attribute of the edges")
+            raise InputError("is no attribute of the edges", about={"weight": weight})
         return replace(edges, notes=("no weights",))
     if n_missing:
         weights[[value is None for value in values]] = 1
@@ -53,7 +54,7 @@ def _edges(sources: Any, targets: Any, n_nodes: int, nodes: np.ndarray | None, d
     )
 
 
-def _id_array(nodes: list[Any]) -> np.ndarray:
+def id_array(nodes: list[Any]) -> np.ndarray:
     if set(map(type, nodes)) == {int} and min(nodes) >= -(2**63) and max(nodes) < 2**63:
         return np.array(nodes, np.int64)
     return np.fromiter(nodes, object, len(nodes))  # np.array would unpack tuples and turn numbers into text
@@ -71,7 +72,7 @@ def _positions(nodes: np.ndarray, ids: Iterable[Any], count: int) -> np.ndarray:
 
 def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
     """The edges, and each one's value of `attribute` or None. It walks the adjacency dicts, which beats `edges()`."""
-    nodes, adjacency = _id_array(list(graph)), dict(graph.adjacency())
+    nodes, adjacency = id_array(list(graph)), dict(graph.adjacency())
     rows = [adjacency[node] for node in graph]
     degrees = np.fromiter(map(len, rows), np.int64, len(rows))
     sources = np.repeat(np.arange(len(nodes), dtype=np.int32), degrees)
@@ -96,7 +97,7 @@ def from_networkx(graph: Any, weight: Column | bool) -> Entries:
 def igraph_edges(graph: Any, nodes: list[Any] | None) -> Entries:
     ends = np.fromiter(chain.from_iterable(graph.get_edgelist()), np.int64, 2 * graph.ecount())
     return _edges(
-        ends[0::2], ends[1::2], graph.vcount(), None if nodes is None else _id_array(nodes), graph.is_directed()
+        ends[0::2], ends[1::2], graph.vcount(), None if nodes is None else id_array(nodes), graph.is_directed()
     )
 
 
@@ -124,9 +125,7 @@ def from_cugraph(graph: Any, weight: Column | bool) -> Entries:
 
     if weight is True:
         weight = (named("weight_column") or True) if graph.is_weighted() else False
-    chosen = choose_columns(
-        names, len(names), lambda _: True, named("source_columns"), named("destination_columns"), weight
-    )
+    chosen = choose_columns(sample_of(table)[0], named("source_columns"), named("destination_columns"), weight)
     sources, targets = table.iloc[:, chosen.source], table.iloc[:, chosen.target]
     isolated = nodes[~(nodes.isin(sources) | nodes.isin(targets))]  # each is kept by a loop that weighs 0
     edges = from_columns(cudf.concat([sources, isolated]), cudf.concat([targets, isolated]))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Rows, Survey
+from . import diagonal
 from .checks import check_indices, check_node_count, check_offsets, check_vector, weight_range
 from .forms import Compressed, Entries, Meaning, Source, node_id, plural
 from .sorting import number_ids
@@ -46,18 +47,57 @@ def place(backend: Backend, source: Source, rule: str | None) -> Placed:
         row, column = ends(xp.searchsorted(rows.offsets, xp.asarray([at]), "right") - 1, rows.neighbours[at : at + 1])
         return _describe(source, row[0], column[0])
 
-    weights, lightest, heaviest = _checked(xp, rows.weights, describe)
+    weights, lightest, heaviest = _checked(xp, source, rows.weights, describe)
     rows = rows._replace(weights=weights)
     survey = backend.survey(rows)
     if not survey.in_range:
         check_indices(rows.neighbours, rows.n_nodes)
     is_clean = survey.canonical and survey.symmetric and lightest > 0
     if is_clean and rule != "sum":
-        return Placed(rows, survey, lightest, heaviest, _node_ids(source), source.notes)
-    sources, targets = ends(xp.repeat(xp.arange(rows.n_nodes, dtype=np.int32), xp.diff(rows.offsets)), rows.neighbours)
+        return _without_diagonal(
+            backend, source, Placed(rows, survey, lightest, heaviest, _node_ids(source), source.notes)
+        )
+    sources, targets = ends(_owners(xp, rows), rows.neighbours)
     shared: dict[str, Any] = {name: getattr(source, name) for name in Source.__dataclass_fields__}
     entries = Entries(sources=sources, targets=targets, **shared)
     return _place_entries(backend, replace(entries, weights=rows.weights), rule)
+
+
+def _owners(xp: Any, rows: Rows) -> Array:
+    return xp.repeat(xp.arange(rows.n_nodes, dtype=np.int32), xp.diff(rows.offsets))
+
+
+def _may_drop_loops(source: Source, lightest: float, heaviest: float) -> bool:
+    return source.loops is False or (source.loops is None and diagonal.may_be_similarity(lightest, heaviest))
+
+
+def _without_diagonal(backend: Backend, source: Source, placed: Placed) -> Placed:
+    """`_without_loops` for rows that are in order, and stay so."""
+    xp, rows, n_loops = backend.xp, placed.rows, placed.survey.n_loops
+    if not (n_loops and _may_drop_loops(source, placed.lightest, placed.heaviest)):
+        return placed
+    is_loop, n_linked = _owners(xp, rows) == rows.neighbours, int(xp.count_nonzero(xp.diff(rows.offsets)))
+    if source.loops is None and not diagonal.tally(xp, is_loop, rows.weights).is_similarity(n_linked):
+        return placed
+    offsets = rows.offsets - xp.searchsorted(xp.flatnonzero(is_loop), rows.offsets)
+    rows = Rows(offsets, rows.neighbours[~is_loop], rows.weights[~is_loop])
+    extremes = weight_range(xp, rows.weights, "entry {}".format, is_matrix=True)
+    return Placed(
+        rows, backend.survey(rows), *extremes, placed.nodes, placed.notes + diagonal.note(n_loops, source.loops)
+    )
+
+
+def _without_loops(xp: Any, entries: Entries) -> Entries:
+    assert entries.n_nodes is not None
+    is_loop = entries.sources == entries.targets
+    if not is_loop.any():
+        return entries
+    if entries.loops is None:
+        n_linked = diagonal.count_linked(xp, entries.n_nodes, entries.sources, entries.targets)
+        if not diagonal.tally(xp, is_loop, entries.weights).is_similarity(n_linked):
+            return entries
+    notes = entries.notes + diagonal.note(int(xp.count_nonzero(is_loop)), entries.loops)
+    return replace(entries.only(~is_loop), notes=notes)
 
 
 def _copy_rows(backend: Backend, source: Compressed) -> Rows:
@@ -102,12 +142,13 @@ def _float_type(weights: Array) -> type:
     return np.float32 if np.can_cast(weights.dtype, np.float32) else np.float64
 
 
-def _checked(xp: Any, weights: Array, describe: Callable[[int], str]) -> tuple[Array, float, float]:
+def _checked(xp: Any, source: Source, weights: Array, describe: Callable[[int], str]) -> tuple[Array, float, float]:
     """The weights, with the lightest and the heaviest.
 
     CuPy's kernels take float32's subnormal numbers for 0, so those are rebuilt in float64 from their bits.
     """
-    lightest, heaviest = weight_range(xp, weights, describe)
+    is_matrix = source.meaning is not Meaning.EDGES
+    lightest, heaviest = weight_range(xp, weights, describe, is_matrix)
     if weights.dtype != np.float32 or lightest >= float(_FLOAT32.tiny):
         return weights, lightest, heaviest
     bits = xp.ascontiguousarray(weights).view(np.int32)
@@ -116,12 +157,21 @@ def _checked(xp: Any, weights: Array, describe: Callable[[int], str]) -> tuple[A
     if subnormal.any():
         exact = xp.where(bits < 0, -magnitudes, magnitudes).astype(np.float64) * float(_FLOAT32.smallest_subnormal)
         weights = xp.where(subnormal, exact, weights.astype(np.float64))
-    return weights, *weight_range(xp, weights, describe)
+    return weights, *weight_range(xp, weights, describe, is_matrix)
 
 
 def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Placed:
     xp = backend.xp
-    entries = _with_positive_weights(backend, _with_positions(backend, entries))
+    entries = _with_positions(backend, entries)
+    assert entries.n_nodes is not None
+    if entries.if_shared is not None:
+        is_source = xp.zeros(entries.n_nodes, np.bool_)
+        is_source[entries.sources] = True
+        if is_source[entries.targets].any():
+            raise entries.if_shared
+    entries, lightest, heaviest = _with_positive_weights(backend, entries)
+    if _may_drop_loops(entries, lightest, heaviest):
+        entries = _without_loops(xp, entries)
     assert entries.n_nodes is not None
     if len(entries.sources) == 0:
         rows = Rows(xp.zeros(entries.n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
@@ -147,6 +197,8 @@ def _with_positions(backend: Backend, entries: Entries) -> Entries:
     if len(entries.sources) != len(entries.targets):
         raise ValueError(f"there are {len(entries.sources)} sources but {len(entries.targets)} targets")
     sources, targets = backend.asarray(entries.sources), backend.asarray(entries.targets)
+    if entries.undirected is not None:
+        entries = replace(entries, undirected=backend.asarray(entries.undirected))
     if entries.n_nodes is None:
         ids, sources, targets = number_ids(backend.xp, sources, targets)
         check_node_count(len(ids))
@@ -157,19 +209,22 @@ def _with_positions(backend: Backend, entries: Entries) -> Entries:
     return replace(entries, sources=sources.astype(np.int32, copy=False), targets=targets.astype(np.int32, copy=False))
 
 
-def _with_positive_weights(backend: Backend, entries: Entries) -> Entries:
+def _with_positive_weights(backend: Backend, entries: Entries) -> tuple[Entries, float, float]:
+    """The entries that are edges, and the lightest and heaviest weight that was given."""
     if entries.weights is None:
-        return entries
+        return entries, 1.0, 1.0
     sources, targets = entries.sources, entries.targets
     _check_weights(entries.weights, len(sources))
     weights = backend.asarray(entries.weights.astype(_float_type(entries.weights), copy=False))
-    weights, lightest, heaviest = _checked(backend.xp, weights, lambda at: _describe(entries, sources[at], targets[at]))
+    weights, lightest, heaviest = _checked(
+        backend.xp, entries, weights, lambda at: _describe(entries, sources[at], targets[at])
+    )
     if lightest > 0:
-        return replace(entries, weights=None if lightest == heaviest == 1 else weights)
+        return replace(entries, weights=None if lightest == heaviest == 1 else weights), lightest, heaviest
     kept = weights > 0
     n_zeros = len(kept) - int(backend.xp.count_nonzero(kept))
     notes = (*entries.notes, f"left out {plural(n_zeros, 'zero weight')}")
-    return replace(entries, sources=sources[kept], targets=targets[kept], weights=weights[kept], notes=notes)
+    return replace(entries, weights=weights, notes=notes).only(kept), lightest, heaviest
 
 
 def _describe(source: Source, first: Any, second: Any) -> str:

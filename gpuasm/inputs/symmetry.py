@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends.interface import Array, Rows
+from .advice import Fix, InputError
 from .forms import Entries, Meaning, node_id, plural
 from .grouping import Part, group_by_owner
 from .sorting import run_heads, run_sums
@@ -82,6 +84,8 @@ class _Sorted:
 
 def symmetric_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs, list[str]]:
     """Combine checked entries with int32 ends and positive weights, and say what that took."""
+    if entries.undirected is not None:
+        return _mixed_pairs(xp, entries, rule)
     grouped = _Sorted(xp, entries)
     as_matrix = entries.meaning is not Meaning.EDGES
     n_kept = grouped.n_arcs
@@ -106,6 +110,17 @@ def symmetric_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs,
         weights[grouped.loops] *= 2
         notes.append(f"counted {plural(grouped.n_loops, 'loop')} at both ends")
     return Pairs(grouped.low, grouped.high, weights), notes
+
+
+def _mixed_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs, list[str]]:
+    """The arcs as if they were alone, plus the edges as if they were. A rule has no effect on the edges."""
+    assert entries.undirected is not None
+    is_edge, entries = entries.undirected, replace(entries, undirected=None)
+    parts = entries.only(~is_edge), replace(entries.only(is_edge), directed=False)
+    found, notes = zip(*(symmetric_pairs(xp, part, rule) for part in parts if len(part.sources)), strict=True)
+    low, high, weights = map(xp.concatenate, zip(*found, strict=True))
+    both = _Sorted(xp, replace(entries, sources=low, targets=high, weights=weights))
+    return Pairs(both.low, both.high, both.totals()), [note for some in notes for note in some]
 
 
 def _combine(xp: Any, upward: Array, downward: Array, rule: str) -> Array:
@@ -137,9 +152,10 @@ def _asymmetry_error(grouped: _Sorted, entries: Entries) -> ValueError:
     upward, downward = grouped.directions()
     at = int(_beyond_rounding(grouped.xp, upward, downward).argmax())
     low, high = node_id(entries, grouped.low[at]), node_id(entries, grouped.high[at])
-    return ValueError(
+    return InputError(
         f"the matrix is not symmetric: entry ({low!r}, {high!r}) is {float(upward[at]):.7g} but entry "
-        f'({high!r}, {low!r}) is {float(downward[at]):.7g}. Combine them with symmetrize="max", "mean" or "sum"'
+        f"({high!r}, {low!r}) is {float(downward[at]):.7g}",
+        *(Fix(f"For the {rule} of the two", {"symmetrize": rule}) for rule in RULES),
     )
 
 

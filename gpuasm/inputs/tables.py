@@ -2,63 +2,106 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from ..backends import on_gpu
+from ..backends import on_gpu, to_host
 from ..backends.cores import available_cores
 from ..backends.interface import Array
 from ..optional import require
-from .columns import Column, choose_columns, describe_columns
+from .advice import UNWEIGHTED, InputError
+from .columns import JOINED_ENDS, Column, choose_columns
 from .forms import Entries, Meaning
-from .matrices import as_array, from_dense, library_of
+from .matrices import as_array, library_of
+from .sample import SAMPLE_ROWS, Sample
+from .square import find_square, square_entries
 
 
 def from_table(table: Any, source: Column | None, target: Column | None, weight: Column | bool) -> Entries:
-    libraries = library_of(table)
-    if "pandas" in libraries and source is None and target is None and _is_adjacency(table):
-        return replace(from_dense(table.to_numpy()), nodes=table.index.to_numpy(copy=True))
+    sample, column = sample_of(table)
+    if source is None and target is None and isinstance(weight, bool):
+        index = table.index if "pandas" in library_of(table) else None
+        # Only a table that is about as long as it is wide can be a matrix.
+        if sample.width and abs(len(column(0)) - sample.width) <= 1 + len(sample.index):
+            square = find_square(sample, None if index is None else list(map(str, index[:SAMPLE_ROWS])))
+            if square is not None:
+                rows = column(square.row_names) if square.row_names is not None else index
+                if index is not None and all(
+                    dtype.kind in "biuf" and isinstance(dtype, np.dtype) for dtype in table.dtypes
+                ):
+                    cells = table.to_numpy()[:, square.columns[0] :]  # at once, which is much faster
+                else:
+                    cells = np.column_stack([to_host(as_weights(column(at))) for at in square.columns])
+                ids = None if rows is None else np.fromiter(_first(rows, len(rows)), object, len(rows))
+                return square_entries(sample, square, cells, ids)
+    chosen = choose_columns(sample, source, target, weight)
+    columns = list(map(column, chosen.positions))
+    if chosen.source == chosen.target:
+        columns[:2] = split_ends(to_arrow(columns[0]), _row)
+    return replace(from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared)
+
+
+def sample_of(table: Any) -> tuple[Sample, Callable[[int], Any]]:
+    """A table's first rows, and the function that gives a whole column."""
+    index: list[int] = []
+    column: Callable[[int], Any]
     if isinstance(table, Mapping):
-        names, columns = list(table), list(table.values())
-    elif libraries & {"pandas", "cudf"}:
-        names = list(table.columns)
-        columns = [table.iloc[:, at] for at in range(len(names))]
+        names, column = list(table), list(table.values()).__getitem__
+        if len(lengths := set(map(len, table.values()))) > 1:
+            raise ValueError(f"the columns differ in length, from {min(lengths):,} to {max(lengths):,}")
+    elif library_of(table) & {"pandas", "cudf"}:
+        names, column = list(table.columns), lambda at: table.iloc[:, at]
     else:
         import pyarrow as pa
 
         table = pa.table(table)
-        names, columns = table.column_names, table.columns
-    chosen = choose_columns(names, len(names), lambda at: is_numeric(columns[at]), source, target, weight)
-    weights = None if chosen.weight is None else columns[chosen.weight]
-    edges = from_columns(columns[chosen.source], columns[chosen.target], weights)
-    return replace(edges, notes=(describe_columns(names, len(names), chosen),))
+        names, column, index = table.column_names, table.column, index_columns(table.schema)
+    return Sample(names, len(names), lambda at: first_fields(column(at)), index), column
 
 
-def _is_adjacency(frame: Any) -> bool:
-    """Whether rows and columns are the same nodes. Up to four unnamed columns are more likely edges."""
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
-    return (
-        frame.shape[0] == frame.shape[1]
-        and list(frame.index) == list(frame.columns)
-        and (not unnamed or len(frame) > 4)
+def index_columns(schema: Any) -> list[int]:
+    """Where pandas or Dask put a table's index when it became Arrow or Parquet."""
+    recorded = (schema.pandas_metadata or {}).get("index_columns", ())
+    return [at for at, name in enumerate(schema.names) if name in recorded]
+
+
+def first_fields(column: Any) -> list[str]:
+    """Rows of a sample. A list or a record is neither an id nor a weight, and counts as missing."""
+    values = _first(column, SAMPLE_ROWS)
+    return [""] * len(values) if values and isinstance(values[0], list | dict | np.ndarray) else list(map(str, values))
+
+
+def _first(column: Any, count: int) -> list[Any]:
+    head: Any = (
+        getattr(column, "iloc", column)[:count] if hasattr(column, "__getitem__") else list(islice(column, count))
     )
+    head = head.to_arrow() if _is_cudf(head) else head
+    return head.to_pylist() if hasattr(head, "to_pylist") else head.tolist() if hasattr(head, "tolist") else list(head)
+
+
+def split_ends(column: Any, locate: Callable[[int], str]) -> list[Any]:
+    """The sources and targets in a column of Cytoscape's names for edges."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    from .ids import first_true
+
+    ends = pc.extract_regex(column.cast(pa.large_string()), JOINED_ENDS)
+    if (at := first_true(pc.is_null(ends))) is not None:
+        raise ValueError(
+            f"{locate(at)} names an edge {column[at].as_py()!r}, which is not plainly 'source (interaction) target'. "
+            "Export the network from Cytoscape as SIF or GraphML"
+        )
+    return [pc.struct_field(ends, role) for role in ("source", "target")]
 
 
 def _is_cudf(column: Any) -> bool:
     return "cudf" in library_of(column) and hasattr(column, "to_cupy")  # cudf.pandas' proxies lack it
-
-
-def is_numeric(column: Any) -> bool:
-    if _is_cudf(column) or _is_array(column):
-        return getattr(column.dtype, "kind", "f") in "iuf"
-    import pyarrow as pa
-
-    kind = to_arrow(column).type
-    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def _is_array(column: Any) -> bool:
@@ -95,12 +138,12 @@ def from_columns(sources: Any, targets: Any, weights: Any = None, n_nodes: int |
     )
 
 
-def from_tuples(edges: Sequence[tuple[Any, ...]]) -> Entries:
+def from_tuples(edges: Sequence[tuple[Any, ...]], weighted: bool) -> Entries:
     widths = set(map(len, edges))
     if widths not in ({2}, {3}):
         raise ValueError("edges must all be (source, target) or all be (source, target, weight)")
     sources, targets, *weights = (list(map(itemgetter(at), edges)) for at in range(widths.pop()))
-    return from_columns(sources, targets, weights[0] if weights else None)
+    return from_columns(sources, targets, weights[0] if weights and weighted else None)
 
 
 def _row(at: int) -> str:
@@ -146,7 +189,7 @@ def as_weights(column: Any) -> Array:
     try:
         return to_arrow(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-        raise ValueError(f"weights must be numbers: {error}. Choose a column with weight=, or weight=False") from None
+        raise InputError(f"weights must be numbers: {error}", UNWEIGHTED) from None
 
 
 def _cudf_ends(sources: Any, targets: Any) -> tuple[np.ndarray | None, Array, Array]:
@@ -156,7 +199,7 @@ def _cudf_ends(sources: Any, targets: Any) -> tuple[np.ndarray | None, Array, Ar
             raise ValueError(f"{_row(int(column.isna().to_cupy().argmax()))} has no {role}")
     if len(sources) == 0:
         return None, np.zeros(0, np.int64), np.zeros(0, np.int64)
-    if is_numeric(sources) and is_numeric(targets):
+    if all(getattr(column.dtype, "kind", "f") in "iuf" for column in (sources, targets)):
         return None, _whole(sources.to_cupy(), "source"), _whole(targets.to_cupy(), "target")
     from .names import number_names
 

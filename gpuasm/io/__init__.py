@@ -6,43 +6,55 @@ import importlib
 import os
 import re
 import sys
+from dataclasses import replace
 from typing import IO
 
 from ..graph import Graph, check_options
 from ..inputs import without_weights
+from ..inputs.advice import Fix, InputError, as_keywords, spelling
 from ..inputs.columns import Column
 from ..inputs.forms import Source
+from . import parquet
 from .options import ReadOptions
-from .streams import File, blaming, name_of, opened, peek, suffix_of
+from .streams import File, blaming, opened, peek, suffix_of
 
 # For each format: its module, its reader, and the options that mean something for it.
-_TEXT = {"encoding", "decimal"}
+_COLUMNS = {"source", "target", "weight"}
+_LINES = {"encoding", "separator", "comment", "skip_rows"}
+_SHEET = {"header", "decimal", "comment", "skip_rows"}
 _READERS = {
-    "edges": (
-        "edge_list",
-        "read_edge_list",
-        _TEXT | {"source", "target", "weight", "separator", "header", "comment", "skip_rows"},
-    ),
-    "parquet": ("containers", "read_parquet", {"source", "target", "weight"}),
-    "mtx": ("matrix_market", "read_matrix_market", _TEXT),
+    "edges": ("edge_list", "read_table", _COLUMNS | _LINES | _SHEET),
+    "matrix": ("edge_list", "read_table", _LINES | _SHEET),
+    "adjlist": ("neighbour_lists", "read_adjacency_list", _LINES),
+    "sif": ("neighbour_lists", "read_sif", _LINES),
+    "xlsx": ("spreadsheet", "read_xlsx", _COLUMNS | _SHEET | {"key"}),
+    "parquet": ("parquet", "read_parquet", _COLUMNS),
+    "mtx": ("matrix_market", "read_matrix_market", {"encoding", "decimal"}),
     "npz": ("containers", "read_npz", set()),
     "metis": ("metis", "read_metis", {"encoding"}),
-    "gml": ("graph_formats", "read_gml", {"encoding", "weight"}),
-    "graphml": ("graph_formats", "read_graphml", {"encoding", "weight"}),
-    "pajek": ("graph_formats", "read_pajek", {"encoding", "weight"}),
+    "gml": ("igraph_formats", "read_gml", {"encoding", "weight"}),
+    "graphml": ("xml_graphs", "read_graphml", {"encoding", "weight"}),
+    "gexf": ("xml_graphs", "read_gexf", {"encoding", "weight"}),
+    "json": ("node_link", "read_json", _COLUMNS | {"encoding"}),
+    "pajek": ("igraph_formats", "read_pajek", {"encoding", "weight"}),
     "h5ad": ("containers", "read_h5ad", {"key"}),
 }
 _SIGNATURES = {
-    "parquet": rb"PAR1\x15",
+    "parquet": parquet.SIGNATURE,
     "npz": rb"(?s)PK\x03\x04.*\.npy",
+    "xlsx": rb"(?s)PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/)",
     "h5ad": rb"\x89HDF",
     "mtx": rb"(?i)\s*%%?MatrixMarket",
     "graphml": rb"(?s)\s*(<[?!].*)?<graphml",
+    "gexf": rb"(?s)\s*(<[?!].*)?<gexf",
+    "json": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:',
     "pajek": rb"(?i)(%.*\n|\s)*+\*(vertices|network)\s",
     "gml": rb"((#|Creator\b|Version\b).*\n|\s)*+graph\s*\[",
 }
-_SUFFIXES = {".graph": "metis", ".pq": "parquet", ".paj": "pajek"} | {f".{name}": name for name in _READERS}
-_UNSUPPORTED = {".xlsx", ".xls", ".ods", ".zip", ".json", ".gexf", ".npy", ".zst", ".tar", ".rds", ".pkl", ".dot"}
+# Matrix Market always has its banner, and without one a .mtx file is a plain table.
+_SUFFIXES = {f".{name}": name for name in _READERS if name not in ("mtx", "matrix")}
+_SUFFIXES |= {".graph": "metis", ".paj": "pajek", ".cyjs": "json"} | dict.fromkeys(parquet.SUFFIXES, "parquet")
+_UNSUPPORTED = {".xls", ".ods", ".zip", ".npy", ".zst", ".tar", ".rds", ".pkl", ".dot", ".xml", ".xgmml", ".gdf", ".dl"}
 
 
 def read(
@@ -54,6 +66,7 @@ def read(
     source: Column | None = None,
     target: Column | None = None,
     weight: Column | bool | None = True,
+    loops: bool | None = None,
     separator: str | None = None,
     header: bool | None = None,
     decimal: str | None = None,
@@ -66,20 +79,21 @@ def read(
     """Read a graph. Its `notes` say how the file was understood.
 
     Args:
-        file: A path, "-" for standard input, or a file opened in binary mode. It may be gzip, bzip2 or xz.
-        format: "edges", "parquet", "mtx", "npz", "metis", "gml", "graphml", "pajek" or "h5ad".
-            The default goes by the first bytes, then by the suffix.
-        backend, symmetrize, source, target, weight: As for `Graph`.
+        file: A path, of a folder too if it holds Parquet, "-" for standard input, or a file opened in binary
+            mode. It may be gzip, bzip2 or xz.
+        format: "edges", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "metis", "gml", "graphml",
+            "gexf", "json", "pajek" or "h5ad". The default goes by the first bytes, then by the suffix.
+        backend, symmetrize, source, target, weight, loops: As for `Graph`.
         separator: One character. A space stands for any run of spaces and tabs.
         header: Whether the first row names the columns.
         decimal: "." or ",". The other may then group thousands.
         comment: The characters that start a comment line, or "" for none. The default is "#%".
         skip_rows: How many lines to skip at the top.
         encoding: The text's encoding.
-        key: The matrix to take from an .h5ad file's `obsp`. The default is "connectivities".
+        key: The sheet of an .xlsx file, or the matrix in an .h5ad file's `obsp`.
         threads: The most threads to parse with.
     """
-    check_options(backend, symmetrize)
+    check_options(backend, symmetrize, loops)
     options = ReadOptions(
         format=format,
         source=source,
@@ -95,17 +109,17 @@ def read(
         threads=threads,
     )
     found = load(file, options)
-    with blaming(file):
-        return Graph(found, backend, symmetrize=symmetrize)
+    with spelling(as_keywords), blaming(file):
+        return Graph(found, backend, symmetrize=symmetrize, loops=loops)
 
 
 def load(file: File, options: ReadOptions) -> Source:
     """A file's graph, not yet checked."""
     with blaming(file):
-        if isinstance(file, str | os.PathLike) and os.path.isdir(file):
-            if "parquet" not in (options.format, _SUFFIXES.get(suffix_of(file))):
-                raise ValueError('this is a folder. If it holds the parts of one Parquet table, pass format="parquet"')
-            return _run_reader("parquet", name_of(file), options)
+        if isinstance(file, str | os.PathLike) and os.path.isdir(folder := os.path.expanduser(file)):
+            if options.format != "parquet" and not parquet.is_parquet(folder):
+                raise ValueError("this is a folder, and not one of Parquet parts; name a file in it")
+            return _run_reader("parquet", folder, options)
         with opened(file) as stream:
             return _run_reader(options.format or _find_format(stream, suffix_of(file)), stream, options)
 
@@ -116,7 +130,8 @@ def _find_format(stream: IO[bytes], suffix: str) -> str:
         if re.match(signature, head):
             return name
     if suffix in _UNSUPPORTED:
-        raise ValueError(f"{suffix} files are not read; save the edges as CSV or Parquet, or name the real format=")
+        as_table = Fix("If it is a table in text after all", {"format": "edges"})
+        raise InputError(f"{suffix} files are not read; save the edges as CSV or Parquet", as_table)
     return _SUFFIXES.get(suffix, "edges")
 
 
@@ -125,8 +140,9 @@ def _run_reader(format_name: str, file: IO[bytes] | str, options: ReadOptions) -
     for option, value in vars(options).items():
         is_set = value != getattr(ReadOptions, option) and (option, value) != ("weight", False)
         if is_set and option not in understood | {"format", "threads"}:
-            raise ValueError(f"{option}={value!r} does not apply to the {format_name} format")
+            raise InputError(f"does not apply to the {format_name} format", about={option: value})
     found = getattr(importlib.import_module(f".{module}", __name__), reader)(file, options)
     if "pyarrow" in sys.modules:  # its pool would hold on to the parsed text while the graph is built
         sys.modules["pyarrow"].default_memory_pool().release_unused()
+    found = replace(found, loops=None)
     return without_weights(found) if options.weight is False else found

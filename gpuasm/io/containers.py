@@ -1,53 +1,25 @@
-"""Binary files: Parquet tables, SciPy's .npz and AnnData's .h5ad."""
+"""Binary files: SciPy's .npz and AnnData's .h5ad."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 
-from ..backends.cores import available_cores
+from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Compressed, Source
 from ..inputs.matrices import from_dense, from_sparse
-from ..inputs.tables import from_table
 from ..optional import require
 from .options import ReadOptions
-
-
-@contextmanager
-def _damage_to(format_name: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # on a damaged file these libraries raise anything from KeyError to MemoryError
-        raise ValueError(f"cannot read this as {format_name}: {error}") from None
-
-
-def parquet_table(file: IO[bytes] | str) -> Any:
-    """A file, or a folder of them."""
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
-    pa.set_cpu_count(min(pa.cpu_count(), available_cores()))  # Arrow knows nothing of a container's quota
-    with _damage_to("Parquet"):
-        # Arrow's threads must not call back into a Python file.
-        table = pq.read_table(file) if isinstance(file, str) else pq.ParquetFile(pa.BufferReader(file.read())).read()
-        table.validate(full=True)
-    return table
-
-
-def read_parquet(file: IO[bytes] | str, options: ReadOptions) -> Source:
-    edges = from_table(parquet_table(file), options.source, options.target, options.weight)
-    return replace(edges, notes=("Parquet", *edges.notes))
+from .streams import damage_to
 
 
 def read_npz(stream: IO[bytes], options: ReadOptions) -> Source:
     from scipy.sparse import load_npz
 
-    with _damage_to("a matrix saved by scipy.sparse.save_npz"):
+    with damage_to("a matrix saved by scipy.sparse.save_npz"):
         matrix = load_npz(stream)
     check_node_count(max(matrix.shape))
     return replace(from_sparse(matrix), notes=("SciPy .npz",))
@@ -56,14 +28,13 @@ def read_npz(stream: IO[bytes], options: ReadOptions) -> Source:
 def read_h5ad(stream: IO[bytes], options: ReadOptions) -> Source:
     """Only the graph and the cells' names are read, not the expression matrix."""
     h5py = require("h5py", ".h5ad")
-    key = options.key or "connectivities"
-    with _damage_to(".h5ad"), h5py.File(stream, "r") as file:
-        keys = list(file.get("obsp", ()))
-        if key not in keys:
-            raise ValueError(
-                f"obsp has no {key!r}. "
-                + (f"Choose one of {', '.join(keys)} with key=" if keys else "Run scanpy.pp.neighbors before saving")
-            )
+    with damage_to(".h5ad"), h5py.File(stream, "r") as file:
+        named = file.get("uns/neighbors/connectivities_key")  # where scanpy put the latest neighbours
+        key = options.key or ("connectivities" if named is None else named.asstr()[()])
+        if key not in (keys := list(file.get("obsp", ()))):
+            # Distances fall as a tie grows stronger, so they are no weights.
+            fixes = [Fix(f"For obsp[{name!r}]", {"key": name}) for name in keys if "distances" not in name]
+            raise InputError(f"obsp has no {key!r}" + ". Run scanpy.pp.neighbors before saving" * (not fixes), *fixes)
         stored, cells = file["obsp"][key], file["obs"]
         index = cells[cells.attrs["_index"]]
         index = index["values"] if isinstance(index, h5py.Group) else index

@@ -7,6 +7,7 @@ from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -15,9 +16,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
+from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
-from ..inputs.ids import first_true, is_text, plain_integers
-from .layout import ATTRIBUTES, WHITESPACE, Layout, is_number, split
+from ..inputs.ids import first_true, from_numpy, is_text, plain_integers
+from .layout import ATTRIBUTES, SNIFFED_LINES, WHITESPACE, Layout, is_number, split
 from .options import ReadOptions
 
 PIECE_BYTES = 2**20
@@ -53,9 +55,11 @@ def _join(chunks: list[Any]) -> Any:
     return pa.chunked_array([chunk.cast(common) for chunk in chunks], common)
 
 
-def parse(blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], options: ReadOptions) -> TextTable:
-    """Read the `wanted` columns from `layout.first_line` on."""
-    parser = _Parser(layout, wanted, check_comments=options.comment is None)
+def parse(
+    blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], options: ReadOptions, cells: Sequence[int] = ()
+) -> TextTable:
+    """Read the `wanted` columns from `layout.first_line` on. Those of `cells` follow as one, row after row."""
+    parser = _Parser(layout, wanted, cells, check_comments=options.comment is None)
     parsed: list[_Block] = []
     pending: deque[Future[_Block]] = deque()
     with ThreadPoolExecutor(options.n_threads) as pool:
@@ -64,7 +68,7 @@ def parse(blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], option
             if len(pending) > options.n_threads:  # the text is never all in memory
                 parsed.append(pending.popleft().result())
         parsed += [future.result() for future in pending]
-    return TextTable([block for block in parsed if block.n_rows], len(wanted))
+    return TextTable([block for block in parsed if block.n_rows], len(wanted) + bool(cells))
 
 
 def _cut_small(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -91,10 +95,9 @@ def _numbered(blocks: Iterable[bytes], first_line: int) -> Iterator[tuple[int, b
 class _Parser:
     """Every clean-up keeps the line feeds, so that an error can name its line."""
 
-    def __init__(self, layout: Layout, wanted: Sequence[int], check_comments: bool) -> None:
-        self.layout, self.wanted = layout, [str(at) for at in wanted]
+    def __init__(self, layout: Layout, wanted: Sequence[int], cells: Sequence[int], check_comments: bool) -> None:
+        self.layout, self.wanted, self.n_cells = layout, [str(at) for at in (*wanted, *cells)], len(cells)
         self.separator = layout.separator.encode()
-        self.numeric = [at for at, column in enumerate(zip(*layout.sample, strict=True)) if all(map(is_number, column))]
         self.check_comments = check_comments
         blanks = b"[ \t]" if layout.separator != "\t" else b" "
         cut = blanks if layout.separator == WHITESPACE else re.escape(self.separator)
@@ -112,6 +115,11 @@ class _Parser:
             padding %= (cut, blanks, cut, blanks, blanks, blanks, cut)
         self.padding = re.compile(padding + b"|" + quoted[:-1], re.MULTILINE)
         self.header = self._header_pattern()
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        columns = zip(*self.layout.sample[:SNIFFED_LINES], strict=True)
+        return [at for at, column in enumerate(columns) if all(map(is_number, column))]
 
     def _header_pattern(self) -> re.Pattern[bytes] | None:
         """Files joined with cat repeat their header."""
@@ -145,7 +153,10 @@ class _Parser:
             raise self._explain(error, block, first_line) from None
         if is_quoted:
             lines = _quoted_row_lines(block, first_line, self.separator)
-        columns = (column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns)
+        columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
+        if self.n_cells:
+            by_rows = np.arange(self.n_cells * len(table)).reshape(self.n_cells, -1).T.ravel()
+            columns[-self.n_cells :] = [pa.concat_arrays(columns[-self.n_cells :]).take(from_numpy(by_rows))]
         return _Block(list(map(plain_integers, columns)), len(table), lines)
 
     def _tidy(self, block: bytes, first_line: int) -> bytes:
@@ -174,12 +185,13 @@ class _Parser:
         row = split(text, self.layout.separator)
         if len(row) != self.layout.width or not all(is_number(row[at]) for at in self.numeric if at):
             return b""
-        if [row[0][1:], *row[1:]] == self.layout.names:
+        if [row[0].lstrip("#% "), *row[1:]] == self.layout.names:
             return b""
         number = first_line + match.string.count(b"\n", 0, match.start())
-        raise ValueError(
-            f'line {number} ({text[:40]!r}) could be a comment or a row: pass comment="{text[0]}" to skip such lines, '
-            'or comment="" to read them'
+        raise InputError(
+            f"line {number} ({text[:40]!r}) could be a comment or a row",
+            Fix("To skip such lines", {"comment": text[0]}),
+            Fix("To read them", {"comment": ""}),
         )
 
     def _explain(self, error: Exception, block: bytes, first_line: int) -> ValueError:
@@ -189,9 +201,11 @@ class _Parser:
             return ValueError(f"cannot parse the table from line {first_line} on: {error}")
         number = int(lines[int(found[1]) - 1])
         text = block.split(b"\n", number - first_line + 1)[number - first_line].decode()
-        return ValueError(
-            f"line {number} ({text[:60]!r}) has {plural(int(found[3]), 'column')} where other lines have {found[2]}. "
-            "Mend it, or say how to read the file with separator=, skip_rows= or format="
+        is_first = number == lines[0] and first_line == self.layout.first_line and self.layout.names is None
+        return InputError(
+            f"line {number} ({text[:60]!r}) has {plural(int(found[3]), 'column')} where other lines have {found[2]}",
+            *[Fix("If it is a title or holds counts", {"skip_rows": number})]
+            * bool(is_first and self.layout.n_misfits == 1),
         )
 
 

@@ -1,54 +1,104 @@
-"""Edge lists in text: CSV, TSV or spaces, as SNAP, KONECT, Gephi, R and spreadsheets write them."""
+"""Tables in text: CSV, TSV or spaces, as SNAP, KONECT, Gephi, R and spreadsheets write them."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from itertools import chain
-from typing import IO
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, islice
+from typing import IO, Any
 
-from ..inputs.columns import choose_columns, describe_columns, names_both_ends, names_rows
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..inputs.advice import Fix, InputError
+from ..inputs.columns import choose_columns
 from ..inputs.forms import Entries, Meaning
+from ..inputs.headings import names_both_ends
+from ..inputs.ids import first_true, is_text, to_numpy
 from ..inputs.names import number_columns
-from .delimited import check_filled, parse
+from ..inputs.sample import Kind, Sample
+from ..inputs.square import Square, find_square, square_entries
+from ..inputs.tables import split_ends
+from .delimited import TextTable, check_filled, parse
 from .layout import Layout, find_layout, is_number
 from .numbers import parse_weights
 from .options import ReadOptions
 from .streams import text_blocks
 
-MIN_MATRIX_SIDE = 5  # a narrower square of numbers is more likely a few edges
+_KONECT = re.compile(rb"% *(sym|asym|bip)[ \t]+\w*(weighted|positive|signed|dynamic)\b")
+_KONECT_COLUMNS = ("source", "target", "weight", "time")
+_ADJACENCY = Fix("If each line is a node and its neighbours", {"format": "adjlist"})
+_NO_HEADER = Fix("If it is an edge", {"header": False})
 
 
-def read_edge_list(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
+    """Edges, or an adjacency matrix."""
     blocks = text_blocks(stream, options.encoding)
-    head = next(blocks, b"")
-    if re.match(rb"% *bip\b", head) and options.skip_rows == 0:
-        raise ValueError(
-            "this KONECT graph is bipartite, and numbers each side from 1, so the two sides would be merged. "
-            "Give them different ids, or pass skip_rows=1 to read it as it is"
-        )
+    start = list(islice(blocks, 2)) or [b""]
     asked = {
         column.casefold() for column in (options.source, options.target, options.weight) if isinstance(column, str)
     }
     asked = {name for name in asked if not name.isdecimal()}
 
     def is_header(names: Sequence[str]) -> bool:
-        return names_both_ends(names) or (bool(asked) and asked <= {name.casefold() for name in names})
+        return (bool(asked) and asked <= {name.casefold() for name in names}) or names_both_ends(names)
 
-    layout = find_layout(head, options, is_header)
-    if options.source is None and options.target is None:
-        _refuse_adjacency_matrix(layout)
-    width = layout.width
-    while layout.names is None and width > 2 and layout.sample and not any(row[width - 1] for row in layout.sample):
+    layout = find_layout(start[0], options, is_header)
+    names, width, rows = layout.names, layout.width, layout.sample
+    while width > 2 and rows and not (names and names[width - 1]) and not any(row[width - 1] for row in rows):
         width -= 1  # each row ends in a separator
-    chosen = choose_columns(layout.names, width, layout.is_numeric, options.source, options.target, options.weight)
-    table = parse(chain([head], blocks), layout, [at for at in chosen if at is not None], options)
-    check_filled(table.columns[0], "source", table)
-    check_filled(table.columns[1], "target", table)
+    konect = None if options.skip_rows else _KONECT.match(start[0])
+    if konect and names is None and width <= len(_KONECT_COLUMNS):
+        names = list(_KONECT_COLUMNS)
+    sample = Sample(names and names[:width], width, lambda at: [row[at] for row in rows], is_cut=len(start) > 1)
+
+    is_matrix = options.format == "matrix"
+    is_open = (
+        options.format != "edges" and options.source is options.target is None and isinstance(options.weight, bool)
+    )
+    if is_open and (square := find_square(sample, is_told=is_matrix)):
+        return _read_matrix(chain(start, blocks), layout, sample, square, options)
+    if is_matrix:
+        raise sample.refusal("this is no square matrix of numbers with the same nodes in its rows and columns")
+    try:
+        if layout.n_misfits:  # the parser names the first, which says more than a doubt about the columns would
+            parse(start[:1], layout, [0], options)
+        return _read_edges(chain(start, blocks), layout, sample, options, bool(konect and konect[1] == b"bip"))
+    except InputError as error:
+        error.fixes += _other_layouts(layout, sample, options)
+        raise
+
+
+def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tuple[Fix, ...]:
+    """What else a file that is refused as an edge list may be."""
+    if sample.width == 1 and sample.n_rows and not options.separator:
+        for separator in (":", "~", "/", "^"):
+            if all(field.count(separator) == sample[0].fields[0].count(separator) > 0 for field in sample[0].fields):
+                return (Fix(f"If {separator!r} stands between the columns", {"separator": separator}),)
+    is_alike = len({sample[at].kind for at in range(sample.width)}) == 1 and sample[0].kind is not Kind.FRACTION
+    if layout.names is None and (layout.n_misfits > 1 or (is_alike and sample.width > 2 + sample[0].is_numeric)):
+        return (_ADJACENCY,) if layout.has_unique_heads else ()
+    return ()
+
+
+def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options: ReadOptions, bip: bool) -> Entries:
+    chosen = choose_columns(sample, options.source, options.target, options.weight, bip)
+    table = parse(blocks, layout, list(dict.fromkeys(chosen.positions)), options)
+    if chosen.source == chosen.target:
+        table.columns[:1] = split_ends(table.columns[0], table.locate)
+    for at, role in enumerate(("source", "target", "weight")[: len(table.columns)]):
+        check_filled(table.columns[at], role, table)
     weights = None
     if chosen.weight is not None:
-        weights = parse_weights(table.columns.pop(), table, options, layout.separator)
+        weights = parse_weights(table.columns.pop(), table.locate, options, layout.separator)
+    for at, position in enumerate(chosen[:2]):
+        if is_text(table.columns[at]) and sample[position].is_numeric:
+            table.columns[at] = _without_exponents(table.columns[at], table)
     nodes, sources, targets = number_columns(table.columns[0], table.columns[1], options.n_threads)
+    if sample.names is None and options.header is None and table.n_rows > 1:
+        _check_first_row(layout, sample, table, nodes, sources, targets)
     return Entries(
         sources=sources,
         targets=targets,
@@ -56,20 +106,66 @@ def read_edge_list(stream: IO[bytes], options: ReadOptions) -> Entries:
         n_nodes=None if nodes is None else len(nodes),
         nodes=nodes,
         meaning=Meaning.EDGES,
-        notes=(*layout.notes, describe_columns(layout.names, width, chosen)),
+        notes=(*layout.notes, chosen.note),
+        if_shared=chosen.if_shared,
     )
 
 
-def _refuse_adjacency_matrix(layout: Layout) -> None:
-    names, rows = layout.names, layout.sample
-    if names and names_rows(names[0]):
-        is_matrix = len(rows) > 1 and [row[0] for row in rows] == names[1 : len(rows) + 1]
-        is_matrix = is_matrix and (layout.width > MIN_MATRIX_SIDE or not is_number(names[1]))
-    else:
-        is_square = layout.width >= MIN_MATRIX_SIDE and (len(rows) == layout.width or layout.width > len(rows) > 100)
-        is_matrix = is_square and not (names and names_both_ends(names)) and all(map(is_number, rows[-1]))
-    if is_matrix:
+def _without_exponents(ids: Any, table: TextTable) -> Any:
+    """R writes the id 100000 as 1e+05. A spreadsheet writes 123456789012 as 1.23457E+11, which loses it."""
+    if (at := first_true(pc.match_substring_regex(ids, r"^\d(\.\d{1,5})?E\+\d\d$"))) is not None:
         raise ValueError(
-            "this looks like an adjacency matrix, not a list of edges. Load it with pandas or NumPy and pass that to "
-            "gpuasm.Graph, or if it is an edge list, name its columns with source= and target="
+            f"{table.locate(at)} has the id {ids[at]}, which a spreadsheet has rounded. Save the ids as text instead"
         )
+    spelled = pc.match_substring_regex(ids, r"^[1-9](\.\d{0,4}[1-9])?e\+(0[5-9]|1[0-4])$")
+    if first_true(spelled) is None:
+        return ids
+    numbers = pc.if_else(spelled, ids, "0").cast(pa.float64()).cast(pa.int64())
+    return pc.if_else(spelled, numbers.cast(ids.type), ids)
+
+
+def _check_first_row(
+    layout: Layout, sample: Sample, table: TextTable, nodes: np.ndarray | None, sources: np.ndarray, targets: np.ndarray
+) -> None:
+    """Refuse a first row that only the whole file shows to be no edge."""
+    first, line, n_others = layout.sample[0][: sample.width], table.locate(0), table.n_rows - 1
+    if nodes is None and all(map(str.isdecimal, first)) and len(first) <= 3 and len(set(first[:-1])) == 1:
+        n_nodes, n_edges = int(first[0]), int(first[-1])
+        if n_others in (n_edges, 2 * n_edges) and n_nodes - max(sources[1:].max(), targets[1:].max()) in (0, 1):
+            skip = Fix("To skip it", {"skip_rows": int(line.removeprefix("line "))})
+            raise sample.refusal(f"{line} may hold the counts of nodes and edges", skip, _NO_HEADER)
+    is_numbering = first == ["0", "1", "2"][: len(first)] and layout.separator != " "  # as pandas heads its columns
+    may_be_names = not any(map(is_number, first)) and all(first)
+    ends = {sources[0], targets[0]}
+    if is_numbering and len(first) == 3 and nodes is None:
+        others = [row[:2] for row in layout.sample[1:]]
+        is_header = ["0", "1"] in others or not any("0" in row for row in others)
+    elif (is_numbering or may_be_names) and n_others >= 5:
+        is_header = not any((column[1:] == end).any() for column in (sources, targets) for end in ends)
+        if is_header:  # unless many edges are as isolated
+            _, codes, degrees = np.unique(np.concatenate([sources, targets]), return_inverse=True, return_counts=True)
+            is_header = 10 * (int((degrees[codes].reshape(2, -1) == 1).all(0).sum()) - 1) <= n_others
+    else:
+        is_header = False
+    if is_header:
+        raise sample.refusal(f"{line} may be a header", Fix("If it names the columns", {"header": True}), _NO_HEADER)
+
+
+def _read_matrix(
+    blocks: Iterable[bytes], layout: Layout, sample: Sample, square: Square, options: ReadOptions
+) -> Entries:
+    side, named = len(square.columns), [] if square.row_names is None else [square.row_names]
+    table = parse(blocks, layout, named, options, cells=square.columns)
+    cells, rows = table.columns.pop(), None
+    if named:
+        check_filled(table.columns[0], "name", table)
+        rows = to_numpy(table.columns[0]).astype(object)
+    if is_text(cells) and len(cells) == side * side:  # a node's tie to itself is often written NA or -
+        diagonal = np.zeros(len(cells), bool)
+        diagonal[:: side + 1] = True
+        cells = pc.if_else(pc.and_(diagonal, pc.invert(pc.match_substring_regex(cells, r"\d"))), "0", cells)
+    if cells.null_count:  # an empty cell is no edge
+        cells = cells.fill_null("0")
+    weights = parse_weights(cells, lambda at: table.locate(at // side), options, layout.separator, is_matrix=True)
+    entries = square_entries(sample, square, weights.reshape(-1, side), rows)
+    return replace(entries, notes=(*layout.notes, *entries.notes))

@@ -12,17 +12,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..inputs.columns import Column, find_column, names_rows, plain_name
+from ..inputs.advice import offering
+from ..inputs.columns import Column, find_column
 from ..inputs.forms import plural
+from ..inputs.headings import names_rows, plain_name
 from ..inputs.ids import as_ids, from_numpy, to_numpy
 from ..inputs.names import encode
 from ..inputs.tables import to_arrow
 from ..labels import MISSING, name_nodes
-from .containers import parquet_table
 from .delimited import check_filled, parse
 from .escaping import unescape
 from .layout import find_layout, is_number
 from .options import ReadOptions
+from .parquet import SIGNATURE, parquet_table
 from .streams import File, blaming, opened, peek, suffix_of, text_blocks
 
 _NODE_NAMES = ("node", "nodeid", "id", "vertex", "name", "cell", "barcode")  # the earliest wins
@@ -61,7 +63,7 @@ def read_labels(
 
     With `allow_new`, a node that has no label gets one of its own.
     """
-    with blaming(file):
+    with offering(encoding="encoding"), blaming(file):
         return _align(_read_table(file, len(nodes), node_column, label_column, encoding, escape), nodes, allow_new)
 
 
@@ -81,7 +83,7 @@ def _read_table(
 ) -> _Table:
     with opened(file) as stream:
         head = peek(stream, 64)
-        if head.startswith(b"PAR1\x15"):
+        if head.startswith(SIGNATURE):
             table = parquet_table(stream)
             return _from_columns(table.column_names, table.columns, node_column, label_column)
         if suffix_of(file) == ".json" or re.match(rb'\s*(\[\s*\{\s*"|\{\s*")', head):

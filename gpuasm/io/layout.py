@@ -12,11 +12,22 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..inputs.columns import NODE_WORDS, names_rows, names_weight, plain_name
+from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
+from ..inputs.headings import (
+    NODE_WORDS,
+    Role,
+    find_pairs,
+    name_different_things,
+    names_rows,
+    plain_name,
+    role_of,
+    words,
+)
+from ..inputs.sample import SAMPLE_ROWS
 from .options import ReadOptions
 
-SAMPLE_LINES = 200
+SNIFFED_LINES = 200
 TITLE_LINES = 20  # how far down a header may be
 WHITESPACE = " "  # stands for any run of spaces and tabs
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", WHITESPACE: "spaces", "|": "bars"}  # likeliest first
@@ -25,7 +36,6 @@ _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?|[-+]?(nan|inf|i
 _MISSING = {"na", "null", "none"}
 # The dict that NetworkX's write_edgelist ends a line with. Atomic, so that a line is searched only once.
 ATTRIBUTES = r"(?m)^(?>(.*?[ \t,;])\{(?=['}]))(.*)\} *$"
-_COLUMN_WORD = re.compile(rf"({NODE_WORDS}|var|col|column|v|x)(id|name)?[012ab]?")
 
 IsHeader = Callable[[Sequence[str]], bool]
 
@@ -48,10 +58,8 @@ class Layout:
     attributes: bool = False  # each line ends in a Python dict
     sample: Sequence[list[str]] = ()
     notes: tuple[str, ...] = ()
-
-    def is_numeric(self, column: int) -> bool:
-        """Whether the column is meant for numbers. One is enough, so that a bad value is refused, not ignored."""
-        return any(is_number(row[column]) for row in self.sample)
+    n_misfits: int = 0  # rows of another width, which are not in the sample
+    has_unique_heads: bool = False  # no two of the first rows start alike, those included
 
 
 def is_number(field: str) -> bool:
@@ -65,6 +73,10 @@ def split(text: str, separator: str) -> list[str]:
     if separator == WHITESPACE:
         text = re.sub(r'("[^"]*+")|[ \t]#(?!\S).*', r"\1", text) if "#" in text else text
         text = text.replace("\t", " ").strip(" ")
+    if '"' not in text and " " not in text and (separator == "\t" or "\t" not in text):
+        return text.split(separator)
+    if '"' not in text and separator == WHITESPACE:
+        return [field for field in text.split(" ") if field]
     try:
         fields = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:
@@ -86,18 +98,24 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
     if marked_ids:
         lines, comments = sorted(lines + hints), [line for line in comments if line not in hints]
 
+    lines, further = lines[:SNIFFED_LINES], lines[SNIFFED_LINES:]
     named = _named_header(lines, separators, is_header) if options.header is not False else None
     separator = named[0] if named else _likeliest_separator(lines, separators)
     rows = [split(line.text, separator) for line in lines]
     start, has_header = (named[1], True) if named else _find_start(rows, options.header)
     names, body = (rows[start], rows[start + 1 :]) if has_header and rows else (None, rows[start:])
     width = _usual_width(body) if body else len(names) if names else 2
+    body += [split(line.text, separator) for line in further]
+    n_rows, has_unique_heads = len(body), len({row[0] for row in body}) == len(body)
     body = [row for row in body if len(row) == width]
+    n_misfits, body = n_rows - len(body), [row for row in body if row != names][:SAMPLE_ROWS]
     if names is None and options.header is not False:
         above = [line for line in comments if not lines or line.number < lines[start].number]
         names = _commented_header(above, separator, width, is_header)
     if names is not None and lines:
-        names = _fit_names(names, body, width, _has_row_names(body, separator, lines[-1]), lines[start].number)
+        names = _fit_names(
+            names, body, width, _has_row_names(names, body, separator, lines[-1]), lines[start].number, separator
+        )
 
     notes = [f"separated by {SEPARATORS.get(separator, repr(separator))}, {'with a' if names else 'no'} header"]
     if start:
@@ -111,7 +129,19 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
         notes.append(f"took the first row, {lines[start].text[:40]!r}, for data and not for a header")
     attributes = bool(lines) and re.search(ATTRIBUTES, lines[-1].text) is not None
     first_line = lines[start].number + has_header if has_header or start else options.skip_rows + 1
-    return Layout(separator, width, names, first_line, markers, marked_ids, attributes, body, tuple(notes))
+    return Layout(
+        separator,
+        width,
+        names,
+        first_line,
+        markers,
+        marked_ids,
+        attributes,
+        body,
+        tuple(notes),
+        n_misfits,
+        has_unique_heads,
+    )
 
 
 def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list[Line]]:
@@ -127,7 +157,7 @@ def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list
         if line.number <= skip_rows or not text.strip(' \t,;"'):
             continue
         (comments if text.lstrip(" \t")[0] in markers else lines).append(line)
-        if len(lines) == SAMPLE_LINES or len(comments) == 50 * SAMPLE_LINES:
+        if len(lines) == SAMPLE_ROWS + TITLE_LINES or len(comments) == 50 * SNIFFED_LINES:
             break
     return lines, comments
 
@@ -139,7 +169,7 @@ def _usual_width(rows: Sequence[list[str]]) -> int:
 
 def _ids_have_markers(lines: list[Line], separators: list[str]) -> bool:
     """Whether a second column has ids such as #tag. Then a line that starts with one is no comment."""
-    lines = sorted(lines)[:SAMPLE_LINES]
+    lines = sorted(lines)[:SNIFFED_LINES]
     if not any("#" in line.text or "%" in line.text for line in lines):
         return False
     separator = _likeliest_separator(lines, separators)
@@ -161,9 +191,10 @@ def _named_header(lines: list[Line], separators: list[str], is_header: IsHeader)
             if not fits or _recurs(names, body) or any(all(map(is_number, row[:2])) for row in like_rows):
                 continue
             if len(like_rows) > 1 and lines[at - 1].number == line.number - 1:
-                raise ValueError(
-                    f"line {line.number} ({line.text[:40]!r}) could be a header below a title, or a row: "
-                    f"pass skip_rows={line.number - 1} or header=False"
+                raise InputError(
+                    f"line {line.number} ({line.text[:40]!r}) could be a header below a title, or a row",
+                    Fix("If it is a header", {"skip_rows": line.number - 1}),
+                    Fix("If it is a row", {"header": False}),
                 )
             return separator, at
     return None
@@ -234,14 +265,37 @@ def _heads_table(row: list[str], body: list[list[str]], width: int) -> bool:
     """Whether a row is a header: words above numbers, or words that are usual for columns and are no ids."""
     if len(row) not in (width, width - 1) or len(row) < min(width, 2):
         return False
+    if _heads_matrix(row, body, width) or _numbers_columns(row, body):
+        return True
     has_numbers = any(map(is_number, row))
     if len(row) > 1 and names_rows(row[0]):
         return not has_numbers or row[1:] == list(map(str, range(len(row) - 1)))  # pandas numbers its columns
     if has_numbers or not all(row[:2]) or plain_name(row[-1]) in _MISSING:
         return False
-    if any(map(names_weight, row[2:])) and _has_numbers(body):
+    if _names_weight(row) and _has_numbers(body):
         return True
     return not _recurs(row, body) and (_has_numbers(body) or _are_column_words(row, body))
+
+
+def _heads_matrix(row: list[str], body: list[list[str]], width: int) -> bool:
+    """Whether a row lists the names that start the rows below."""
+    names, heads = row[len(row) - width + 1 :], {other[0] for other in body}
+    is_too_small = width < 4 and bool(row[0]) if not any(map(is_number, names)) else width < 6 and bool(row[0])
+    return not is_too_small and len(set(names)) >= len(heads) == len(body) > 1 and heads <= set(names)
+
+
+def _numbers_columns(row: list[str], body: list[list[str]]) -> bool:
+    """Whether a row is pandas' 0, 1, 2 and unlike an edge: it is long, or some column has no other whole number."""
+    if not body or row not in ([str(at) for at in range(first, first + len(row))] for first in (0, 1)):
+        return False
+    if len(row) >= 5:
+        return True
+    columns = list(zip(*body, strict=True))
+    return row[0] == "0" and any(not any(map(is_number, column)) for column in columns[:2])
+
+
+def _names_weight(row: list[str]) -> bool:
+    return any(role_of(name) is Role.WEIGHT for name in row[2:100])
 
 
 def _has_numeric_ids(body: list[list[str]]) -> bool:
@@ -259,43 +313,60 @@ def _are_column_words(row: list[str], body: list[list[str]]) -> bool:
     """Whether the first fields are usual for columns, as gene1 and gene2 are, and the ids below are not like them."""
     if len(row) < 2 or not body:
         return False
-    if "".join(row[:2]).lower() in ("uv", "ij", "ab", "xy"):
-        alike = "."
-    elif all(_COLUMN_WORD.fullmatch(plain_name(field)) and len(field) > 1 for field in row[:2]):
-        alike = "|".join(re.escape(re.sub(r"[012abAB]$", "", field)) + r"(\d+|\w)" for field in row[:2])
+    ends = next(([row[pair.source], row[pair.target]] for pair in find_pairs(row)), row[:2])
+    if all(len(field) == 1 for field in ends):
+        alike = "." if "".join(ends).lower() in ("uv", "ij", "ab", "xy") else ".*"
+    elif ends[0] != ends[1] and find_pairs(row) and all(re.fullmatch(r"[^\W\d]\D*[012]?\D*", field) for field in ends):
+        alike = "|".join(re.escape(re.sub(r"[012abAB]$", "", field)) + r"(\d+|\w)" for field in ends)
+        if len({words(field)[0] for field in ends}) == 1 and not _is_column_word(ends[0]):
+            return False  # as likely two ids, such as BRCA1 and BRCA2
+    elif all(map(_is_column_word, ends)):
+        alike = "|".join(re.escape(re.sub(r"\d+$", "", field)) + r"(\d+|\w)" for field in ends)
     else:
         return False
     return not any(re.fullmatch(alike, field) for other in body for field in other[:2] if not field.isdecimal())
+
+
+def _is_column_word(field: str) -> bool:
+    said = [word for word in words(field) if word not in ("0", "1", "2", "a", "b")]
+    return bool(said) and all(word in NODE_WORDS or word in ("var", "col", "column", "v", "x") for word in said)
 
 
 def _commented_header(comments: list[Line], separator: str, width: int, is_header: IsHeader) -> list[str] | None:
     """SNAP and numpy.savetxt put the header in the last comment."""
     for cut in (separator, WHITESPACE) if comments else ():
         names = split(comments[-1].text.lstrip("#% \t"), cut)
-        if len(names) == width and is_header(names):
+        if len(names) != width or any(map(is_number, names)):
+            continue
+        # Any sentence has words between spaces, so there the names must be telling.
+        is_telling = width > 1 and (bool(find_pairs(names)) or name_different_things(*names[:2]))
+        if is_header(names) or is_telling or (_names_weight(names) and role_of(names[0]) is not Role.WEIGHT):
             return names
     return None
 
 
-def _fit_names(names: list[str], body: list[list[str]], width: int, has_row_names: bool, number: int) -> list[str]:
+def _fit_names(
+    names: list[str], body: list[list[str]], width: int, has_row_names: bool, number: int, separator: str
+) -> list[str]:
     if len(names) == width - 1 and not any(row[-1] for row in body):  # each row ends in a separator
         return [*names, ""]
     if len(names) == width - 1 and has_row_names:
         return ["", *names]
     if len(names) < width or any(names[width:]):
-        raise ValueError(
-            f"the header on line {number} has {plural(len(names), 'column')}, but the rows have {width}. "
-            "Mend it, or skip it with skip_rows="
+        raise InputError(
+            f"the header on line {number} has {plural(len(names), 'column')}, but the rows have {width}",
+            # Among commas, a column too many is more likely a decimal comma, which no option mends.
+            *[Fix("To read the rows without it", {"skip_rows": number})] * (separator != ","),
         )
     return names[:width]
 
 
-def _has_row_names(body: list[list[str]], separator: str, last: Line) -> bool:
-    """R's write.table gives row names no heading. They are quoted, or else they count from 1.
+def _has_row_names(names: list[str], body: list[list[str]], separator: str, last: Line) -> bool:
+    """R's write.table gives row names no heading. They are quoted, or count from 1, or are a matrix's.
 
     Among commas, a column too many is more likely a decimal comma.
     """
     firsts = [row[0] for row in body]
-    if last.text.startswith('"'):
+    if last.text.startswith('"') or (len(firsts) > 1 and set(firsts) <= set(names)):
         return len(set(firsts)) == len(firsts)
     return separator != "," and firsts == list(map(str, range(1, len(firsts) + 1)))

@@ -9,10 +9,11 @@ from typing import IO
 
 import numpy as np
 
+from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries, Meaning
 from ..inputs.ids import to_numpy
-from .delimited import integers, parse
+from .delimited import check_filled, integers, parse
 from .layout import WHITESPACE, Layout
 from .numbers import parse_weights
 from .options import ReadOptions
@@ -20,6 +21,7 @@ from .streams import text_blocks
 
 _BANNER = re.compile(rb"\s*%%?MatrixMarket[ \t]+matrix[ \t]+(coordinate|array)[ \t]+(\S+)[ \t]+(\S+)", re.IGNORECASE)
 _SIZES = re.compile(rb"^[ \t]*[^%\s].*", re.MULTILINE)
+_COMMENTED_SIZES = re.compile(rb"^%[ \t]*((\d+)[ \t]+\2[ \t]+\d+)[ \t]*$", re.MULTILINE)
 
 
 def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
@@ -28,13 +30,23 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
     if (banner := _BANNER.match(head)) is None:
         raise ValueError('the first line must be like "%%MatrixMarket matrix coordinate real general"')
     storage, field, symmetry = (word.decode().lower() for word in banner.groups())
-    if field not in ("real", "double", "integer", "pattern") or symmetry not in ("general", "symmetric"):
+    if field not in ("real", "double", "integer", "unsigned-integer", "pattern") or symmetry not in (
+        "general",
+        "symmetric",
+    ):
         raise ValueError(f"a {field} {symmetry} matrix is no graph: weights must be real and not negative")
     sparse = storage == "coordinate"
     line = _SIZES.search(head)
     sizes = line[0].split() if line else []
+    # Network Repository comments the sizes out in some of its files.
+    if sparse and (len(sizes) != 3 or sizes[0] != sizes[1]):
+        commented = _COMMENTED_SIZES.search(head, 0, line.start() if line else len(head))
+        line, sizes = (commented, commented[1].split()) if commented else (line, sizes)
     if line is None or len(sizes) != 2 + sparse or not all(map(bytes.isdigit, sizes)):
-        raise ValueError(f"the line after the comments must give the rows, the columns{' and the entries' * sparse}")
+        raise InputError(
+            f"the line after the comments must give the rows, the columns{' and the entries' * sparse}",
+            *[Fix("If the edges start there", {"format": "edges"})] * sparse,
+        )
     n_nodes, n_columns = int(sizes[0]), int(sizes[1])
     check_node_count(n_nodes)
     if n_nodes != n_columns:
@@ -52,10 +64,14 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
         columns, rows = np.divmod(np.arange(n_claimed), max(n_nodes, 1))
     else:
         columns, rows = np.triu_indices(n_nodes)
+    weights = None
+    if width != 2:
+        check_filled(table.columns[-1], "weight", table)
+        weights = parse_weights(table.columns[-1], table.locate, options, WHITESPACE, is_matrix=True)
     return Entries(
         sources=rows,
         targets=columns,
-        weights=None if width == 2 else parse_weights(table.columns[-1], table, options, WHITESPACE),
+        weights=weights,
         n_nodes=n_nodes,
         first_id=1,
         meaning=Meaning.MATRIX_OR_EDGES,

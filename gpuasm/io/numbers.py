@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..inputs.ids import first_true, is_text, to_numpy
+from ..inputs.advice import UNWEIGHTED, Fix, InputError
+from ..inputs.ids import Locate, first_true, is_text, to_numpy
 from ..inputs.threads import in_threads
-from .delimited import TextTable, check_filled
 from .options import ReadOptions
 
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
@@ -18,9 +18,11 @@ _GAP = "[ \u00a0\u202f']"  # these group thousands too, and are never decimal ma
 _OTHER = {".": ",", ",": "."}
 
 
-def parse_weights(column: Any, table: TextTable, options: ReadOptions, separator: str) -> np.ndarray:
+def parse_weights(
+    column: Any, locate: Locate, options: ReadOptions, separator: str, is_matrix: bool = False
+) -> np.ndarray:
+    """A column with no value missing."""
     decimal = options.decimal
-    check_filled(column, "weight", table)
     if not is_text(column):
         return to_numpy(column)
     # Semicolons come from the locales that write a thousand as 1.000.
@@ -31,17 +33,17 @@ def parse_weights(column: Any, table: TextTable, options: ReadOptions, separator
             pass
     spaced = pc.match_substring_regex(column, rf"^[-+]?\d{{1,3}}({_GAP}\d{{3}})+([.,]\d*)?$")
     column = pc.if_else(spaced, pc.replace_substring_regex(column, _GAP, ""), column)
-    decimal = decimal or _find_decimal(column, table, separator)
+    decimal = decimal or _find_decimal(column, locate, separator)
     grouping = _OTHER[decimal]
     grouped = pc.match_substring_regex(column, rf"^[-+]?[1-9]\d{{0,2}}(\{grouping}\d{{3}})+(\{decimal}\d*)?$")
     text = pc.if_else(grouped, pc.replace_substring(column, grouping, ""), column)
     stray = pc.match_substring(text, grouping)
     text = pc.replace_substring(text, decimal, ".")
     if (at := first_true(pc.or_(stray, pc.invert(pc.match_substring_regex(text, _FLOAT))))) is not None:
-        raise ValueError(
-            f"{table.locate(at)} has the weight {column[at].as_py()[:40]!r}, which is no number"
-            + (f" with {decimal!r} as the decimal mark" if stray[at].as_py() else "")
-            + ". Choose another column with weight=, or ignore the weights with weight=False"
+        raise InputError(
+            f"{locate(at)} has the weight {column[at].as_py()[:40]!r}, which is no number"
+            + (f" with {decimal!r} as the decimal mark" if stray[at].as_py() else ""),
+            *[UNWEIGHTED] * (not is_matrix),
         )
     return to_floats(text, options.n_threads)
 
@@ -51,7 +53,7 @@ def to_floats(column: Any, threads: int) -> np.ndarray:
     return to_numpy(pa.chunked_array(chunks, pa.float64()))
 
 
-def _find_decimal(column: Any, table: TextTable, separator: str) -> str:
+def _find_decimal(column: Any, locate: Locate, separator: str) -> str:
     """The mark that some value can only be using as a decimal one."""
     doubtful = pc.match_substring_regex(column, r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
     certain = column.filter(pc.invert(doubtful))
@@ -62,8 +64,9 @@ def _find_decimal(column: Any, table: TextTable, separator: str) -> str:
     if separator != ";":
         doubtful = pc.and_(doubtful, pc.match_substring(column, ","))
     if (at := first_true(doubtful)) is not None:
-        raise ValueError(
-            f"{table.locate(at)} has the weight {column[at].as_py()}, whose mark could be a decimal one or could "
-            'group thousands: pass decimal="," or decimal="."'
+        raise InputError(
+            f"{locate(at)} has the weight {column[at].as_py()}, whose mark could be a decimal one or could "
+            "group thousands",
+            *(Fix(f"If the decimal mark is {mark!r}", {"decimal": mark}) for mark in ",."),
         )
     return "."

@@ -6,9 +6,13 @@ import codecs
 from dataclasses import dataclass
 
 from ..backends.cores import available_cores
+from ..inputs.advice import InputError
 from ..inputs.columns import Column
 
-FORMATS = ("edges", "parquet", "mtx", "npz", "metis", "gml", "graphml", "pajek", "h5ad")
+FORMATS = (
+    *("edges", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "metis"),
+    *("gml", "graphml", "gexf", "json", "pajek", "h5ad"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +50,7 @@ class ReadOptions:
         try:
             codecs.lookup(self.encoding)
         except LookupError:
-            raise ValueError(f"encoding={self.encoding!r} is unknown; try utf-8, utf-16 or cp1252") from None
+            raise InputError("is unknown; try utf-8, utf-16 or cp1252", about={"encoding": self.encoding}) from None
 
     @property
     def n_threads(self) -> int:

@@ -14,6 +14,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from ..inputs.advice import Fix, InputError
+
 BLOCK_CHARACTERS = 2**22
 MAX_LINE = 2**20
 
@@ -69,8 +71,21 @@ def blaming(file: File) -> Iterator[None]:
     """Put the file's name before any complaint about its contents."""
     try:
         yield
+    except InputError as error:
+        error.file = name_of(file)
+        raise
     except ValueError as error:
         raise ValueError(f"{name_of(file)}: {error}") from None
+
+
+@contextmanager
+def damage_to(format_name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # on a damaged file these libraries raise anything from KeyError to MemoryError
+        raise ValueError(f"cannot read this as {format_name}: {error}") from None
 
 
 def text_blocks(stream: IO[bytes], encoding: str, max_line: int = MAX_LINE) -> Iterator[bytes]:
@@ -82,16 +97,17 @@ def text_blocks(stream: IO[bytes], encoding: str, max_line: int = MAX_LINE) -> I
         while block:
             block += text.readline(max_line)
             if "\0" in block:
-                raise ValueError(f"this is not text in {encoding}: it is binary, or needs another encoding=")
+                raise UnicodeError("it holds a zero byte")
             _check_line_lengths(block, max_line)
             if '"' in block and block.count('"') % 2:
                 block += _rest_of_quoted_value(text)
             yield (block if block.endswith("\n") else block + "\n").encode()
             block = text.read(BLOCK_CHARACTERS)
     except UnicodeError as error:
-        raise ValueError(
-            f"this is not text in {encoding} ({getattr(error, 'reason', error)}): it is binary, or needs an option "
-            'such as encoding="cp1252" or encoding="utf-16"'
+        raise InputError(
+            f"this is not text in {encoding} ({getattr(error, 'reason', error)}): it is binary, or in another encoding",
+            Fix("If Windows saved it as ANSI or plain CSV", {"encoding": "cp1252"}),
+            Fix("If Windows saved it as Unicode", {"encoding": "utf-16"}),
         ) from None
     finally:
         if not stream.closed:

@@ -1,0 +1,60 @@
+"""Tells the diagonal of a similarity matrix from a graph's loops.
+
+Each node of a correlation, cosine or kernel matrix is perfectly like itself. That says nothing about clusters, but
+where the other entries are small it outweighs them, and every node would do best alone.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backends.interface import Array
+from .forms import plural
+from .symmetry import ROUNDING
+
+MIN_NODES = 5  # fewer are an example whose loops are meant
+
+
+class Tally(NamedTuple):
+    """Counts of entries with a positive weight. Those of the parts of a table add up."""
+
+    loops: int = 0
+    links: int = 0
+    unit_links: int = 0
+    misfits: int = 0  # 0 unless a loop does not weigh 1, or a link weighs more
+
+    def united(self, other: Tally) -> Tally:
+        return Tally(*map(sum, zip(self, other, strict=True)))
+
+    def is_similarity(self, n_linked: int) -> bool:
+        """Whether each of the nodes that have entries has a loop of 1, and hardly any link is as heavy."""
+        return self.loops == n_linked >= MIN_NODES and not self.misfits and self.unit_links < min(n_linked, self.links)
+
+
+def tally(xp: Any, is_loop: Array, weights: Array | None) -> Tally:
+    if weights is None or not (len(weights) and weights.max() <= 1 + ROUNDING):
+        n_loops = int(xp.count_nonzero(is_loop))
+        n_links = len(is_loop) - n_loops
+        return Tally(n_loops, n_links, n_links, int(weights is not None and len(weights) > 0))
+    is_unit = abs(weights - 1) <= ROUNDING
+    masks = is_loop, ~is_loop, is_unit & ~is_loop, is_loop & ~is_unit
+    return Tally(*(int(xp.count_nonzero(mask)) for mask in masks))
+
+
+def may_be_similarity(lightest: float, heaviest: float) -> bool:
+    """A test that costs nothing, and that most graphs fail."""
+    return lightest < 1 - ROUNDING <= heaviest <= 1 + ROUNDING
+
+
+def count_linked(xp: Any, n_nodes: int, sources: Array, targets: Array) -> int:
+    is_linked = xp.zeros(n_nodes, np.bool_)
+    is_linked[sources] = is_linked[targets] = True
+    return int(xp.count_nonzero(is_linked))
+
+
+def note(n_loops: int, loops: bool | None) -> tuple[str, ...]:
+    if loops is None:
+        return ("left out each node's similarity of 1 to itself",)
+    return (f"left out {plural(n_loops, 'loop')}",) * bool(n_loops)

@@ -1,0 +1,107 @@
+"""Recognises a table that is an adjacency matrix: a row and a column for each node."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .forms import Entries
+from .headings import Trust, find_pairs, plain_name
+from .matrices import from_dense
+from .sample import Kind, Sample
+
+MIN_SIDE = 5  # without names, a smaller square of numbers is more likely a few edges
+
+
+class Square(NamedTuple):
+    """Where a table holds its matrix."""
+
+    columns: list[int]
+    row_names: int | None  # a position
+
+
+def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_told: bool = False) -> Square | None:
+    """`row_names` are those of a pandas index. A sample that is not whole may turn out to be no square after all."""
+    pairs = [pair for pair in find_pairs(sample.names or ()) if pair.trust is Trust.USUAL]
+    if sample.width < 2 or (not is_told and row_names is None and any(0 in pair[:2] for pair in pairs)):
+        return None
+    own = sample.own_columns()
+    aside = [at for at in range(sample.width) if at not in own]
+    shapes = [Square(own, aside[-1] if aside else None)] + [Square(own[1:], at) for at in own[:1]]
+    for square in shapes:
+        side = len(square.columns)
+        if side < 2 or side < sample.n_rows or (side > sample.n_rows and sample.is_whole):
+            continue
+        if any(sample[at].kind in (Kind.TEXT, Kind.DATE) for at in square.columns[: 2 * MIN_SIDE]):
+            continue
+        rows = row_names if square.row_names is None else sample[square.row_names].fields
+        columns = [sample.name(at) for at in square.columns] if sample.names else None
+        if rows is not None and len(set(rows)) < len(rows):
+            continue
+        is_named = rows is not None and columns is not None and not (_counts(rows) or _counts(columns))
+        if is_named and _order(rows or (), columns or ()) is None:
+            continue  # two kinds of thing
+        if is_told or is_named or _is_small_matrix(sample, square.columns):
+            return square
+        has_edge_names = pairs or "weight" in map(plain_name, columns or ())
+        # A first column of numbers with a name of its own is more likely the ids of edges than of nodes.
+        if side >= MIN_SIDE and not has_edge_names and (square is shapes[0] or _is_row_names(sample, own[0])):
+            return square
+    return None
+
+
+def _is_row_names(sample: Sample, at: int) -> bool:
+    return sample[at].kind is Kind.TEXT or _counts(sample[at].fields)
+
+
+def _is_small_matrix(sample: Sample, columns: list[int]) -> bool:
+    """Edges would hardly be symmetric, with one value all along the diagonal."""
+    if not 2 < len(columns) < MIN_SIDE or not sample.is_whole:
+        return False
+    cells = [sample[at].fields for at in columns]
+    diagonal = {column[at] for at, column in enumerate(cells)}
+    return len(diagonal) == 1 and list(map(tuple, cells)) == list(zip(*cells, strict=True))
+
+
+def _counts(names: Sequence[str]) -> bool:
+    """Whether names are only positions, as 0, 1, 2 or V1, V2, V3 are."""
+    numbers = [re.sub(r"(?i)^(v|x|c|f|_c|col|column_?|var)(?=\d)", "", name) for name in names]
+    return any(numbers == list(map(str, range(first, first + len(names)))) for first in (0, 1))
+
+
+def _order(rows: Sequence[str], columns: Sequence[str]) -> list[int] | None:
+    """Where each row's node is among the columns. R rewrites 1-a as X1.a when it names a column."""
+    for spell in (str, lambda name: plain_name(name.removeprefix("X"))):
+        places = {spell(name): at for at, name in enumerate(columns)}
+        order = [places.get(spell(name), -1) for name in rows]
+        if -1 not in order and len(set(order)) == len(order):
+            return order
+    return None
+
+
+def square_entries(sample: Sample, square: Square, cells: np.ndarray, rows: np.ndarray | None) -> Entries:
+    """The graph of all the cells, with the nodes of all the `rows`, if they have names."""
+    if cells.shape[0] != cells.shape[1]:
+        raise sample.refusal(
+            f"an adjacency matrix must be square, not {cells.shape[0]:,} by {cells.shape[1]:,}. "
+            "For samples by features, use gpuasm.sklearn.GraphClustering"
+        )
+    columns = [sample.name(at) for at in square.columns] if sample.names else None
+    names = None if rows is None else list(map(str, rows.tolist()))
+    if names is not None and len(set(names)) < len(names):
+        raise sample.refusal("two rows of this matrix have the same name")
+    if names is not None and columns is not None and (order := _order(names, columns)) is not None:
+        cells = cells if order == sorted(order) else cells[:, order]
+    elif columns is not None and not _counts(columns):
+        if len(set(columns)) < len(columns) or (names is not None and not _counts(names)):
+            raise sample.refusal("the rows and the columns of this matrix do not name the same nodes")
+        rows = np.array(columns, object)
+    if rows is not None and rows.dtype == object and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", str(id)) for id in rows):
+        rows = rows.astype(np.int64)
+    if cells.dtype.kind == "f" and np.isnan(cells.diagonal()).any():  # a node's tie to itself is often left out
+        cells = np.where(np.eye(len(cells), dtype=bool) & np.isnan(cells), 0, cells)
+    return replace(from_dense(cells), nodes=rows, notes=("an adjacency matrix",))

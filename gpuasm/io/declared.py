@@ -1,0 +1,64 @@
+"""What GML, GraphML, GEXF, Pajek and node-link JSON share: a list of nodes, and edges with attributes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..inputs.columns import Column
+from ..inputs.forms import Entries, Meaning
+from ..inputs.graph_objects import id_array, with_weights
+
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def weight_attribute(attributes: Collection[str], weight: Column | bool) -> Column | bool:
+    """The attribute that was asked for, else `weight`, else `value`, in any letter case."""
+    spelled = {name.lower(): name for name in attributes}
+    return (spelled.get("weight") or spelled.get("value") or True) if weight is True else weight
+
+
+def tell_apart(names: Sequence[Any]) -> bool:
+    return all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names)
+
+
+def as_nodes(ids: Sequence[str]) -> list[Any]:
+    return list(map(int, ids)) if all(map(_PLAIN_INTEGER.fullmatch, ids)) else list(ids)
+
+
+def positions_of(ids: list[str], *ends: Sequence[str | None]) -> list[np.ndarray]:
+    """Where the ends stand among the nodes. One that was not declared is added to them."""
+    places: dict[str | None, int] = {name: at for at, name in enumerate(ids)}
+    if len(places) < len(ids):
+        raise ValueError(f"two nodes have the id {next(name for at, name in enumerate(ids) if places[name] != at)!r}")
+    found = [np.array([places.setdefault(name, len(places)) for name in column], np.int32) for column in ends]
+    if None in places:
+        raise ValueError("a node lacks its id, or an edge its source or target")
+    ids += list(places)[len(ids) :]  # type: ignore[arg-type]
+    return found
+
+
+def with_directions(edges: Entries, is_arc: np.ndarray) -> Entries:
+    is_mixed = is_arc.any() and not is_arc.all()
+    return replace(edges, directed=bool(is_arc.any()), undirected=~is_arc if is_mixed else None)
+
+
+def declared_edges(
+    title: str,
+    ids: Sequence[str],
+    ends: Sequence[np.ndarray],
+    is_arc: Sequence[bool],
+    values: list[Any],
+    weight: Column | bool,
+) -> Entries:
+    """`values` are those of the attribute `weight`, with None where an edge lacks it."""
+    nodes = id_array(as_nodes(ids))
+    edges = Entries(
+        sources=ends[0], targets=ends[1], weights=None, n_nodes=len(ids), nodes=nodes, meaning=Meaning.EDGES
+    )
+    edges = with_weights(with_directions(edges, np.array(is_arc, bool)), values, weight)
+    return replace(edges, notes=(title, *edges.notes))

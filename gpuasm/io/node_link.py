@@ -1,0 +1,96 @@
+"""JSON with a list of nodes and a list of links, as NetworkX, D3, Cytoscape.js, vis.js and Graphology write it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import IO, Any
+
+import numpy as np
+
+from ..inputs.forms import Entries
+from ..inputs.tables import from_table
+from .declared import declared_edges, positions_of, tell_apart, weight_attribute
+from .options import ReadOptions
+from .streams import text_blocks
+
+MAX_LINE = 2**30
+
+_ID_NAMES = ("id", "key", "name", "label")  # the earliest wins
+
+
+def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
+    try:
+        data = json.loads(b"".join(text_blocks(stream, options.encoding, MAX_LINE)))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise ValueError(f"this is not valid JSON: {error}") from None
+    directed = True
+    for wrapper in ("graph", "elements"):
+        if isinstance(data, dict) and "nodes" not in data and wrapper in data:
+            data, directed = data[wrapper], data.get("directed", directed)
+    if isinstance(data, list):
+        return _from_records(data, options)
+    links = data.get("links", data.get("edges")) if isinstance(data, dict) else None
+    if not isinstance(links, list):
+        raise ValueError('a graph in JSON is an object with "nodes" and "links" or "edges", or a list of edges')
+    if "nodes" not in data:
+        return _from_records(links, options)
+    links, nodes = _records(links), data["nodes"]
+    nodes = [{"id": name} for name in nodes] if isinstance(nodes, dict) else nodes
+    if not isinstance(nodes, list):
+        raise ValueError('"nodes" must be a list')
+    nodes = _records([node if isinstance(node, dict) else {"id": node} for node in nodes])
+    attributes = {name for link in links for name in link}
+    usual = ("source", "target") if "source" in attributes or "from" not in attributes else ("from", "to")
+    ends = [[link.get(key) for link in links] for key in (options.source or usual[0], options.target or usual[1])]
+    ids, positions = _number(nodes, ends)
+    weight = weight_attribute(attributes, options.weight)
+    values = [] if isinstance(weight, bool) else [link.get(weight) for link in links]
+    is_arc = [
+        bool(link.get("directed", data.get("directed", directed))) and not link.get("undirected") for link in links
+    ]
+    return declared_edges("node-link JSON", ids, positions, is_arc, values, weight)
+
+
+def _records(items: list[Any]) -> list[dict[Any, Any]]:
+    """Some tools keep an item's fields one level down."""
+    if not all(isinstance(item, dict) for item in items):
+        raise ValueError('each edge must be an object, such as {"source": "a", "target": "b"}')
+    inner = ("data", "attributes", "properties", "metadata")
+    return [next((item[key] for key in inner if isinstance(item.get(key), dict)), {}) | item for item in items]
+
+
+def _from_records(items: list[Any], options: ReadOptions) -> Entries:
+    records = _records(items)
+    table = {
+        name: [each.get(name) for each in records] for name in dict.fromkeys(key for each in records for key in each)
+    }
+    edges = from_table(table, options.source, options.target, options.weight)
+    return replace(edges, notes=("JSON records", *edges.notes))
+
+
+def _text(value: Any) -> Any:
+    return value if value is None or isinstance(value, str) else json.dumps(value)
+
+
+def _number(nodes: list[dict[Any, Any]], ends: list[list[Any]]) -> tuple[list[str], list[np.ndarray]]:
+    """The ids, and the ends as positions. A link names its ends by id, or in D3's older files by position."""
+    spellings = {key: [_text(node.get(key)) for node in nodes] for key in _ID_NAMES}
+    spellings = {key: names for key, names in spellings.items() if tell_apart(names)}
+    # After a layout has run, D3 has put the nodes themselves in the links.
+    key = next(iter(spellings), "index")
+    ends = [[end.get(key) if isinstance(end, dict) else end for end in column] for column in ends]
+    named = [list(map(_text, column)) for column in ends]
+    used = {*named[0], *named[1]}
+    are_positions = all(type(end) is int and 0 <= end < len(nodes) for column in ends for end in column)
+    for key, ids in spellings.items():
+        if used <= set(ids) and (key in _ID_NAMES[:2] or not are_positions):
+            return ids, positions_of(ids, *named)
+    ids = next(iter(spellings.values()), list(map(str, range(len(nodes)))))
+    if are_positions:
+        return ids, [np.array(column, np.int32) for column in ends]
+    if None in used:
+        raise ValueError("an edge lacks its source or target")
+    if not spellings:
+        raise ValueError("each node needs an id of its own")
+    raise ValueError(f"an edge has the end {min(used - set(ids))[:60]!r}, which is not among the nodes")

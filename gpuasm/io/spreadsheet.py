@@ -1,0 +1,65 @@
+"""Excel workbooks. A sheet is read as the text table that it shows, so the same rules hold for both."""
+
+from __future__ import annotations
+
+import csv
+import io
+import warnings
+from dataclasses import replace
+from typing import IO, Any
+
+from ..inputs.advice import Fix, InputError
+from ..inputs.forms import Entries
+from ..inputs.headings import names_both_ends, plain_name
+from ..optional import require
+from .edge_list import read_table
+from .layout import TITLE_LINES
+from .options import ReadOptions
+from .streams import damage_to
+
+Rows = list[list[str]]
+
+
+def read_xlsx(stream: IO[bytes], options: ReadOptions) -> Entries:
+    openpyxl = require("openpyxl", ".xlsx")
+    with damage_to("an Excel workbook"), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*(style|extension|formatting|Print area)", module="openpyxl")  # no values
+        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        tops = {sheet.title: top for sheet in book.worksheets if any(map(any, top := _rows(sheet, TITLE_LINES)))}
+        title = _choose_sheet(tops, options.key)
+        rows = _rows(book[title], None)
+    filled = [at for row in rows for at, cell in enumerate(row) if cell]
+    first, end = min(filled), max(filled) + 1
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t").writerows(row[first:end] + [""] * (end - max(len(row), first)) for row in rows)
+    edges = read_table(io.BytesIO(text.getvalue().encode()), replace(options, separator="\t"))
+    return replace(edges, notes=(f"Excel, sheet {title!r}", *edges.notes[1:]))
+
+
+def _rows(sheet: Any, count: int | None) -> Rows:
+    sheet.reset_dimensions()  # some programs record a wrong size, and rows beyond it would be dropped
+    return [list(map(_shown, row)) for row in sheet.iter_rows(max_row=count, values_only=True)]
+
+
+def _shown(value: Any) -> str:
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return "" if value is None else str(int(value) if is_whole else value)
+
+
+def _choose_sheet(tops: dict[str, Rows], key: str | None) -> str:
+    """The only sheet with content, else the only one that its title or header shows to hold edges."""
+    fixes = [Fix(f"For the sheet {title!r}", {"key": title}) for title in tops]
+    if key is not None:
+        if key not in tops:
+            raise InputError("is no sheet with content", *fixes, about={"key": key})
+        return key
+    if not tops:
+        raise InputError("the workbook is empty")
+    likely = [
+        title
+        for title, top in tops.items()
+        if len(tops) == 1 or plain_name(title) in ("edges", "links", "edgelist") or any(map(names_both_ends, top))
+    ]
+    if len(likely) != 1:
+        raise InputError("cannot tell which sheet holds the graph", *fixes)
+    return likely[0]
