@@ -37,10 +37,12 @@ REFUSED = {
     "three counts": ("a.txt", "3 3 2\n1 2\n2 3\n", [PATH]),
     "counts like an edge": ("a.txt", "3 3 2\n1 2 5\n2 3 1\n", [[(1, 2, 5), (2, 3)], [(3, 3, 2), (1, 2, 5), (2, 3)]]),
     "header": ("a.csv", "cat,dog\n" + RING_TEXT, [RING, [("cat", "dog"), *RING]]),
+    "pandas' header": ("a.csv", "0,1\n0,1\n1,2\n", [[(0, 1), (1, 2)], [(0, 1, 2), (1, 2)]]),
     "short header": ("a.txt", "source target\n7 2 1\n7 3 4\n", [[(7, 2, 1), (7, 3, 4)]]),
     "ANSI": ("a.csv", "é,b\n".encode("cp1252"), [[("é", "b")], None]),
     "Unicode": ("a.csv", "é,b\n".encode("utf-16"), [None, [("é", "b")]]),
     "text for a weight": ("a.csv", "from,to,weight\n1,2,1\n2,3,high\n", [PATH]),
+    "no weight": ("a.csv", "from,to,weight\n1,2,1\n2,3,\n", [PATH]),
     "NaN for a weight": ("a.csv", "from,to,weight\n1,2,1\n2,3,nan\n", [PATH]),
     "odd names": ("a.csv", 'from,to,US$ "net"\n1,2,5\n2,3,6\n', [[(1, 2, 5), (2, 3, 6)], PATH]),
     "a name twice": (

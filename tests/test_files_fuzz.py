@@ -74,7 +74,7 @@ def damage(text, rng):
 
 @pytest.mark.parametrize("format", SAMPLES)
 def test_damaged_files(format):
-    if format in ("gml", "pajek"):
+    if format in ("gml", "pajek", "graphml"):
         pytest.importorskip("igraph")
     rng, outcomes = random.Random(format), set()
     for _ in range(ROUNDS):

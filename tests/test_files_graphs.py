@@ -92,6 +92,7 @@ def test_small_squares():
     assert entries(read_text("0 1 0\n1 0 2\n0 2 0\n")) == both_ends([(0, 1, 1), (1, 2, 2)])
     assert entries(read_text("0 1 2\n1 2 3\n2 3 4\n")) == both_ends([(0, 1, 2), (1, 2, 3), (2, 3, 4)])
     assert entries(read_text("0 5\n5 0\n", format="matrix")) == both_ends([(0, 1, 5)])
+    assert entries(read_text(",a,b\na,,2\nb,2,\n")) == both_ends([("a", "b", 2)])
     assert entries(read_text(",a,b\na,NA,2\nb,2,-\n")) == both_ends([("a", "b", 2)])
     with pytest.raises(ValueError, match=r"line 3 has the weight 'NA', which is no number$"):
         read_text(",a,b\na,0,2\nb,NA,0\n")
@@ -174,6 +175,7 @@ def test_a_file_gives_the_graph_that_networkx_saved(writer, kind, edges):
         {"nodes": [{"id": "a"}, {"id": "b"}], "edges": [{"from": "a", "to": "b", "value": 2}]},
         {"nodes": [{"key": "a"}, {"key": "b"}], "edges": [{"source": "a", "target": "b", "attributes": {"weight": 2}}]},
         {"graph": {"nodes": {"a": {}, "b": {}}, "edges": [{"source": "a", "target": "b", "metadata": {"weight": 2}}]}},
+        {"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": 0.0, "target": 1.0, "value": 2}]},
         {"nodes": ["a", "b"], "links": [{"source": "a", "target": "b", "weight": "2"}]},
         {"links": [{"source": "a", "target": "b", "weight": 2}]},
         [{"gene1": "a", "gene2": "b", "score": 2}],
@@ -194,7 +196,8 @@ GEXF = '<gexf><graph {}><attributes class="edge"><attribute id="w" title="weight
         ('{"nodes": [{"id": "a"}], "links": [{"source": "a"}]}', "lacks its source or target"),
         ('{"a": ["b"], "b": ["a"]}', 'an object with "nodes"'),
         (GRAPHML.format("", '<node id="a"><graph/></node>'), "nested"),
-        (GRAPHML.format("", '<node id="a"/><node id="a"/>'), "two nodes have the id 'a'"),
+        (GEXF.format("", '<node id="a"/><node id="a"/>'), "two nodes have the id 'a'"),
+        (GRAPHML.format("", '<edge source="a" target="b"><data key="weight">2</data></edge>'), "would be lost"),
         (GRAPHML.format("", '<edge source="a" target="b"><data key="w">1,5</data></edge>'), "must hold numbers"),
         (GEXF.format("", '<nodes><node id="a"><nodes><node id="b"/></nodes></node></nodes>'), "nested"),
         (
@@ -216,6 +219,26 @@ def test_a_bad_file_names_the_cause(text, message):
 def test_a_keys_default_is_the_weight_of_an_edge_without_one():
     edges = '<edge source="a" target="b"/><edge source="b" target="c"><data key="w">2</data></edge>'
     assert entries(read_text(GRAPHML.format("", edges))) == both_ends([("a", "b", 5), ("b", "c", 2)])
+
+
+def test_graphml_as_yed_and_gephi_write_it():
+    text = """<graphml xmlns="http://graphml.graphdrawing.org/xmlns" xmlns:y="http://www.yworks.com/xml/graphml">
+    <key for="port" id="d1" yfiles.type="portgraphics"/><key for="graphml" id="d2" yfiles.type="resources"/>
+    <key for="node" id="d3" yfiles.type="nodegraphics"/><key attr.name="id" attr.type="string" for="node" id="d4"/>
+    <key attr.name="Edge Id" attr.type="string" for="edge" id="edgeid"/>
+    <key attr.name="weight" attr.type="double" for="edge" id="weight"/>
+    <graph edgedefault="undirected" id="G"><desc>Friends</desc>
+    <node id="a"><data key="d3"><y:ShapeNode><y:NodeLabel>A</y:NodeLabel></y:ShapeNode></data><data key="d4">a</data>
+    <port name="p"/></node><node id="b"><data key="d4">b</data><data key="size">3</data></node>
+    <edge id="e0" source="a" target="b" label="knows"><data key="weight">2</data></edge>
+    </graph><data key="d2"><y:Resources/></data></graphml>"""
+    assert entries(read_text(text)) == both_ends([("a", "b", 2)])
+
+
+def test_names_take_the_place_of_the_ids_that_igraph_makes_up(tmp_path):
+    given = pytest.importorskip("igraph").Graph.TupleList(NAMED, weights=True)
+    given.write_graphml(str(tmp_path / "graph"))
+    assert entries(gpuasm.read(tmp_path / "graph")) == both_ends(NAMED)
 
 
 def test_a_pajek_project_with_one_network():
@@ -271,7 +294,7 @@ def workbook(**sheets):
 def test_a_sheet_as_people_lay_it_out(edges):
     header = ("From", "To", "Weight")
     for sheets in (
-        {"one": edges},
+        {"notes": [("Collected in May",)], "one": edges},
         {"one": [header, *edges], "people": [("id", "name"), (1, "Ann")]},
         {"one": [(None, "Calls in 2024"), (), (None, *header, "Note"), *((None, *edge) for edge in edges), ()]},
     ):

@@ -205,8 +205,9 @@ def test_wrong_columns(options, message):
         Graph({"a": SOURCES, "b": TARGETS}, **options)
 
 
-def test_a_pandas_adjacency_matrix_is_a_matrix():
-    matrix, names = symmetric_matrix(), list("ihgfedcba")
+@pytest.mark.parametrize("names", [list("ihgfedcba"), [1, 2, 3], ["1", "2"], ["source", "target"], ["a"]])
+def test_a_pandas_adjacency_matrix_is_a_matrix(names):
+    matrix = symmetric_matrix()[1:, 1:][: len(names), : len(names)] if len(names) < 9 else symmetric_matrix()
     graph = Graph(library("pandas").DataFrame(matrix, names, names))
     assert graph.nodes.tolist() == names
     assert (graph.to_scipy().toarray() == matrix).all()

@@ -88,6 +88,8 @@ def choose_columns(
         fixes = list({fix.purpose: fix for fix in fixes}.values())
         raise sample.refusal(f"cannot tell which columns hold the edges: {verdict.doubt}", *fixes)
     if doubt:
+        if sample.names is None and sample[found[0]].kind is Kind.WHOLE:  # as in MovieLens' older files
+            doubt += ". And if the ends are two kinds of node, such as users and items, first give them different ids"
         raise sample.refusal(doubt, *(_weighing(sample, at) for at in candidates))
     is_told = source is not None and target is not None
     if_shared = _two_sides(sample, found, candidates[0], weight, is_told, two_sides)
@@ -142,7 +144,7 @@ def _refuse_measurements(sample: Sample, free: list[int]) -> None:
         return
     pair = (free[0], free[1])
     are_ids = sample[free[0]].kind is sample[free[1]].kind is Kind.WHOLE and sample.n_pairs(*pair) > sample.n_rows / 2
-    are_ids = are_ids and len(sample[free[1]].distinct) > 2
+    are_ids = are_ids and len(sample[free[1]].distinct) > 2 and abs(sample.n_rows - len(free)) > 1
     raise sample.refusal(
         f"these {sample.width:,} columns of numbers are no list of edges, nor a square matrix with the same nodes in "
         "its rows and columns. For samples by features, use gpuasm.sklearn.GraphClustering. For two kinds of node, "

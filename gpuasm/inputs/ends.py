@@ -11,6 +11,7 @@ from .headings import Pair, Role, Trust, says_source, words
 from .sample import Kind, Sample
 
 MOST_COMPARED = 8  # columns. Without telling names, the ends are among the first few
+_MEASURES = (Role.WEIGHT, Role.TIME, Role.DISTANCE, Role.STATISTIC)
 
 Ends = tuple[int, int]
 
@@ -55,7 +56,8 @@ def by_names(sample: Sample, pairs: Sequence[Pair], free: Sequence[int], given: 
 def _may_be_ends(sample: Sample, pair: Pair) -> bool:
     if pair.trust is Trust.USUAL:
         return True
-    if any(sample.role(at) not in (Role.UNNAMED, Role.UNKNOWN, Role.ID) for at in pair[:2]):
+    named = [at for at in pair[:2] if len(sample.name(at)) > 1]  # beside an s, a t is no time
+    if any(sample.role(at) not in (Role.UNNAMED, Role.UNKNOWN, Role.ID) for at in named):
         return False
     return {sample[at].kind for at in pair[:2]} <= {Kind.WHOLE, Kind.TEXT}
 
@@ -80,7 +82,7 @@ def _best(sample: Sample, pairs: list[Pair]) -> Pair:
     usual = [pair for pair in pairs if pair.trust is Trust.USUAL]
     others = sorted(
         (pair for pair in pairs if pair not in usual),
-        key=lambda pair: (pair.trust, -n_values(pair), _is_wordy(sample, pair), min(pair[:2])),
+        key=lambda pair: (pair.trust, -n_values(pair), -_plainness(sample, pair), min(pair[:2])),
     )
     if not usual:
         return others[0]
@@ -92,14 +94,14 @@ def _best(sample: Sample, pairs: list[Pair]) -> Pair:
     return first
 
 
-def _is_wordy(sample: Sample, pair: Pair) -> bool:
-    """Of several spellings of the same nodes, a bare node1 or an id is the least likely to have gaps."""
+def _plainness(sample: Sample, pair: Pair) -> int:
+    """Of several spellings of the same nodes, a bare node1 is meant as their name, and an id has no gaps."""
     said = words(sample.name(pair.source))
-    return len(said) > 2 and "id" not in said
+    return 2 if len(said) <= 2 else "id" in said
 
 
 def _may_be_end(sample: Sample, at: int) -> bool:
-    if sample.role(at) in (Role.WEIGHT, Role.TIME, Role.DISTANCE, Role.STATISTIC):
+    if sample.role(at) in _MEASURES:
         return False
     return sample[at].kind in (Kind.WHOLE, Kind.TEXT)
 
@@ -163,8 +165,11 @@ def by_values(sample: Sample, free: Sequence[int], given: int | None) -> Verdict
 def _only_two(sample: Sample, first: int, second: int) -> Verdict:
     n_fractions = [sample[first].kind, sample[second].kind].count(Kind.FRACTION)
     are_measures = n_fractions == 1 or (n_fractions == 2 and sample[first].is_unique and sample[second].is_unique)
-    doubt = "ids seldom have decimals" if are_measures and not sample.n_shared(first, second) else ""
-    return Verdict([(first, second)], doubt)
+    odd = [at for at in (first, second) if sample[at].kind is Kind.DATE or sample.role(at) in _MEASURES]
+    doubt = (
+        "ids seldom have decimals" if are_measures else f"{sample.title(odd[0])} seems to hold no ids" if odd else ""
+    )
+    return Verdict([(first, second)], "" if doubt and sample.share_many(first, second) else doubt)
 
 
 def _leads_with_record(sample: Sample, first: int, second: int, third: int) -> bool:
@@ -208,6 +213,7 @@ def _shared_text(sample: Sample, first_two: Ends, others: list[Ends]) -> Ends | 
         return None
     found = sharing[0]
     is_clear = sample.overlap(*found) >= 0.1 and 2 * sample.n_pairs(*found) >= sample.n_pairs(*first_two)
+    is_clear = is_clear and not any(sample[at].is_unique for at in first_two if at not in found)
     return found if is_clear and sample[found[0]].kind is Kind.TEXT and found[0] in first_two else None
 
 

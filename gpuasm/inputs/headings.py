@@ -21,7 +21,7 @@ _IDS = _set("id ids uid idx index name key")
 _PLAIN = _IDS | {"node", "vertex"}
 
 # The words by which the names of two ends differ. Any word after the colon makes them part of a series instead.
-_SERIES = "1/2:0/3 0/1:2 /1:2 /2:1 / a/b:c x/y:z n/m one/two:three first/second:third left/right"
+_SERIES = "1/2:0/3 0/1:2 /1:2 /2:1 / a/b:c x/y:z n/m s/t s/d s/o h/t p/q one/two:three first/second:third left/right"
 _ROLES = (
     "u/v i/j row/col row/column subject/object head/tail parent/child citing/cited follower/followee follower/followed "
     "follower/following caller/callee ego/alter bait/prey winner/loser pre/post regulator/target tf/target"
@@ -135,8 +135,8 @@ def role_of(name: str) -> Role:
         return Role.WEIGHT if len(said) > 1 and said[-2] in ("jaccard", "similarity") else Role.ID
     if says_weight(name):
         return Role.WEIGHT
-    # A single letter counts only by itself, or before the word that it qualifies: n_calls, but not n.name.
-    telling = {word for word in said if len(word) > 1 or _IDS.isdisjoint(said)} | {plain}
+    # A single letter counts only by itself, or before the word that it qualifies: n_calls, but not n.name or n1.
+    telling = {word for word in said if len(word) > 1 or not (_IDS.intersection(said) or said[-1].isdigit())} | {plain}
     return next((role for role, known in _ROLE_OF_WORDS.items() if not known.isdisjoint(telling)), Role.UNKNOWN)
 
 
@@ -180,7 +180,7 @@ def _directed_pairs(names: Sequence[str], sources: list[int], targets: list[int]
     for source, target in product(sorted(set(sources) - set(targets))[:50], sorted(set(targets) - set(sources))[:50]):
         first, second = set(words(names[source])) - _SOURCES, set(words(names[target])) - _TARGETS
         if first | second <= _PLAIN:
-            is_span = words(names[source]) == ("start",)  # as often years or positions
+            is_span = names[source].lower() == "start"  # as often years or positions
             pairs.append(Pair(source, target, Trust.OTHER if is_span else Trust.USUAL))
         elif first == second or (first & NODE_WORDS and second & NODE_WORDS and len(sources) == len(targets) == 1):
             pairs.append(Pair(source, target, Trust.NODES if first & NODE_WORDS else Trust.OTHER))

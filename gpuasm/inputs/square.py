@@ -36,7 +36,7 @@ def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_told:
         side = len(square.columns)
         if side < 2 or side < sample.n_rows or (side > sample.n_rows and sample.is_whole):
             continue
-        if any(sample[at].kind in (Kind.TEXT, Kind.DATE) for at in square.columns[: 2 * MIN_SIDE]):
+        if any(sample[at].distinct and not sample[at].has_numbers for at in square.columns[: 2 * MIN_SIDE]):
             continue
         rows = row_names if square.row_names is None else sample[square.row_names].fields
         columns = [sample.name(at) for at in square.columns] if sample.names else None
@@ -100,8 +100,16 @@ def square_entries(sample: Sample, square: Square, cells: np.ndarray, rows: np.n
         if len(set(columns)) < len(columns) or (names is not None and not _counts(names)):
             raise sample.refusal("the rows and the columns of this matrix do not name the same nodes")
         rows = np.array(columns, object)
-    if rows is not None and rows.dtype == object and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", str(id)) for id in rows):
+    if (
+        rows is not None
+        and rows.dtype == object
+        and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", str(name)) for name in rows)
+    ):
         rows = rows.astype(np.int64)
+    return matrix_entries(cells, rows)
+
+
+def matrix_entries(cells: np.ndarray, nodes: np.ndarray | None) -> Entries:
     if cells.dtype.kind == "f" and np.isnan(cells.diagonal()).any():  # a node's tie to itself is often left out
         cells = np.where(np.eye(len(cells), dtype=bool) & np.isnan(cells), 0, cells)
-    return replace(from_dense(cells), nodes=rows, notes=("an adjacency matrix",))
+    return replace(from_dense(cells), nodes=nodes, notes=("an adjacency matrix",))

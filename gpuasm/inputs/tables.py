@@ -19,31 +19,45 @@ from .columns import JOINED_ENDS, Column, choose_columns
 from .forms import Entries, Meaning
 from .matrices import as_array, library_of
 from .sample import SAMPLE_ROWS, Sample
-from .square import find_square, square_entries
+from .square import MIN_SIDE, find_square, matrix_entries, square_entries
 
 
 def from_table(table: Any, source: Column | None, target: Column | None, weight: Column | bool) -> Entries:
+    is_open = source is None and target is None and isinstance(weight, bool)
+    if is_open and "pandas" in library_of(table) and _is_adjacency(table):
+        return matrix_entries(table.to_numpy(), table.index.to_numpy(copy=True))
     sample, column = sample_of(table)
-    if source is None and target is None and isinstance(weight, bool):
-        index = table.index if "pandas" in library_of(table) else None
-        # Only a table that is about as long as it is wide can be a matrix.
-        if sample.width and abs(len(column(0)) - sample.width) <= 1 + len(sample.index):
-            square = find_square(sample, None if index is None else list(map(str, index[:SAMPLE_ROWS])))
-            if square is not None:
-                rows = column(square.row_names) if square.row_names is not None else index
-                if index is not None and all(
-                    dtype.kind in "biuf" and isinstance(dtype, np.dtype) for dtype in table.dtypes
-                ):
-                    cells = table.to_numpy()[:, square.columns[0] :]  # at once, which is much faster
-                else:
-                    cells = np.column_stack([to_host(as_weights(column(at))) for at in square.columns])
-                ids = None if rows is None else np.fromiter(_first(rows, len(rows)), object, len(rows))
-                return square_entries(sample, square, cells, ids)
+    if is_open and (matrix := _as_matrix(table, sample, column)) is not None:
+        return matrix
     chosen = choose_columns(sample, source, target, weight)
     columns = list(map(column, chosen.positions))
     if chosen.source == chosen.target:
         columns[:2] = split_ends(to_arrow(columns[0]), _row)
     return replace(from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared)
+
+
+def _is_adjacency(frame: Any) -> bool:
+    """Whether rows and columns are the same nodes. A few unnamed columns are more likely edges."""
+    unnamed = list(frame.columns) == list(range(frame.shape[1]))
+    return (
+        frame.shape[0] == frame.shape[1]
+        and list(frame.index) == list(frame.columns)
+        and (not unnamed or len(frame) >= MIN_SIDE)
+    )
+
+
+def _as_matrix(table: Any, sample: Sample, column: Callable[[int], Any]) -> Entries | None:
+    """A matrix with its nodes' names in a column, in another order, or on one side only."""
+    if not sample.width or abs(len(column(0)) - sample.width) > 1 + len(sample.index):
+        return None
+    index = table.index if "pandas" in library_of(table) else None
+    if (square := find_square(sample, None if index is None else list(map(str, index[:SAMPLE_ROWS])))) is None:
+        return None
+    rows = index if square.row_names is None else column(square.row_names)
+    ids = None if rows is None else np.fromiter(_first(rows, len(rows)), object, len(rows))
+    return square_entries(
+        sample, square, np.column_stack([to_host(as_weights(column(at))) for at in square.columns]), ids
+    )
 
 
 def sample_of(table: Any) -> tuple[Sample, Callable[[int], Any]]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from typing import Any
+from xml.parsers import expat
 
 import numpy as np
 
@@ -14,6 +15,28 @@ from ..inputs.forms import Entries, Meaning
 from ..inputs.graph_objects import id_array, with_weights
 
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+
+
+def refuse_entities(text: bytes, title: str) -> None:
+    # UTF-16 has a zero byte beside each of these.
+    if re.search(rb"!\0?E\0?N\0?T\0?I\0?T\0?Y\0?\s", text):
+        raise ValueError(f"{title} that declares XML entities is refused: they can expand without bound")
+
+
+def parse_xml(text: bytes, title: str, start: Callable[[str, dict[str, str]], list[str] | None]) -> None:
+    """Call `start` for each element. A list that it returns gets the text up to the next one."""
+    refuse_entities(text, title)
+    parser = expat.ParserCreate()
+
+    def handle(name: str, element: dict[str, str]) -> None:
+        pieces = start(name, element)
+        parser.CharacterDataHandler = None if pieces is None else pieces.append
+
+    parser.StartElementHandler = handle
+    try:
+        parser.Parse(text.lstrip(), True)  # XML declares its own encoding
+    except (expat.ExpatError, LookupError) as error:
+        raise ValueError(f"this is not valid {title}: {error}") from None
 
 
 def weight_attribute(attributes: Collection[str], weight: Column | bool) -> Column | bool:
@@ -30,15 +53,18 @@ def as_nodes(ids: Sequence[str]) -> list[Any]:
     return list(map(int, ids)) if all(map(_PLAIN_INTEGER.fullmatch, ids)) else list(ids)
 
 
-def positions_of(ids: list[str], *ends: Sequence[str | None]) -> list[np.ndarray]:
+def positions_of(ids: list[Any], *ends: Sequence[str | None]) -> list[np.ndarray]:
     """Where the ends stand among the nodes. One that was not declared is added to them."""
     places: dict[str | None, int] = {name: at for at, name in enumerate(ids)}
     if len(places) < len(ids):
         raise ValueError(f"two nodes have the id {next(name for at, name in enumerate(ids) if places[name] != at)!r}")
-    found = [np.array([places.setdefault(name, len(places)) for name in column], np.int32) for column in ends]
+    try:
+        found = [np.fromiter(map(places.__getitem__, column), np.int32, len(column)) for column in ends]
+    except KeyError:
+        found = [np.array([places.setdefault(name, len(places)) for name in column], np.int32) for column in ends]
     if None in places:
         raise ValueError("a node lacks its id, or an edge its source or target")
-    ids += list(places)[len(ids) :]  # type: ignore[arg-type]
+    ids += list(places)[len(ids) :]
     return found
 
 

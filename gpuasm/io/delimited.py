@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,8 +62,13 @@ def parse(
     parser = _Parser(layout, wanted, cells, check_comments=options.comment is None)
     parsed: list[_Block] = []
     pending: deque[Future[_Block]] = deque()
+    pieces = _numbered(_cut_small(blocks), layout.first_line)
+    first_two = list(islice(pieces, 2))
+    if len(first_two) == 1:  # a small file is done before a thread could start
+        number, block = first_two.pop()
+        parsed.append(parser.parse(block, number))
     with ThreadPoolExecutor(options.n_threads) as pool:
-        for number, block in _numbered(_cut_small(blocks), layout.first_line):
+        for number, block in chain(first_two, pieces):
             pending.append(pool.submit(parser.parse, block, number))
             if len(pending) > options.n_threads:  # the text is never all in memory
                 parsed.append(pending.popleft().result())
@@ -260,9 +265,9 @@ def _quoted_row_lines(block: bytes, first_line: int, separator: bytes) -> Sequen
     return np.setdiff1d(lines, continued) if continued else lines
 
 
-def check_filled(column: Any, what: str, table: TextTable) -> None:
+def check_filled(column: Any, what: str, table: TextTable, *fixes: Fix) -> None:
     if column.null_count:
-        raise ValueError(f"{table.locate(first_true(pc.is_null(column)) or 0)} has no {what}")
+        raise InputError(f"{table.locate(first_true(pc.is_null(column)) or 0)} has no {what}", *fixes)
 
 
 def integers(column: Any, what: str, table: TextTable) -> Any:

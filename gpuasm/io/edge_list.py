@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
@@ -12,12 +13,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..inputs.advice import Fix, InputError
+from ..inputs.advice import UNWEIGHTED, Fix, InputError
 from ..inputs.columns import choose_columns
-from ..inputs.forms import Entries, Meaning
+from ..inputs.forms import Entries, Meaning, plural
 from ..inputs.headings import names_both_ends
-from ..inputs.ids import first_true, is_text, to_numpy
-from ..inputs.names import number_columns
+from ..inputs.ids import first_true, from_numpy, is_text, to_numpy
+from ..inputs.names import number_columns, number_names
 from ..inputs.sample import Kind, Sample
 from ..inputs.square import Square, find_square, square_entries
 from ..inputs.tables import split_ends
@@ -75,7 +76,9 @@ def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tupl
     """What else a file that is refused as an edge list may be."""
     if sample.width == 1 and sample.n_rows and not options.separator:
         for separator in (":", "~", "/", "^"):
-            if all(field.count(separator) == sample[0].fields[0].count(separator) > 0 for field in sample[0].fields):
+            if separator * 2 not in sample[0].fields[0] and all(
+                field.count(separator) == sample[0].fields[0].count(separator) > 0 for field in sample[0].fields
+            ):
                 return (Fix(f"If {separator!r} stands between the columns", {"separator": separator}),)
     is_alike = len({sample[at].kind for at in range(sample.width)}) == 1 and sample[0].kind is not Kind.FRACTION
     if layout.names is None and (layout.n_misfits > 1 or (is_alike and sample.width > 2 + sample[0].is_numeric)):
@@ -88,10 +91,11 @@ def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options
     table = parse(blocks, layout, list(dict.fromkeys(chosen.positions)), options)
     if chosen.source == chosen.target:
         table.columns[:1] = split_ends(table.columns[0], table.locate)
-    for at, role in enumerate(("source", "target", "weight")[: len(table.columns)]):
-        check_filled(table.columns[at], role, table)
+    check_filled(table.columns[0], "source", table)
+    check_filled(table.columns[1], "target", table)
     weights = None
     if chosen.weight is not None:
+        check_filled(table.columns[-1], "weight", table, UNWEIGHTED)
         weights = parse_weights(table.columns.pop(), table.locate, options, layout.separator)
     for at, position in enumerate(chosen[:2]):
         if is_text(table.columns[at]) and sample[position].is_numeric:
@@ -99,6 +103,10 @@ def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options
     nodes, sources, targets = number_columns(table.columns[0], table.columns[1], options.n_threads)
     if sample.names is None and options.header is None and table.n_rows > 1:
         _check_first_row(layout, sample, table, nodes, sources, targets)
+    notes = (*layout.notes, chosen.note)
+    if nodes is not None and (merged := _merged(nodes)) is not None:
+        notes += (f"merged {plural(len(nodes) - len(merged[0]), 'id')} with another that looks the same",)
+        nodes, sources, targets = merged[0], merged[1][sources], merged[1][targets]
     return Entries(
         sources=sources,
         targets=targets,
@@ -106,7 +114,7 @@ def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options
         n_nodes=None if nodes is None else len(nodes),
         nodes=nodes,
         meaning=Meaning.EDGES,
-        notes=(*layout.notes, chosen.note),
+        notes=notes,
         if_shared=chosen.if_shared,
     )
 
@@ -124,6 +132,17 @@ def _without_exponents(ids: Any, table: TextTable) -> Any:
     return pc.if_else(spelled, numbers.cast(ids.type), ids)
 
 
+def _merged(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The nodes and each one's new position, if some differ only by a no-break space or in how an accent is encoded."""
+    if nodes.dtype != object or all(map(str.isascii, nodes)):
+        return None
+    plain = [unicodedata.normalize("NFC", name.strip("\u00a0")) for name in nodes]
+    if len(set(plain)) == len(plain):
+        return None
+    merged, (positions,) = number_names([from_numpy(np.array(plain, object))], 1)
+    return merged, positions
+
+
 def _check_first_row(
     layout: Layout, sample: Sample, table: TextTable, nodes: np.ndarray | None, sources: np.ndarray, targets: np.ndarray
 ) -> None:
@@ -136,19 +155,23 @@ def _check_first_row(
             raise sample.refusal(f"{line} may hold the counts of nodes and edges", skip, _NO_HEADER)
     is_numbering = first == ["0", "1", "2"][: len(first)] and layout.separator != " "  # as pandas heads its columns
     may_be_names = not any(map(is_number, first)) and all(first)
-    ends = {sources[0], targets[0]}
-    if is_numbering and len(first) == 3 and nodes is None:
-        others = [row[:2] for row in layout.sample[1:]]
-        is_header = ["0", "1"] in others or not any("0" in row for row in others)
-    elif (is_numbering or may_be_names) and n_others >= 5:
-        is_header = not any((column[1:] == end).any() for column in (sources, targets) for end in ends)
-        if is_header:  # unless many edges are as isolated
-            _, codes, degrees = np.unique(np.concatenate([sources, targets]), return_inverse=True, return_counts=True)
-            is_header = 10 * (int((degrees[codes].reshape(2, -1) == 1).all(0).sum()) - 1) <= n_others
-    else:
-        is_header = False
+    is_header = False
+    if is_numbering and nodes is None:
+        others = [tuple(row[:2]) for row in layout.sample[1:]]
+        is_only_repeat = ("0", "1") in others and len(set(others)) == len(others)
+        is_header = is_only_repeat or (len(first) == 3 and not any("0" in row for row in others))
+    if not is_header and (is_numbering or may_be_names) and n_others >= 5:
+        is_header = _is_isolated_alone(sources, targets)
     if is_header:
         raise sample.refusal(f"{line} may be a header", Fix("If it names the columns", {"header": True}), _NO_HEADER)
+
+
+def _is_isolated_alone(sources: np.ndarray, targets: np.ndarray) -> bool:
+    """Whether the first edge touches no other, while nine in ten of the others do."""
+    if any((column[1:] == end).any() for column in (sources, targets) for end in (sources[0], targets[0])):
+        return False
+    _, codes, degrees = np.unique(np.concatenate([sources, targets]), return_inverse=True, return_counts=True)
+    return 10 * int((degrees[codes].reshape(2, -1) == 1).all(0)[1:].sum()) < len(sources)
 
 
 def _read_matrix(
@@ -165,7 +188,7 @@ def _read_matrix(
         diagonal[:: side + 1] = True
         cells = pc.if_else(pc.and_(diagonal, pc.invert(pc.match_substring_regex(cells, r"\d"))), "0", cells)
     if cells.null_count:  # an empty cell is no edge
-        cells = cells.fill_null("0")
+        cells = cells.fill_null("0" if is_text(cells) else 0)
     weights = parse_weights(cells, lambda at: table.locate(at // side), options, layout.separator, is_matrix=True)
     entries = square_entries(sample, square, weights.reshape(-1, side), rows)
     return replace(entries, notes=(*layout.notes, *entries.notes))

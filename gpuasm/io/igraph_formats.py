@@ -1,4 +1,4 @@
-"""GML and Pajek, through igraph.
+"""GML, GraphML and Pajek, through igraph.
 
 igraph forgets which end of an undirected edge came first, and with it whether a file lists each edge in both
 directions. So every file is handed over marked as directed, and the gate drops the direction.
@@ -12,6 +12,7 @@ import operator
 import re
 import tempfile
 import warnings
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -22,14 +23,18 @@ from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries
 from ..inputs.graph_objects import igraph_edges, with_weights
 from ..optional import require
-from .declared import as_nodes, tell_apart, weight_attribute, with_directions
+from .declared import as_nodes, parse_xml, refuse_entities, tell_apart, weight_attribute, with_directions
 from .options import ReadOptions
 from .streams import text_blocks
 
 MAX_LINE = 2**30  # these formats allow a whole file on one line
 
-# A composite attribute is a drawing's, such as `graphics [ ... ]`, and the second `directed` is our own.
-_HARMLESS = re.compile(r"Composite \w+ attribute|entities|Duplicate 'directed'")
+# igraph's warnings about what we do not use: drawings, ports and the like, and the second `directed`, which is ours.
+_HARMLESS = re.compile(
+    r"Composite \w+ attribute|entities|Duplicate 'directed'|Attribute target|Could not add \w+ ids"
+    r"|Unknown attribute key '(?!(?i:weight|value)')"
+)
+_TWIN = "~"  # marks a further key of the same name
 _OTHER_SECTIONS = (b"partition", b"vector", b"permutation", b"cluster", b"hierarchy")
 
 
@@ -46,7 +51,64 @@ def read_gml(stream: IO[bytes], options: ReadOptions) -> Entries:
     ids = _node_ids(graph, ("label", "name", "id"))
     if ids is not None:
         ids = [re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), name) for name in ids]
-    return _entries(graph, ids, graph.ecount() * directed, text, "GML", options)
+    return _entries(graph, ids, directed, text, "GML", options)
+
+
+def read_graphml(stream: IO[bytes], options: ReadOptions) -> Entries:
+    text = stream.read()  # XML declares its own encoding
+    refuse_entities(text, "GraphML")
+    graphs = re.findall(rb"<(graph|hyperedge)([\s>/][^<]*)", text)
+    if any(name == b"hyperedge" for name, _ in graphs):
+        raise ValueError("the file has a hyperedge, which joins any number of nodes; save it as edges")
+    if len(graphs) > 1:
+        raise ValueError("the file holds several graphs, or nested ones; save one flat graph")
+    usual = any(re.search(rb"""edgedefault\s*=\s*["']directed""", rest) for _, rest in graphs)
+    is_arc: Any = usual
+    if re.search(rb"directed\s*=", text):  # some edges say for themselves
+        is_arc = []
+
+        def start(name: str, element: dict[str, str]) -> None:
+            if name == "edge":
+                is_arc.append(element.get("directed", str(usual).lower()) in ("true", "1"))
+
+        parse_xml(text, "GraphML", start)
+    head, mark, body = text.partition(b"<graph" + graphs[0][1] if graphs else b"<graph ")
+    mark = re.sub(rb"""\sedgedefault\s*=\s*["']\w*["']""", b"", mark).replace(
+        b"<graph", b'<graph edgedefault="directed"', 1
+    )
+    graph = _parse(_plain_keys(head) + mark + body, "GraphML", "Read_GraphML")
+    for name in graph.es.attributes():
+        if (twin := name.rstrip(_TWIN)) != name and twin in graph.es.attributes():
+            graph.es[twin] = [
+                a if a == a and a != "" else b for a, b in zip(graph.es[twin], graph.es[name], strict=True)
+            ]
+    ids = [name.replace("&#38;", "&") for name in _node_ids(graph, ("id",)) or ()] or None  # as libxml2 leaves it
+    if ids == [f"n{at}" for at in range(graph.vcount())]:  # igraph and yEd make these up, and keep the names apart
+        ids = _node_ids(graph, ("name", "label", "id"))
+    return _entries(graph, ids, is_arc, text, "GraphML", options)
+
+
+def _plain_keys(head: bytes) -> bytes:
+    """igraph drops a key that is for all elements, and wants each name once.
+
+    NetworkX declares one key for whole weights, and another of the same name for the rest.
+    """
+    seen: Counter[bytes] = Counter()
+
+    def rewrite(key: re.Match[bytes]) -> bytes:
+        found = re.search(rb"""\sfor\s*=\s*["'](\w*)["']""", key[0])
+        bare = key[0].replace(found[0], b"", 1) if found else key[0]
+        if b"attr.name" in bare and b"attr.type" not in bare:  # GraphML's default, which igraph does not know
+            bare = bare.replace(b"<key", b'<key attr.type="string"', 1)
+        keys = []
+        for domain in (found[1],) if found and found[1] != b"all" else (b"graph", b"node", b"edge"):
+            keys.append(bare.replace(b"<key", b'<key for="%b"' % domain, 1))
+            if name := re.search(rb"""attr\.name\s*=\s*(["'])(.*?)(?=\1)""", bare):
+                keys[-1] = keys[-1].replace(name[0], name[0] + _TWIN.encode() * seen[domain + name[2]], 1)
+                seen[domain + name[2]] += 1
+        return b"".join(keys)
+
+    return re.sub(rb"(?s)<key\s[^<>]*?(/>|>.*?</key>)", rewrite, head)
 
 
 def read_pajek(stream: IO[bytes], options: ReadOptions) -> Entries:
@@ -72,13 +134,14 @@ def read_pajek(stream: IO[bytes], options: ReadOptions) -> Entries:
             )
         check_node_count(int(count))
     arcs = [section for keyword, section in kept if keyword.startswith((b"arcs", b"matrix"))]
+    arcs = [section for section in arcs if re.search(rb"\n\s*[^%\s]", section)]
     edges = [b"*Arcs" + section[len(b"*Edges") :] for keyword, section in kept if keyword.startswith(b"edges")]
     top = [section for keyword, section in kept if not keyword.startswith((b"arcs", b"matrix", b"edges"))]
     graph = _parse(b"".join(top + arcs + edges), "Pajek", "Read_Pajek")
     n_arcs = (
         _parse(b"".join(top + arcs), "Pajek", "Read_Pajek").ecount() if arcs and edges else graph.ecount() * bool(arcs)
     )
-    return _entries(graph, _node_ids(graph, ("name", "id")), n_arcs, text, "Pajek", options)
+    return _entries(graph, _node_ids(graph, ("name", "id")), np.arange(graph.ecount()) < n_arcs, text, "Pajek", options)
 
 
 def _parse(text: bytes, format_name: str, reader: str) -> Any:
@@ -110,9 +173,9 @@ def _node_ids(graph: Any, attributes: tuple[str, ...]) -> list[str] | None:
 
 
 def _entries(
-    graph: Any, ids: list[str] | None, n_arcs: int, text: bytes, format_name: str, options: ReadOptions
+    graph: Any, ids: list[str] | None, is_arc: Any, text: bytes, format_name: str, options: ReadOptions
 ) -> Entries:
-    """The first `n_arcs` of the edges have a direction."""
+    """`is_arc` says whether the edges have a direction: all alike, or each for itself."""
     weight = weight_attribute(graph.es.attributes(), options.weight)
     values = graph.es[weight] if weight in graph.es.attributes() else []
     # igraph gives NaN for a weight that is absent too, and those edges weigh 1.
@@ -122,5 +185,7 @@ def _entries(
             None if value == "" or (isinstance(value, float) and math.isnan(value)) else value for value in values
         ]
     edges = igraph_edges(graph, None if ids is None else as_nodes(ids))
-    edges = with_weights(with_directions(edges, np.arange(graph.ecount()) < n_arcs), values, weight)
+    edges = with_weights(
+        with_directions(edges, np.broadcast_to(np.array(is_arc, bool), graph.ecount())), values, weight
+    )
     return replace(edges, first_id=1, notes=(format_name, *edges.notes))

@@ -91,8 +91,9 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
     if not lines and not comments:
         raise ValueError("the file is empty")
     separators = [options.separator] if options.separator else list(SEPARATORS)
+    top = options.skip_rows + 1
     if lines and (declared := re.fullmatch(r"sep=([ -~\t])", lines[0].text)):  # Excel's hint
-        separators, lines = [options.separator or declared[1]], lines[1:]
+        separators, lines, top = [options.separator or declared[1]], lines[1:], lines[0].number + 1
     hints = [line for line in comments if not re.match(r"\s*.(\s|[#%]|$)", line.text)]
     marked_ids = options.comment is None and _ids_have_markers(lines + hints, separators)
     if marked_ids:
@@ -128,7 +129,7 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
     ):
         notes.append(f"took the first row, {lines[start].text[:40]!r}, for data and not for a header")
     attributes = bool(lines) and re.search(ATTRIBUTES, lines[-1].text) is not None
-    first_line = lines[start].number + has_header if has_header or start else options.skip_rows + 1
+    first_line = lines[start].number + has_header if has_header or start else top
     return Layout(
         separator,
         width,
@@ -148,7 +149,7 @@ def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list
     """The first rows and the comments among them. A row with a quoted line break counts as one."""
     lines: list[Line] = []
     comments: list[Line] = []
-    rows = re.finditer(rb'[ \t]*[#%][^\n]*\n|(?:"[^"]{0,4096}+"|[^\n])*+\n', head)
+    rows = re.finditer(rb'[ \t]*[#%][^\n]*\n|(?:[^"\n]++|"[^"]{0,4096}+"|")*+\n', head)
     number = 1
     for match in rows:
         text = match[0][:-1].decode()
@@ -315,7 +316,7 @@ def _are_column_words(row: list[str], body: list[list[str]]) -> bool:
         return False
     ends = next(([row[pair.source], row[pair.target]] for pair in find_pairs(row)), row[:2])
     if all(len(field) == 1 for field in ends):
-        alike = "." if "".join(ends).lower() in ("uv", "ij", "ab", "xy") else ".*"
+        alike = "." if "".join(ends).lower() in ("uv", "ij", "ab", "xy", "st", "sd", "so", "ht") else ".*"
     elif ends[0] != ends[1] and find_pairs(row) and all(re.fullmatch(r"[^\W\d]\D*[012]?\D*", field) for field in ends):
         alike = "|".join(re.escape(re.sub(r"[012abAB]$", "", field)) + r"(\d+|\w)" for field in ends)
         if len({words(field)[0] for field in ends}) == 1 and not _is_column_word(ends[0]):

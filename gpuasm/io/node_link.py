@@ -70,6 +70,8 @@ def _from_records(items: list[Any], options: ReadOptions) -> Entries:
 
 
 def _text(value: Any) -> Any:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
     return value if value is None or isinstance(value, str) else json.dumps(value)
 
 
@@ -82,15 +84,16 @@ def _number(nodes: list[dict[Any, Any]], ends: list[list[Any]]) -> tuple[list[st
     ends = [[end.get(key) if isinstance(end, dict) else end for end in column] for column in ends]
     named = [list(map(_text, column)) for column in ends]
     used = {*named[0], *named[1]}
-    are_positions = all(type(end) is int and 0 <= end < len(nodes) for column in ends for end in column)
+    strays = used - set(map(str, range(len(nodes))))
     for key, ids in spellings.items():
-        if used <= set(ids) and (key in _ID_NAMES[:2] or not are_positions):
+        if used <= set(ids) and (key in _ID_NAMES[:2] or strays or str in map(type, ends[0])):
             return ids, positions_of(ids, *named)
     ids = next(iter(spellings.values()), list(map(str, range(len(nodes)))))
-    if are_positions:
-        return ids, [np.array(column, np.int32) for column in ends]
+    if not strays:
+        return ids, [np.array(list(map(int, column)), np.int32) for column in named]
     if None in used:
         raise ValueError("an edge lacks its source or target")
     if not spellings:
         raise ValueError("each node needs an id of its own")
-    raise ValueError(f"an edge has the end {min(used - set(ids))[:60]!r}, which is not among the nodes")
+    unknown = min(strays - set(ids) or used - set(ids) or strays)
+    raise ValueError(f"an edge has the end {unknown[:60]!r}, which is not among the nodes")

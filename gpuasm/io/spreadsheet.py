@@ -47,7 +47,7 @@ def _shown(value: Any) -> str:
 
 
 def _choose_sheet(tops: dict[str, Rows], key: str | None) -> str:
-    """The only sheet with content, else the only one that its title or header shows to hold edges."""
+    """The only sheet with a table, else the only one that its title or header shows to hold edges."""
     fixes = [Fix(f"For the sheet {title!r}", {"key": title}) for title in tops]
     if key is not None:
         if key not in tops:
@@ -55,10 +55,11 @@ def _choose_sheet(tops: dict[str, Rows], key: str | None) -> str:
         return key
     if not tops:
         raise InputError("the workbook is empty")
+    tables = {title: top for title, top in tops.items() if any(sum(map(bool, row)) > 1 for row in top)}
     likely = [
         title
-        for title, top in tops.items()
-        if len(tops) == 1 or plain_name(title) in ("edges", "links", "edgelist") or any(map(names_both_ends, top))
+        for title, top in tables.items()
+        if len(tables) == 1 or plain_name(title) in ("edges", "links", "edgelist") or any(map(names_both_ends, top))
     ]
     if len(likely) != 1:
         raise InputError("cannot tell which sheet holds the graph", *fixes)
