@@ -19,7 +19,8 @@ from pyarrow import csv
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
 from ..inputs.ids import first_true, from_numpy, is_text, plain_integers
-from .layout import ATTRIBUTES, SNIFFED_LINES, WHITESPACE, Layout, is_number, split
+from .headers import is_number
+from .layout import ATTRIBUTES, WHITESPACE, Layout, split
 from .options import ReadOptions
 
 PIECE_BYTES = 2**20
@@ -123,7 +124,7 @@ class _Parser:
 
     @cached_property
     def numeric(self) -> list[int]:
-        columns = zip(*self.layout.sample[:SNIFFED_LINES], strict=True)
+        columns = zip(*self.layout.sample, strict=True)
         return [at for at, column in enumerate(columns) if all(map(is_number, column))]
 
     def _header_pattern(self) -> re.Pattern[bytes] | None:

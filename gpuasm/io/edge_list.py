@@ -6,6 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -23,7 +24,8 @@ from ..inputs.sample import Kind, Sample
 from ..inputs.square import Square, find_square, square_entries
 from ..inputs.tables import split_ends
 from .delimited import TextTable, check_filled, parse
-from .layout import Layout, find_layout, is_number
+from .headers import is_number
+from .layout import Layout, find_layout, first_rows
 from .numbers import parse_weights
 from .options import ReadOptions
 from .streams import text_blocks
@@ -53,7 +55,8 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
     konect = None if options.skip_rows else _KONECT.match(start[0])
     if konect and names is None and width <= len(_KONECT_COLUMNS):
         names = list(_KONECT_COLUMNS)
-    sample = Sample(names and names[:width], width, lambda at: [row[at] for row in rows], is_cut=len(start) > 1)
+    more = cache(lambda: first_rows(start[0], layout) if width > 2 else rows)  # two columns leave no choice
+    sample = Sample(names and names[:width], width, lambda at: [row[at] for row in more()], is_cut=len(start) > 1)
 
     is_matrix = options.format == "matrix"
     is_open = (
@@ -98,7 +101,7 @@ def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options
         check_filled(table.columns[-1], "weight", table, UNWEIGHTED)
         weights = parse_weights(table.columns.pop(), table.locate, options, layout.separator)
     for at, position in enumerate(chosen[:2]):
-        if is_text(table.columns[at]) and sample[position].is_numeric:
+        if is_text(table.columns[at]) and all(is_number(row[position]) for row in layout.sample):
             table.columns[at] = _without_exponents(table.columns[at], table)
     nodes, sources, targets = number_columns(table.columns[0], table.columns[1], options.n_threads)
     if sample.names is None and options.header is None and table.n_rows > 1:

@@ -22,7 +22,8 @@ from ..inputs.tables import to_arrow
 from ..labels import MISSING, name_nodes
 from .delimited import check_filled, parse
 from .escaping import unescape
-from .layout import find_layout, is_number
+from .headers import is_number
+from .layout import find_layout
 from .options import ReadOptions
 from .parquet import SIGNATURE, parquet_table
 from .streams import File, blaming, opened, peek, suffix_of, text_blocks

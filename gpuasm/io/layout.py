@@ -15,16 +15,13 @@ from typing import NamedTuple
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
 from ..inputs.headings import (
-    NODE_WORDS,
     Role,
     find_pairs,
     name_different_things,
-    names_rows,
-    plain_name,
     role_of,
-    words,
 )
 from ..inputs.sample import SAMPLE_ROWS
+from .headers import has_numbers, has_numeric_ids, heads_table, is_number, names_weight, recurs
 from .options import ReadOptions
 
 SNIFFED_LINES = 200
@@ -32,8 +29,6 @@ TITLE_LINES = 20  # how far down a header may be
 WHITESPACE = " "  # stands for any run of spaces and tabs
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", WHITESPACE: "spaces", "|": "bars"}  # likeliest first
 
-_NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
-_MISSING = {"na", "null", "none"}
 # The dict that NetworkX's write_edgelist ends a line with. Atomic, so that a line is searched only once.
 ATTRIBUTES = r"(?m)^(?>(.*?[ \t,;])\{(?=['}]))(.*)\} *$"
 
@@ -62,10 +57,6 @@ class Layout:
     has_unique_heads: bool = False  # no two of the first rows start alike, those included
 
 
-def is_number(field: str) -> bool:
-    return _NUMBER.fullmatch(field) is not None
-
-
 def split(text: str, separator: str) -> list[str]:
     # Each sampled line is split in several ways, so the patterns run only on lines that could match.
     if "{" in text:
@@ -87,7 +78,7 @@ def split(text: str, separator: str) -> list[str]:
 def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layout:
     """`is_header` knows the column names that settle the matter."""
     markers = "#%" if options.comment is None else options.comment
-    lines, comments = _sample(head, markers, options.skip_rows)
+    lines, comments = _sample(head, markers, options.skip_rows, SNIFFED_LINES)
     if not lines and not comments:
         raise ValueError("the file is empty")
     separators = [options.separator] if options.separator else list(SEPARATORS)
@@ -99,17 +90,15 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
     if marked_ids:
         lines, comments = sorted(lines + hints), [line for line in comments if line not in hints]
 
-    lines, further = lines[:SNIFFED_LINES], lines[SNIFFED_LINES:]
     named = _named_header(lines, separators, is_header) if options.header is not False else None
     separator = named[0] if named else _likeliest_separator(lines, separators)
     rows = [split(line.text, separator) for line in lines]
     start, has_header = (named[1], True) if named else _find_start(rows, options.header)
     names, body = (rows[start], rows[start + 1 :]) if has_header and rows else (None, rows[start:])
     width = _usual_width(body) if body else len(names) if names else 2
-    body += [split(line.text, separator) for line in further]
     n_rows, has_unique_heads = len(body), len({row[0] for row in body}) == len(body)
     body = [row for row in body if len(row) == width]
-    n_misfits, body = n_rows - len(body), [row for row in body if row != names][:SAMPLE_ROWS]
+    n_misfits, body = n_rows - len(body), [row for row in body if row != names]
     if names is None and options.header is not False:
         above = [line for line in comments if not lines or line.number < lines[start].number]
         names = _commented_header(above, separator, width, is_header)
@@ -125,7 +114,7 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
         names is None
         and options.header is None
         and body
-        and not (any(map(is_number, body[0])) or _recurs(body[0], body))
+        and not (any(map(is_number, body[0])) or recurs(body[0], body))
     ):
         notes.append(f"took the first row, {lines[start].text[:40]!r}, for data and not for a header")
     attributes = bool(lines) and re.search(ATTRIBUTES, lines[-1].text) is not None
@@ -145,7 +134,16 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
     )
 
 
-def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list[Line]]:
+def first_rows(head: bytes, layout: Layout) -> Sequence[list[str]]:
+    """As many rows as the choice of columns looks at, which is more than the layout needed."""
+    if len(layout.sample) < SNIFFED_LINES - TITLE_LINES - layout.n_misfits or layout.marked_ids:
+        return layout.sample
+    lines, _ = _sample(head, layout.comment, layout.first_line - 1, SAMPLE_ROWS)
+    rows = (split(line.text, layout.separator) for line in lines)
+    return [row for row in rows if len(row) == layout.width and row != layout.names]
+
+
+def _sample(head: bytes, markers: str, skip_rows: int, count: int) -> tuple[list[Line], list[Line]]:
     """The first rows and the comments among them. A row with a quoted line break counts as one."""
     lines: list[Line] = []
     comments: list[Line] = []
@@ -158,7 +156,7 @@ def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list
         if line.number <= skip_rows or not text.strip(' \t,;"'):
             continue
         (comments if text.lstrip(" \t")[0] in markers else lines).append(line)
-        if len(lines) == SAMPLE_ROWS + TITLE_LINES or len(comments) == 50 * SNIFFED_LINES:
+        if len(lines) == count or len(comments) == 50 * SNIFFED_LINES:
             break
     return lines, comments
 
@@ -189,7 +187,7 @@ def _named_header(lines: list[Line], separators: list[str], is_header: IsHeader)
             body = others[at:]
             fits = not body or abs(_usual_width(body) - len(names)) <= 1 < _usual_width(body)
             like_rows = [row for row in others[:at] if len(row) == len(names) and all(row)]
-            if not fits or _recurs(names, body) or any(all(map(is_number, row[:2])) for row in like_rows):
+            if not fits or recurs(names, body) or any(all(map(is_number, row[:2])) for row in like_rows):
                 continue
             if len(like_rows) > 1 and lines[at - 1].number == line.number - 1:
                 raise InputError(
@@ -199,12 +197,6 @@ def _named_header(lines: list[Line], separators: list[str], is_header: IsHeader)
                 )
             return separator, at
     return None
-
-
-def _recurs(first: list[str], body: Sequence[list[str]]) -> bool:
-    """Whether a row's first fields are also ids in other rows."""
-    ids = {field for field in first[:2] if field and not is_number(field)}
-    return any(not ids.isdisjoint(row[:2]) for row in body if row != first)
 
 
 def _likeliest_separator(lines: list[Line], separators: list[str]) -> str:
@@ -252,85 +244,14 @@ def _find_start(rows: list[list[str]], header: bool | None) -> tuple[int, bool]:
             return False
         if row[0] and not any(row[1:]):
             return True
-        if len(row) != width and not _heads_table(row, below(at), width) and _has_numeric_ids(below(at)):
+        if len(row) != width and not heads_table(row, below(at), width) and has_numeric_ids(below(at)):
             return not any(map(is_number, row[:2]))
-        could_be_row = len(row) == width and (any(map(is_number, row[1:])) or _recurs(row, below(at)))
-        return not could_be_row and _heads_table(rows[at + 1], below(at + 1), width) and _has_numbers(below(at + 1))
+        could_be_row = len(row) == width and (any(map(is_number, row[1:])) or recurs(row, below(at)))
+        return not could_be_row and heads_table(rows[at + 1], below(at + 1), width) and has_numbers(below(at + 1))
 
     start = next((at for at in range(min(len(rows) - 1, TITLE_LINES)) if not is_title(at)), len(rows) - 1)
     start = 0 if start >= TITLE_LINES else start
-    return start, _heads_table(rows[start], below(start), width) if header is None else header
-
-
-def _heads_table(row: list[str], body: list[list[str]], width: int) -> bool:
-    """Whether a row is a header: words above numbers, or words that are usual for columns and are no ids."""
-    if len(row) not in (width, width - 1) or len(row) < min(width, 2):
-        return False
-    if _heads_matrix(row, body, width) or _numbers_columns(row, body):
-        return True
-    has_numbers = any(map(is_number, row))
-    if len(row) > 1 and names_rows(row[0]):
-        return not has_numbers or row[1:] == list(map(str, range(len(row) - 1)))  # pandas numbers its columns
-    if has_numbers or not all(row[:2]) or plain_name(row[-1]) in _MISSING:
-        return False
-    if _names_weight(row) and _has_numbers(body):
-        return True
-    return not _recurs(row, body) and (_has_numbers(body) or _are_column_words(row, body))
-
-
-def _heads_matrix(row: list[str], body: list[list[str]], width: int) -> bool:
-    """Whether a row lists the names that start the rows below."""
-    names, heads = row[len(row) - width + 1 :], {other[0] for other in body}
-    is_too_small = width < 4 and bool(row[0]) if not any(map(is_number, names)) else width < 6 and bool(row[0])
-    return not is_too_small and len(set(names)) >= len(heads) == len(body) > 1 and heads <= set(names)
-
-
-def _numbers_columns(row: list[str], body: list[list[str]]) -> bool:
-    """Whether a row is pandas' 0, 1, 2 and unlike an edge: it is long, or some column has no other whole number."""
-    if not body or row not in ([str(at) for at in range(first, first + len(row))] for first in (0, 1)):
-        return False
-    if len(row) >= 5:
-        return True
-    columns = list(zip(*body, strict=True))
-    return row[0] == "0" and any(not any(map(is_number, column)) for column in columns[:2])
-
-
-def _names_weight(row: list[str]) -> bool:
-    return any(role_of(name) is Role.WEIGHT for name in row[2:100])
-
-
-def _has_numeric_ids(body: list[list[str]]) -> bool:
-    """A single row is too little to go by, unless both its ids are numbers."""
-    numeric = [all(map(is_number, column)) for column in list(zip(*body, strict=True))[:2]]
-    return any(numeric) and (len(body) > 1 or all(numeric))
-
-
-def _has_numbers(body: list[list[str]]) -> bool:
-    further = list(zip(*body, strict=True))[2:]
-    return _has_numeric_ids(body) or any(2 * sum(map(is_number, column)) > len(column) for column in further)
-
-
-def _are_column_words(row: list[str], body: list[list[str]]) -> bool:
-    """Whether the first fields are usual for columns, as gene1 and gene2 are, and the ids below are not like them."""
-    if len(row) < 2 or not body:
-        return False
-    ends = next(([row[pair.source], row[pair.target]] for pair in find_pairs(row)), row[:2])
-    if all(len(field) == 1 for field in ends):
-        alike = "." if "".join(ends).lower() in ("uv", "ij", "ab", "xy", "st", "sd", "so", "ht") else ".*"
-    elif ends[0] != ends[1] and find_pairs(row) and all(re.fullmatch(r"[^\W\d]\D*[012]?\D*", field) for field in ends):
-        alike = "|".join(re.escape(re.sub(r"[012abAB]$", "", field)) + r"(\d+|\w)" for field in ends)
-        if len({words(field)[0] for field in ends}) == 1 and not _is_column_word(ends[0]):
-            return False  # as likely two ids, such as BRCA1 and BRCA2
-    elif all(map(_is_column_word, ends)):
-        alike = "|".join(re.escape(re.sub(r"\d+$", "", field)) + r"(\d+|\w)" for field in ends)
-    else:
-        return False
-    return not any(re.fullmatch(alike, field) for other in body for field in other[:2] if not field.isdecimal())
-
-
-def _is_column_word(field: str) -> bool:
-    said = [word for word in words(field) if word not in ("0", "1", "2", "a", "b")]
-    return bool(said) and all(word in NODE_WORDS or word in ("var", "col", "column", "v", "x") for word in said)
+    return start, heads_table(rows[start], below(start), width) if header is None else header
 
 
 def _commented_header(comments: list[Line], separator: str, width: int, is_header: IsHeader) -> list[str] | None:
@@ -341,7 +262,7 @@ def _commented_header(comments: list[Line], separator: str, width: int, is_heade
             continue
         # Any sentence has words between spaces, so there the names must be telling.
         is_telling = width > 1 and (bool(find_pairs(names)) or name_different_things(*names[:2]))
-        if is_header(names) or is_telling or (_names_weight(names) and role_of(names[0]) is not Role.WEIGHT):
+        if is_header(names) or is_telling or (names_weight(names) and role_of(names[0]) is not Role.WEIGHT):
             return names
     return None
 
