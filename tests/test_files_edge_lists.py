@@ -102,6 +102,7 @@ def test_compression_is_known_by_its_bytes_and_damage_is_reported(module):
     [
         ("a,b\nb,c\n", [("a", "b"), ("b", "c")]),
         ("Zo\u00eb,Cy\nZoe\u0308,Di\nCy\u00a0,Di\n", [("Zoë", "Cy"), ("Zoë", "Di"), ("Cy", "Di")]),
+        ("Bo Li,Cy\nBo\u00a0Li,Di\n", [("Bo Li", "Cy"), ("Bo Li", "Di")]),
         ("a b\n", [("a", "b")]),
         ("u,v\n1,2\n", [(1, 2)]),
         ("NA,1\n1,2\n", [("NA", "1"), ("1", "2")]),

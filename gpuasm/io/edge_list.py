@@ -139,7 +139,7 @@ def _merged(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The nodes and each one's new position, if some differ only by a no-break space or in how an accent is encoded."""
     if nodes.dtype != object or all(map(str.isascii, nodes)):
         return None
-    plain = [unicodedata.normalize("NFC", name.strip("\u00a0")) for name in nodes]
+    plain = [unicodedata.normalize("NFC", name.strip("\u00a0").replace("\u00a0", " ")) for name in nodes]
     if len(set(plain)) == len(plain):
         return None
     merged, (positions,) = number_names([from_numpy(np.array(plain, object))], 1)
