@@ -13,7 +13,7 @@ import pytest
 import gpuasm
 
 SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
-AWKWARD = Path(__file__).parent / "awkward"
+AWKWARD = Path(__file__).parent / "awkward-files"  # plain "awkward" would hide the package that anndata looks for
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the public graphs in ../shared are absent")
 
 # Two triangles and a bridge. The ids sort differently as text and as numbers.
