@@ -57,23 +57,32 @@ EFFORTS = ("fast", "balanced", "best")
 
 BUSY_DEGREE = 24
 BUSY_BATCHES = ((2**25, 16), (2**21, 8))  # from so many stored entries, so many batches
-NOISY_SHARE = 0.7  # of the graph's entries
+NOISY_SHARE, NOISY_NODES, NOISY_BOOST = 0.7, 256, 1.5
 
 
-def paced(schedule: Schedule | None, level: Level, first: Level) -> Schedule | None:
-    """The schedule for a level whose nodes start alone, made more careful where structure is slow to take hold."""
-    if not (schedule and schedule.blind_sweeps):
-        return schedule
-    # Contraction has hidden few edges, so the groups so far are mostly noise. Merging those again would lock it in.
-    if level is not first and level.n_entries > NOISY_SHARE * first.n_entries:
-        schedule = schedule._replace(sweeps=PATIENT.sweeps, patience=PATIENT.patience, hasty=False)
-    # Where many neighbours move at once, each acts on a view that is already out of date. On a small level the fixed
-    # cost of more batches would outweigh that.
-    if level.n_entries >= BUSY_DEGREE * level.n_nodes:
+def paced(schedule: Schedule | None, level: Level) -> Schedule | None:
+    """More batches for the first moves on a large level of high degree.
+
+    Where many neighbours move at once, each acts on a view that is already out of date, and on graphs with weak
+    structure no cluster takes hold. On a small level the batches' fixed cost would outweigh that.
+    """
+    if schedule and schedule.blind_sweeps and level.n_entries >= BUSY_DEGREE * level.n_nodes:
         for n_entries, batches in BUSY_BATCHES:
             if level.n_entries >= n_entries:
                 return schedule._replace(batches=batches)
     return schedule
+
+
+def is_noisy(level: Level, first: Level) -> bool:
+    """Whether contraction has hidden so few edges that the groups so far are mostly noise.
+
+    Merging those in haste would lock the noise in. So here nodes move until they settle, and aim for finer clusters.
+    """
+    return level is not first and level.n_nodes >= NOISY_NODES and level.n_entries > NOISY_SHARE * first.n_entries
+
+
+def patiently(schedule: Schedule) -> Schedule:
+    return schedule._replace(sweeps=PATIENT.sweeps, patience=PATIENT.patience, hasty=False)
 
 
 def plan_for(effort: str, n_entries: int) -> Plan:

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from .backends.interface import Array
-from .efforts import PATIENT, THOROUGH, Plan
+from .efforts import PATIENT, REWORKING, THOROUGH, Plan
 from .guiding import guide_for, guided
 from .merging import ClusterGraph
 from .progress import Report
@@ -18,6 +18,7 @@ DETUNINGS = (0.7, 1.0, 1.0, 1.4, 2.0)  # later runs start from other scales, and
 PERTURBATIONS = 2  # after each run
 PERTURBED_SHARE = 0.3
 WEAK_CUT = 0.55  # structure is weak if a first cycle cuts more than this share of the weight
+EMERGING = 0.015  # there, cycles go on while each raises the score by this share
 FOLD = 0.6  # the share of the large clusters that a fold leaves
 
 
@@ -47,16 +48,20 @@ def _run(search: Search, plan: Plan, initial: Array | None, detuning: float, rep
         report(1.0)
         return labels
     stage = search.cycle(search.start(initial), first, search.objective.finer(detuning))
+    score = None
     if later and search.cut_at_top() > WEAK_CUT:
-        stage = _folded(search, stage)
+        stage, score = _folded(search, stage)
     for index, cycle in enumerate(later, 1):
         report(index / len(plan.cycles))
         stage = search.cycle(stage, cycle, search.objective)
+    # Faint groups come out bit by bit.
+    while score is not None and (reached := search.score(stage.partition.labels)) > score + EMERGING * abs(score):
+        stage, score = search.cycle(stage, REWORKING, search.objective), reached
     report(1.0)
     return search.connected(stage)
 
 
-def _folded(search: Search, stage: Stage) -> Stage:
+def _folded(search: Search, stage: Stage) -> tuple[Stage, float]:
     """Merge clusters although that loses, move nodes until they settle, and go on while that wins in the end.
 
     Where most weight is cut, every node is near a border, and fewer clusters than merging alone reaches are better.
@@ -66,10 +71,10 @@ def _folded(search: Search, stage: Stage) -> Stage:
         search.move_nodes(stage, search.objective, PATIENT)
         clusters = ClusterGraph(search, stage.partition.labels)
         if (score := math.fsum(search.scores(clusters.totals[:, :3]))) <= best_score:
-            return best
+            return best, best_score
         best, best_score = stage, score
         if not clusters.fold(FOLD):
-            return best
+            return best, best_score
         stage = search.start(clusters.merged_labels())
 
 

@@ -17,7 +17,7 @@ import numpy as np
 
 from .backends.interface import Array
 from .efforts import ADAPTING, QUICK, REWORKING
-from .ladder import Rung, climb
+from .ladder import SMALL_BASE, Rung, climb
 from .progress import Report
 from .recombination import better_of, overlay
 from .search import Search
@@ -26,6 +26,7 @@ STEP = 4  # between resolutions; the objective's own moves bridge that much
 BOLD = 0.75  # below this resolution, clusters that are still ragged run together
 INNER_SHARE = 0.75  # of a typical cluster's volume
 OWN_BOOST = 3
+WORTH_POOLING = 0.02
 MANY_CANDIDATES_BELOW = 2**18  # stored entries
 ROUNDS, RECOMBINED, WORTH_A_ROUND = 6, 2, 0.003
 
@@ -65,7 +66,7 @@ def guided(search: Search, guide: Guide, rework: bool, detuning: float, report: 
     if len(candidates) > 1:
         candidates.sort(key=search.score, reverse=True)
     report(0.6)
-    best = reduce(partial(better_of, search), candidates)
+    best = _pooled(search, reduce(partial(better_of, search), candidates))
     return _reworked(search, best, candidates[1 : 1 + RECOMBINED]) if rework else best
 
 
@@ -73,8 +74,9 @@ def _starts(search: Search, guide: Guide, detuning: float) -> Iterator[Array]:
     rungs = _rungs(search, guide, detuning)
     if search.graph.level.n_entries >= MANY_CANDIDATES_BELOW:
         # Scraps cost a finer rung more than they will once the objective has merged them.
-        best = max(range(len(rungs)), key=lambda at: math.fsum(search.scores(rungs[at].totals)))
-        rungs = rungs[max(0, best - 1) : best + 1]
+        scores = [search.scores(rung.totals) for rung in rungs]
+        best, hopeful = (int(np.argmax([math.fsum(each.clip(least)) for each in scores])) for least in (-np.inf, 0))
+        rungs = [rungs[at] for at in sorted({best, hopeful if hopeful < best else max(0, best - 1)})]
     while rungs:
         yield rungs.pop().labels(search)
     if guide.pairs_gain:
@@ -84,9 +86,10 @@ def _starts(search: Search, guide: Guide, detuning: float) -> Iterator[Array]:
 def _rungs(search: Search, guide: Guide, detuning: float) -> list[Rung]:
     """The distinct clusterings over the guide's range."""
     top, rungs = guide.lowest, list[Rung]()
-    while top * STEP <= 1.5 * guide.highest:
-        top *= STEP
-    for rung in climb(search, top * detuning, STEP):
+    step = STEP // 2 if search.graph.level.n_entries < SMALL_BASE else STEP
+    while top * step <= 1.5 * guide.highest:
+        top *= step
+    for rung in climb(search, top * detuning, step):
         if not rungs or rung.totals is not rungs[-1].totals:
             rungs.append(rung)
         if rung.resolution <= guide.lowest * detuning:
@@ -96,6 +99,17 @@ def _rungs(search: Search, guide: Guide, detuning: float) -> list[Rung]:
 
 def _adapted(search: Search, labels: Array) -> Array:
     return search.connected(search.cycle(search.start(labels), ADAPTING, search.objective))
+
+
+def _pooled(search: Search, labels: Array) -> Array:
+    """Try the clusters that score below 0 as one. That can win although no two of them gain by merging."""
+    names, totals = search.totals(labels)
+    scores = search.scores(totals)
+    if -math.fsum(scores.clip(None, 0)) <= WORTH_POOLING * abs(math.fsum(scores)):
+        return labels
+    renamed = np.arange(len(labels), dtype=np.int32)
+    renamed[names[scores < 0]] = names[scores.argmin()]
+    return better_of(search, labels, _adapted(search, search.pieces(search.backend.asarray(renamed)[labels])))
 
 
 def _reworked(search: Search, best: Array, others: list[Array]) -> Array:

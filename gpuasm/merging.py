@@ -14,6 +14,7 @@ from .search import Search
 from .subgraphs import list_entries, running_total
 
 VOLUME, WITHIN, SIZE, FIXED = range(4)
+LINKS_PER_ROUND = 2000  # the fixed cost of a round
 
 Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the smaller cluster of each link, and the link's gain
 
@@ -72,11 +73,16 @@ class ClusterGraph:
             self.merge(any_merge, self.count - len(volumes) + max(2, n_left), self.search.max_size)
         return self.count < before
 
-    def merge(self, wanted: Wanted, down_to: int, max_size: int) -> None:
-        """Make the wanted merges until none is left, or only `down_to` clusters are."""
+    def merge(self, wanted: Wanted, down_to: int, max_size: int, greedy_work: int = 0) -> None:
+        """Make the wanted merges until none is left, or only `down_to` clusters are.
+
+        Gains go stale within a round, so each takes only half of what remains. The last go one by one, and so do all
+        from the point where that looks at no more than `greedy_work` links.
+        """
         while self.count > down_to and len(self.weights):
-            # Gains go stale within a round, so each takes only half of what remains, and the last go one by one.
-            sources, targets = self._choose(wanted, max(1, (self.count - down_to) // 2), max_size)
+            remaining = self.count - down_to
+            one_by_one = remaining * (len(self.weights) + LINKS_PER_ROUND) <= greedy_work
+            sources, targets = self._choose(wanted, 1 if one_by_one else max(1, remaining // 2), max_size)
             if not len(sources):
                 return
             step = np.arange(len(self.names))

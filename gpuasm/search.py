@@ -14,7 +14,7 @@ import numpy as np
 
 from .backends import to_host
 from .backends.interface import Array, Backend, Contraction, Level, Partition, Schedule
-from .efforts import Cycle, paced
+from .efforts import NOISY_BOOST, Cycle, is_noisy, paced, patiently
 from .fixed_point import Encoded
 from .formula import Formula, trace
 from .objectives import Objective
@@ -103,7 +103,11 @@ class Search:
             aim = objective if depth < BOOSTED_DEPTH else coarse_objective
             crowded = _is_crowded(level, trail[-1][0].level if trail else None)
             if depth or groups is None:
-                self.move_nodes(stage, aim, paced(_at(cycle.up, depth, crowded), level, self.graph.level))
+                schedule = paced(_at(cycle.up, depth, crowded), level)
+                if schedule and schedule.blind_sweeps and is_noisy(level, self.graph.level):
+                    self.move_nodes(stage, objective.finer(NOISY_BOOST), patiently(schedule))
+                else:
+                    self.move_nodes(stage, aim, schedule)
                 groups = self.refine(stage, aim, _at(cycle.refine, depth, crowded))
             coarse, contraction = self.contract(stage, groups)
             stuck = crowded and coarse.level.n_nodes > WORTH_A_LEVEL * level.n_nodes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from typing import Any
@@ -11,12 +12,16 @@ import numpy as np
 from .backends import to_gpu, to_host
 from .backends.interface import Array
 from .clustering import Clustering
+from .efforts import THOROUGH, Plan
+from .evolution import optimise
 from .graph import Graph
-from .objectives import DEFAULT, Objective
+from .objectives import DEFAULT, ConnectedComponents, Objective
 from .progress import Report
 from .ranking import ranked
+from .recombination import better_of
 from .remote import beside_the_rows, graph_for
 from .runs import Overlaps, agreements, run_all, seed_list
+from .search import Search
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,16 +62,27 @@ def consensus(
     labels = votes[int(agreements(runs).sum(axis=1).argmax())]
     for _ in range(2):
         labels = _vote(graph, votes, labels)
-    result = _connected(graph, labels.astype(np.int32), runs[0].objective, threads)
+    result = _settled(graph, labels.astype(np.int32), votes, runs[0].objective, threads)
     confidence = sum(_jaccard(graph, run, result) for run in runs) / len(runs)
     values = (getattr(result, field.name) for field in fields(result))
     return Consensus(*values, confidence=to_gpu(confidence) if graph.from_gpu else confidence, runs=runs)  # type: ignore[misc]
 
 
 @beside_the_rows
-def _connected(graph: Graph, labels: np.ndarray, objective: Objective, threads: int | None) -> Clustering:
+def _settled(
+    graph: Graph, voted: np.ndarray, votes: list[np.ndarray], objective: Objective, threads: int | None
+) -> Clustering:
+    """The voted clusters, made connected and no worse than the mean run."""
     engine = graph.backend.with_threads(threads)
-    return ranked(graph, engine, objective, engine.components(graph.encoded.level, engine.asarray(labels)))
+    search = Search(engine, graph.encoded, objective, 0)
+    labels = search.pieces(engine.asarray(voted))
+    if graph.n_edges and not isinstance(objective, ConnectedComponents):
+        scores = [search.score(engine.asarray(vote)) for vote in votes]
+        if search.score(labels) < math.fsum(scores) / len(scores):  # runs that disagree vote clusters to pieces
+            best = search.pieces(engine.asarray(votes[int(np.argmax(scores))]))
+            labels = optimise(search, Plan((THOROUGH, THOROUGH)), labels, lambda fraction: None)
+            labels = better_of(search, labels, best)
+    return ranked(graph, engine, objective, labels)
 
 
 def _vote(graph: Graph, votes: list[np.ndarray], reference: np.ndarray) -> np.ndarray:

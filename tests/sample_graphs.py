@@ -57,6 +57,15 @@ def planted(n, degree=8, block=20, mixing=0.25, weights="unit", seed=0, loops=Fa
     return matrix
 
 
+def groups(n, count, n_edges, mixing, hubs=False, seed=0):
+    """Equal groups of consecutive nodes with random edges, a share of which go to any group."""
+    random, size = np.random.default_rng(seed), n // count
+    homes = random.integers(0, count, n_edges)
+    others = np.where(random.random(n_edges) < mixing, random.integers(0, count, n_edges), homes)
+    places = (size * random.random((2, n_edges)) ** (2.5 if hubs else 1)).astype(int)
+    return from_pairs(n, homes * size + places[0], others * size + places[1])
+
+
 def every_degree(weights="unit", seed=0):
     """Rows at and just past the edge of every degree bin of the GPU, hubs of several segments, and isolated nodes."""
     n, random = 4600, np.random.default_rng(seed)

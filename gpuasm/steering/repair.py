@@ -12,6 +12,7 @@ from .balancing import balance
 from .constrained import ConstrainedSearch
 
 ATTEMPTS = 24
+GREEDY_WORK = 400_000
 
 
 def meets_limits(search: ConstrainedSearch, clusters: ClusterGraph) -> bool:
@@ -28,7 +29,7 @@ def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
     if wanted and clusters.count < wanted:
         clusters = fit_sizes(search, _split(search, clusters, clusters.sizes > 1, wanted), wanted)
     if wanted:
-        clusters.merge(any_merge, wanted, search.max_size)
+        clusters.merge(any_merge, wanted, search.max_size, GREEDY_WORK + search.graph.level.n_entries // 4)
     if meets_limits(search, clusters):
         return clusters.merged_labels()
     # Whole clusters no longer fit together. Reach a count that leaves room, and then pass nodes between them.
