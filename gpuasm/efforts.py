@@ -16,6 +16,7 @@ class Cycle(NamedTuple):
     # Large clusters that merge while their borders are still ragged never part again. So a first cycle aims for
     # finer clusters from the third level on, and leaves the last merges to the next, when the borders are smooth.
     resolution_boost: float = 1.0
+    patient: bool = False  # on noisy levels
 
 
 class Plan(NamedTuple):
@@ -31,12 +32,13 @@ PATIENT = Schedule(sweeps=60, patience=100)
 PROPAGATION = Schedule(sweeps=200, blind_sweeps=1, patience=20_000)
 _OPENING = Schedule(sweeps=3, blind_sweeps=2, patience=20)
 
-QUICK = Cycle(up=(_OPENING._replace(hasty=True),), refine=(None,), down=(SMOOTHING,))
+QUICK = Cycle(up=(_OPENING._replace(hasty=True),), refine=(None,), down=(SMOOTHING,), patient=True)
 LOUVAIN = Cycle(
     up=(_OPENING._replace(sweeps=4, hasty=True), _OPENING),
     refine=(None,),
     down=(Schedule(sweeps=3, patience=100),),
     resolution_boost=1.5,
+    patient=True,
 )
 LEIDEN = Cycle(up=(None, Schedule(sweeps=2)), refine=(Schedule(sweeps=1),), down=(SMOOTHING,))
 THOROUGH = Cycle(
@@ -45,7 +47,7 @@ THOROUGH = Cycle(
 MERGING = Cycle(up=(_OPENING,), refine=(None,), down=(SMOOTHING,))  # from one rung of the ladder to the next
 # For clusters that were found under another objective, and may be far from any optimum of this one.
 ADAPTING = Cycle(
-    up=(Schedule(sweeps=8, patience=100), Schedule(sweeps=6)), refine=(None,), down=(Schedule(sweeps=8, patience=100),)
+    up=(Schedule(sweeps=5, patience=100), Schedule(sweeps=5)), refine=(None,), down=(Schedule(sweeps=5, patience=100),)
 )
 REWORKING = Cycle(
     up=(Schedule(sweeps=4), Schedule(sweeps=3)), refine=(Schedule(sweeps=1),), down=(Schedule(sweeps=3, patience=100),)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .backends import to_host
-from .backends.interface import Array, Contraction, Level
-from .efforts import MERGING, QUICK, SMOOTHING
+from .backends.interface import Array, Contraction, Level, Partition
+from .efforts import MERGING, PATIENT, QUICK, SMOOTHING, Cycle
 from .objectives import Modularity
 from .search import Search, Stage
 
@@ -17,6 +17,8 @@ from .search import Search, Stage
 SMALLER_BASE = 0.4
 # until it has at most this share of the graph's, or so few that only the fixed cost of a step is left.
 CHEAP_BASE, SMALL_BASE = 1 / 16, 2**15
+FINE_CLUSTER = 128  # nodes; a resolution is fine if it allows no larger clusters
+PATIENT_FROM = 16  # at coarser resolutions, faint groups take many sweeps to emerge
 
 
 class Rung(NamedTuple):
@@ -38,7 +40,8 @@ class Rung(NamedTuple):
 def climb(search: Search, resolution: float, step: float) -> Iterator[Rung]:
     """Rungs without end, from `resolution` down, each `step` times coarser than the last."""
     least_base = max(CHEAP_BASE * search.graph.level.n_entries, SMALL_BASE)
-    base = search.cycle(search.start(None, Modularity()), QUICK, Modularity(resolution))
+    base = search.start(None, Modularity())
+    base = _merged(search, base, resolution, QUICK)
     trail: tuple[tuple[Stage, Contraction], ...] = ()
     finished = _lone_totals(search, base.level)
     while True:
@@ -47,16 +50,26 @@ def climb(search: Search, resolution: float, step: float) -> Iterator[Rung]:
         yield Rung(resolution, totals, base, trail)
         while True:
             resolution /= step
-            merged = search.cycle(coarse, MERGING, Modularity(resolution))
+            merged = _merged(search, coarse, resolution, MERGING)
             if int(search.backend.xp.count_nonzero(merged.partition.totals[:, 0])) < coarse.level.n_nodes:
                 break
             yield Rung(resolution, totals, base, trail)
-        if base.level.n_entries > least_base and coarse.level.n_entries <= SMALLER_BASE * base.level.n_entries:
+        is_smaller = least_base < base.level.n_entries and coarse.level.n_entries <= SMALLER_BASE * base.level.n_entries
+        if is_smaller and 2 * totals[:, 1].sum() > totals[:, 0].sum():  # clusters that are mostly cut may be mixed
             trail, base = (*trail, (base, contraction)), merged
             finished = np.concatenate([finished, _lone_totals(search, base.level)])
         else:
             base = search.project(merged, contraction, base)
-            search.move_nodes(base, Modularity(resolution), SMOOTHING)
+            search.move_nodes(base, Modularity(resolution), PATIENT if resolution <= PATIENT_FROM else SMOOTHING)
+
+
+def _merged(search: Search, stage: Stage, resolution: float, cycle: Cycle) -> Stage:
+    """At a fine resolution one level is enough: the next rung merges whatever more levels would."""
+    if resolution <= max(PATIENT_FROM, search.graph.level.n_nodes / FINE_CLUSTER):
+        return search.cycle(stage, cycle, Modularity(resolution))
+    moved = stage._replace(partition=Partition(*(array.copy() for array in stage.partition)))
+    search.move_nodes(moved, Modularity(resolution), cycle.up[0])
+    return moved
 
 
 def _lone_totals(search: Search, level: Level) -> np.ndarray:

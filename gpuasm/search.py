@@ -104,7 +104,7 @@ class Search:
             crowded = _is_crowded(level, trail[-1][0].level if trail else None)
             if depth or groups is None:
                 schedule = paced(_at(cycle.up, depth, crowded), level)
-                if schedule and schedule.blind_sweeps and is_noisy(level, self.graph.level):
+                if schedule and cycle.patient and is_noisy(level, self.graph.level):
                     self.move_nodes(stage, objective.finer(NOISY_BOOST), patiently(schedule))
                 else:
                     self.move_nodes(stage, aim, schedule)

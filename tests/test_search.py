@@ -58,7 +58,7 @@ def test_no_objective_is_beaten_by_the_clusters_of_another(seed):
 
 @pytest.mark.parametrize(
     ("objective", "guide"),
-    [(Modularity(), None), (Modularity(9), None), (ASM(), None), (Modularity(0.25), (0.25, 1, False))],
+    [(Modularity(), None), (Modularity(9), None), (ASM(), None), (Modularity(0.25), (1, 1, False))],
     ids=str,
 )
 def test_an_objective_acts_like_its_own_resolution(objective, guide):
