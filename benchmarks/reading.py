@@ -58,7 +58,7 @@ def measure(path: Path) -> dict[str, float]:
         "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024),
         "nodes": graph.n_nodes,
         "edges": graph.n_edges,
-        "volume": graph.encoded.total,
+        "volume": graph.volume,
     }
 
 

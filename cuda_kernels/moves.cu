@@ -3,7 +3,7 @@
 #include "gains.cuh"
 #include "hubs.cuh"
 
-constexpr int AWAKE = -1;
+constexpr int ACTIVE = -1;
 constexpr double SAFETY = 0.999;
 constexpr double LOWEST = -1.7976931348623157e308;
 
@@ -69,8 +69,8 @@ struct Moves {
     StoredTotals* totals;
     const int* bounds;  // null unless refining
     const bool* held;  // null if every node may move
-    int64 n_sweeps, batch_bits, blind_sweeps, patience, hasty, crowded, seed;
-    int64 phases, first_sweep, end_sweep, first_batch, end_batch;
+    int64 n_iterations, batch_bits, full_iterations, patience, prune_weak_links, crowded, seed;
+    int64 phases, first_iteration, end_iteration, first_batch, end_batch;
     Formula formula;
 
     DEVICE bool notes_targets() const { return bounds || crowded; }
@@ -201,7 +201,7 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
     if (!is_hub) {
         if (group.everywhere(task.node == NONE)) return;
         links.merge(group);
-        if (moves.hasty && group.bin > 1) needed = max(needed, group.reduce(max(own_link, links.strongest()), Most()) / 2 + 1);
+        if (moves.prune_weak_links && group.bin > 1) needed = max(needed, group.reduce(max(own_link, links.strongest()), Most()) / 2 + 1);
     } else if (task.node != NONE) {
         collect_part(moves.hub_links + first_part, n_parts, part, batch.salt);
     }
@@ -239,7 +239,7 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
     moves.proposals[task.row - part] = {stay_gain, own, best.cluster, best.link, own_link, 0, moves.totals[best.cluster]};
 }
 
-// The cluster that a node proposes to join in this batch. Those of the sweep's earlier batches are still noted.
+// The cluster that a node proposes to join in this batch. Those of the iteration's earlier batches are still noted.
 DEVICE int target_of(const Moves& moves, int node, const Batch& batch) {
     return batch_of(node, moves.batch_bits, batch.salt) == batch.index ? moves.targets[node] : NONE;
 }
@@ -276,7 +276,7 @@ DEVICE void admit(const Moves& moves, int row, const Batch& batch) {
     const bool gains = still_gains(moves, node, mover, proposal, batch);
     moves.movers[row] = NONE;
     if (!gains || !(founder_target == NONE || (founder_target == node && target < node))) {
-        moves.slack[node] = AWAKE;
+        moves.slack[node] = ACTIVE;
         return;
     }
     moves.labels[node] = target;
@@ -340,7 +340,7 @@ KERNEL(move_nodes, Moves) {
     const int n_nodes = args.level.n_nodes;
     clear_shared_tables();
     if (args.phases & SET_UP) {
-        queue.clear(args.n_sweeps);
+        queue.clear(args.n_iterations);
         fill(args.movers, min(queue.bin_starts[HUB_BIN], int64(n_nodes >> args.batch_bits) + 1) + queue.segment_room, NONE);
         for_each(queue.segment_room, [&](int part) { args.hub_parts[part].own_link = args.hub_parts[part].n_arrived = 0; });
         for_each(n_nodes, [&](int node) {
@@ -352,19 +352,19 @@ KERNEL(move_nodes, Moves) {
     }
 
     bool turn = false;
-    for (int sweep = args.first_sweep; sweep < args.end_sweep; sweep++) {
-        const unsigned salt = mix(sweep, args.seed);
-        const bool wakes = sweep >= args.blind_sweeps && sweep < args.n_sweeps - 1 && !args.bounds;
+    for (int iteration = args.first_iteration; iteration < args.end_iteration; iteration++) {
+        const unsigned salt = mix(iteration, args.seed);
+        const bool wakes = iteration >= args.full_iterations && iteration < args.n_iterations - 1 && !args.bounds;
         if (args.phases & SCHEDULE) {
-            queue.build(grid, args.level, sweep, [&](int node) {
-                const bool awake = (sweep <= args.blind_sweeps || args.slack[node] < 0) && !(args.held && args.held[node]);
+            queue.build(grid, args.level, iteration, [&](int node) {
+                const bool active = (iteration <= args.full_iterations || args.slack[node] < 0) && !(args.held && args.held[node]);
                 if (wakes || TRACKS_WITHIN) args.sources[node] = NONE;
                 if (args.notes_targets()) args.targets[node] = NONE;
-                return awake ? batch_of(node, args.batch_bits, salt) : NONE;
+                return active ? batch_of(node, args.batch_bits, salt) : NONE;
             });
-            if (args.phases & PROPOSE && sweep && queue.counts[sweep].n_nodes * max(args.patience, 1LL) <= (args.patience ? queue.counts[0].n_nodes : 0)) return;
+            if (args.phases & PROPOSE && iteration && queue.counts[iteration].n_nodes * max(args.patience, 1LL) <= (args.patience ? queue.counts[0].n_nodes : 0)) return;
         } else {
-            queue.open(sweep);
+            queue.open(iteration);
         }
         for (int index = args.first_batch; index < args.end_batch; index++) {
             if (!queue.count_rows(index)) continue;
@@ -393,6 +393,6 @@ KERNEL(move_nodes, Moves) {
                 grid.sync();  // apply
             }
         }
-        __syncthreads();  // after empty batches, before the next sweep reuses their counts
+        __syncthreads();  // after empty batches, before the next iteration reuses their counts
     }
 }

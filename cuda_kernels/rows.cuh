@@ -31,7 +31,7 @@ struct Segment {
     int node, index;
 };
 
-// How many rows one sweep has queued.
+// How many rows one iteration has queued.
 struct QueueCounts {
     int by_bin[MAX_BATCHES][N_BINS];
     int64 n_nodes;
@@ -114,20 +114,20 @@ struct Task {
 struct Queue {
     int* nodes;
     Segment* segments;
-    QueueCounts* counts;  // one for each sweep
+    QueueCounts* counts;  // one for each iteration
     int64 bin_starts[HUB_BIN + 1];  // within a batch; the last is the room that a batch has
     int64 segment_room;
 
     DEVICE int* bin_nodes(int batch, int bin) const { return nodes + batch * bin_starts[HUB_BIN] + bin_starts[bin]; }
     DEVICE Segment* batch_segments(int batch) const { return segments + batch * segment_room; }
 
-    DEVICE void clear(int n_sweeps) const { fill((int*)counts, n_sweeps * sizeof(QueueCounts) / sizeof(int), 0); }
+    DEVICE void clear(int n_iterations) const { fill((int*)counts, n_iterations * sizeof(QueueCounts) / sizeof(int), 0); }
 
     // Queues each node that has a row in the batch that `choose` returns, unless that is NONE, and syncs the grid.
-    template <class Choose> DEVICE void build(const Grid& grid, const Level& level, int sweep, Choose choose) const {
+    template <class Choose> DEVICE void build(const Grid& grid, const Level& level, int iteration, Choose choose) const {
         constexpr int PER_THREAD = 4, N_COUNTS = MAX_BATCHES * N_BINS;
         int *tile_counts = rows_shared().counts[0], *tile_places = rows_shared().first_rows[0];
-        int *queued = counts[sweep].by_bin[0], n_queued = 0;
+        int *queued = counts[iteration].by_bin[0], n_queued = 0;
         if (threadIdx.x < N_COUNTS) tile_counts[threadIdx.x] = 0;
         __syncthreads();
         for (int64 tile = blockIdx.x * PER_THREAD * BLOCK; tile < level.n_nodes; tile += PER_THREAD * thread_count()) {
@@ -161,20 +161,20 @@ struct Queue {
             }
         }
         n_queued = warp_reduce(n_queued, Plus());
-        if (n_queued && threadIdx.x % WARP == 0) increase(&counts[sweep].n_nodes, int64(n_queued));
+        if (n_queued && threadIdx.x % WARP == 0) increase(&counts[iteration].n_nodes, int64(n_queued));
         grid.sync();  // queue
-        open(sweep);
+        open(iteration);
     }
 
     DEVICE void build_all(const Grid& grid, const Level& level) const {
         build(grid, level, 0, [](int) { return 0; });
     }
 
-    // Makes a sweep that has been built the one to walk. Each warp lays out one batch, with a lane for each bin.
-    DEVICE void open(int sweep) const {
+    // Makes an iteration that has been built the one to walk. Each warp lays out one batch, with a lane for each bin.
+    DEVICE void open(int iteration) const {
         static_assert(WARPS == MAX_BATCHES, "a warp for each batch");
         const int batch = threadIdx.x / WARP, bin = threadIdx.x % WARP;
-        const int count = bin < N_BINS ? counts[sweep].by_bin[batch][bin] : 0;
+        const int count = bin < N_BINS ? counts[iteration].by_bin[batch][bin] : 0;
         const bool wide = bin > WARP_BITS;
         const int spare_bits = wide ? max(0, BLOCK_BIN - bin) : WARP_BITS - bin;
         const int turns = (count + (1u << spare_bits) - 1) >> spare_bits;

@@ -5,10 +5,9 @@ from types import ModuleType
 
 from .api import cluster, label_propagation, quality
 from .clustering import Clustering
-from .custom import objective
 from .dask import WorkerError
 from .graph import Graph
-from .io import read
+from .graph.reading import read
 from .io.writing import write_labels
 from .objectives import (
     CPM,
@@ -20,11 +19,11 @@ from .objectives import (
     Objective,
     UnnormalizedCut,
 )
-from .steering.constraints import ConstraintError
+from .objectives.custom import objective
+from .search.constraints.limits import ConstraintError
 from .sweeps import Sweep, sweep
+from .version import __version__
 from .voting import Consensus, consensus
-
-__version__ = "0.2.0"
 
 __all__ = [
     "CPM",
@@ -41,6 +40,7 @@ __all__ = [
     "Sweep",
     "UnnormalizedCut",
     "WorkerError",
+    "__version__",
     "axioms",
     "cluster",
     "consensus",

@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from . import cugraph_leiden
-from .backends.interface import Backend
-from .calls import on_backend, on_cluster, whole_number
+from .calls import Call
 from .clustering import Clustering
-from .efforts import plan_for
-from .evolution import optimise
-from .finishing import finish
-from .graph import Graph
-from .labels import encode_labels, encode_start
-from .objectives import DEFAULT, ConnectedComponents, Objective, UnnormalizedCut
-from .progress import Report, reporting
-from .propagation import propagate
-from .ranking import components, quality_of, ranked
-from .remote import is_remote
-from .search import Search
-from .steering import ConstrainedSearch, Limits, restart, steer
+from .inputs.labels import encode_labels
+from .objectives import DEFAULT, Objective, UnnormalizedCut, check_objective
+from .progress import Progress
+from .search.solvers import Propagation, Request, score
 
 _PLAIN = UnnormalizedCut()
 
@@ -38,7 +29,7 @@ def cluster(
     n_clusters: int | None = None,
     min_size: int | None = None,
     max_size: int | None = None,
-    progress: Report | bool | None = None,
+    progress: Progress | bool | None = None,
     client: Any = None,
 ) -> Clustering:
     """Find connected clusters that score well under `objective`.
@@ -66,43 +57,10 @@ def cluster(
     Raises:
         ConstraintError: The constraints are impossible, or no clusters that meet them were found.
     """
-    seed = whole_number("seed", seed)
-    limits = Limits(n_clusters, min_size, max_size)
-    if is_constrained := fixed is not None or limits != Limits():
-        limits.check()
-        if isinstance(objective, ConnectedComponents):
-            raise ValueError("ConnectedComponents has only one answer, so it takes no constraints")
-    if fixed is not None and initial is None:
-        raise ValueError("fixed holds nodes to their initial labels, so it needs initial too")
-    if backend == cugraph_leiden.NAME:
-        cugraph_leiden.check_request(objective, initial=initial, fixed=fixed, **limits._asdict())
-    if is_remote(graph, client):
-        plan_for(effort, 0)  # refuses a bad effort before a large table is read
-        options = {"effort": effort, "seed": seed, "threads": threads, "progress": progress, **limits._asdict()}
-        return on_cluster(cluster, graph, objective, client, backend, initial=initial, fixed=fixed, **options)
-
-    def run(graph: Graph, engine: Backend, objective: Objective) -> Clustering:
-        level = graph.encoded.level
-        plan = plan_for(effort, level.n_entries)
-        if backend == cugraph_leiden.NAME:
-            labels = cugraph_leiden.leiden(graph, objective, seed)
-            return replace(ranked(graph, engine, objective, labels), backend=backend)
-        start, held = encode_start(initial, fixed, graph)
-        if is_constrained:
-            ties = None if held is None else engine.xp.where(held, start, -1)
-            steered = ConstrainedSearch(engine, graph.encoded, objective, seed, limits, ties)
-            with reporting(progress) as report:
-                labels = steer(steered, plan, start, report)
-            return ranked(graph, engine, steered.objective, labels)
-        if isinstance(objective, ConnectedComponents) or level.n_entries == 0:
-            return ranked(graph, engine, objective, components(graph, engine))
-        with reporting(progress) as report:
-            carry_out = optimise if start is None else restart
-            search = Search(engine, graph.encoded, objective, seed)
-            labels = carry_out(search, plan, start, report)
-        return ranked(graph, engine, objective, finish(search, labels) if plan.runs > 1 else labels)
-
-    return on_backend(run, graph, objective, cugraph_leiden.placement(backend), threads)
+    limits = {"n_clusters": n_clusters, "min_size": min_size, "max_size": max_size}
+    request = Request.of(objective, backend, effort=effort, seed=seed, initial=initial, fixed=fixed, **limits)
+    call = Call(graph, backend, threads, client)
+    return call.cluster([request.starting(call.graph, initial, fixed)], progress)[0]
 
 
 def label_propagation(
@@ -121,20 +79,11 @@ def label_propagation(
     and among equals that of the larger cluster.
     The options mean what they do in `cluster`, and the clusters are connected here too.
     """
-    seed = whole_number("seed", seed)
-    if isinstance(objective, ConnectedComponents):
-        raise ValueError("ConnectedComponents has no local moves; pass it to cluster() instead")
-    if is_remote(graph, client):
-        options = {"seed": seed, "threads": threads, "initial": initial}
-        return on_cluster(label_propagation, graph, objective, client, backend, **options)
-
-    def run(graph: Graph, engine: Backend, objective: Objective) -> Clustering:
-        start, _ = encode_start(initial, None, graph)
-        if graph.encoded.level.n_entries == 0:
-            return ranked(graph, engine, objective, components(graph, engine))
-        return ranked(graph, engine, objective, propagate(engine, graph.encoded, objective, seed, start))
-
-    return on_backend(run, graph, objective, backend, threads)
+    request = Request.of(objective, backend, seed=seed)
+    if not request.solver.has_levels or request.solver.backend:
+        raise ValueError(f"{request.solver.backend or objective} has no local moves; pass it to cluster() instead")
+    call = Call(graph, backend, threads, client)
+    return call.cluster([replace(request, solver=Propagation()).starting(call.graph, initial)])[0]
 
 
 def quality(
@@ -146,11 +95,6 @@ def quality(
     A result, a mapping or a Series with an index is matched by name. None, NaN and `pd.NA` are no labels.
     `backend` and `client` mean what they do in `cluster`.
     """
-    if is_remote(graph, client):
-        return on_cluster(quality, graph, objective, client, backend, labels=labels)
-
-    def run(graph: Graph, engine: Backend, objective: Objective) -> float:
-        codes = encode_labels(labels, graph, "labels")
-        return quality_of(graph, engine, objective, engine.cluster_totals(graph.rows, graph.encoded.level, codes))
-
-    return on_backend(run, graph, objective, backend, None)
+    check_objective(objective)
+    call = Call(graph, backend, None, client)
+    return call.run([partial(score, encode_labels(labels, call.graph, "labels"), objective)])[0]

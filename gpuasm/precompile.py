@@ -22,7 +22,7 @@ from .backends import kernel_store
 from .backends.blocks.pieces import Block, chosen
 from .cli.options import OBJECTIVES
 from .graph import Graph
-from .objectives import ConnectedComponents, Objective
+from .objectives import Objective
 
 N_CLIQUES, CLIQUE_SIZE = 6, 5
 LONG_LIST = 2**17  # edges; shorter lists may be sorted without a kernel
@@ -54,11 +54,12 @@ def build_from_edge_lists() -> None:
 
 def reach_every_kernel() -> None:
     build_from_edge_lists()
-    chosen(Block(0, *Graph(1 - np.eye(3), "cpu").rows), np.arange(2), weighted=True)  # as a graph in row blocks does
+    triangle = Block(0, *Graph(1 - np.eye(3), "cpu").storage.whole_rows())
+    chosen(triangle, np.arange(2), weighted=True)  # as a graph in row blocks does
     for graph in sample_graphs():
         for objective in built_in_objectives():
             labels = cluster(graph, objective, progress=False).labels
-            if not isinstance(objective, ConnectedComponents):
+            if objective.solver == "search":
                 cluster(graph, objective, max_size=CLIQUE_SIZE + 1, progress=False)  # the cap joins the formula
                 label_propagation(graph, objective)
         quality(graph, labels)

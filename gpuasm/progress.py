@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any
 
-Report = Callable[[float], None]
+Progress = Callable[[float], None]
 
 QUIET_SECONDS = 0.3  # a call that ends sooner shows nothing
 
@@ -21,16 +21,16 @@ def announce_compiling(backend: str) -> None:
 
 
 @contextmanager
-def _terminal_bar(console: Any) -> Iterator[Report]:
-    from rich.progress import Progress
+def _terminal_bar(console: Any) -> Iterator[Progress]:
+    from rich import progress
 
-    with Progress(console=console, transient=True) as bar:
+    with progress.Progress(console=console, transient=True) as bar:
         task = bar.add_task("Clustering", total=1)
         yield lambda fraction: bar.update(task, completed=fraction)
 
 
 @contextmanager
-def _notebook_bar() -> Iterator[Report]:
+def _notebook_bar() -> Iterator[Progress]:
     """Plain HTML, because Rich's bar needs ipywidgets."""
     from IPython.display import display
 
@@ -49,7 +49,7 @@ def _notebook_bar() -> Iterator[Report]:
 
 
 @contextmanager
-def _late_bar() -> Iterator[Report]:
+def _late_bar() -> Iterator[Progress]:
     due, show = time.monotonic() + QUIET_SECONDS, None
 
     def report(fraction: float) -> None:
@@ -67,7 +67,7 @@ def _late_bar() -> Iterator[Report]:
 
 
 @contextmanager
-def reporting(progress: Report | bool | None) -> Iterator[Report]:
+def reporting(progress: Progress | bool | None) -> Iterator[Progress]:
     """The callback for a `progress` option. None shows a bar on a terminal or in a notebook."""
     if callable(progress):
         yield progress

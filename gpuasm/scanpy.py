@@ -11,7 +11,6 @@ import pandas as pd
 from .api import cluster
 from .backends import to_host
 from .clustering import Clustering
-from .cugraph_leiden import placement
 from .graph import Graph
 from .objectives import Modularity, Objective
 
@@ -67,7 +66,7 @@ def leiden(
         matrix = (matrix.tocsr() if hasattr(matrix, "tocsr") else matrix)[restriction.cells][:, restriction.cells]
     if directed and (matrix != matrix.T).sum():
         raise ValueError("the graph is asymmetric, and there is no directed modularity here; pass directed=False")
-    graph = Graph(matrix, placement(backend), symmetrize="mean", weight=bool(use_weights))
+    graph = Graph(matrix, backend, symmetrize="mean", weight=bool(use_weights))
 
     # Nothing is written until every run has ended, so an error or Ctrl-C leaves `adata` as it was.
     results = {key: cluster(graph, each, seed=seed, backend=backend, **options) for key, each in objectives.items()}

@@ -14,7 +14,6 @@ from sklearn.utils import check_random_state, check_scalar
 from sklearn.utils.validation import check_non_negative, validate_data
 
 from .api import cluster
-from .cugraph_leiden import placement
 from .graph import Graph
 from .objectives import AdaptiveScaleModularity, Objective
 
@@ -80,9 +79,9 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         X = validate_data(self, X, accept_sparse="csr", dtype=[np.float64, np.float32])
         if self.affinity == "precomputed":
             check_non_negative(X, "GraphClustering with a precomputed affinity")
-            graph = Graph(X, placement(self.backend), symmetrize=self.symmetrize)
+            graph = Graph(X, self.backend, symmetrize=self.symmetrize)
         else:
-            graph = Graph(self._link_neighbours(X), placement(self.backend), symmetrize=self.symmetrize or "mean")
+            graph = Graph(self._link_neighbours(X), self.backend, symmetrize=self.symmetrize or "mean")
         state = self.random_state
         result = cluster(
             graph,

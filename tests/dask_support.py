@@ -119,16 +119,18 @@ def rows_on(client):
 
 def assert_builds_the_same(client, data, table, **options):
     graph, expected = gpuasm.Graph(data, client=client, **options), gpuasm.Graph(table, **options)
-    own = {peer.desk for peer in graph._host._team.peers}
+    own = {peer.desk for peer in graph.storage._team.peers}
     blocks = sorted((block for name, block in rows_on(client) if name in own), key=lambda block: block.first)
     assert graph.notes == expected.notes
-    assert (graph.n_nodes, graph.n_edges, graph.encoded.total) == (
+    assert (graph.n_nodes, graph.n_edges, graph.volume) == (
         expected.n_nodes,
         expected.n_edges,
-        expected.encoded.total,
+        expected.volume,
     )
     assert (graph.nodes.dtype, graph.nodes.tolist()) == (expected.nodes.dtype, expected.nodes.tolist())
-    assert [degree for block in blocks for degree in np.diff(block.offsets)] == np.diff(expected.rows.offsets).tolist()
-    assert [node for block in blocks for node in block.neighbours] == expected.rows.neighbours.tolist()
-    assert [weight for block in blocks for weight in block.weights] == expected.rows.weights.tolist()
-    assert {block.weights.dtype for block in blocks} <= {expected.rows.weights.dtype}
+    assert [degree for block in blocks for degree in np.diff(block.offsets)] == np.diff(
+        expected.storage.rows.offsets
+    ).tolist()
+    assert [node for block in blocks for node in block.neighbours] == expected.storage.rows.neighbours.tolist()
+    assert [weight for block in blocks for weight in block.weights] == expected.storage.rows.weights.tolist()
+    assert {block.weights.dtype for block in blocks} <= {expected.storage.rows.weights.dtype}

@@ -22,7 +22,7 @@ EDGES = [(1, 2, 0.5), (2, 10, 1.25), (10, 1, 2.0), (10, 30, 0.125), (30, 4, 3.0)
 
 def entries(graph):
     """The graph as {(id, id): weight}, taken from its rows."""
-    offsets, neighbours, weights = (array.tolist() for array in graph.rows)
+    offsets, neighbours, weights = (array.tolist() for array in graph.storage.rows)
     nodes = graph.nodes.tolist()
     for start, end in pairwise(offsets):
         assert neighbours[start:end] == sorted(set(neighbours[start:end]))
@@ -43,7 +43,10 @@ def both_ends(edges):
 
 
 def same_rows(first, second):
-    return all(a.dtype == b.dtype and a.tolist() == b.tolist() for a, b in zip(first.rows, second.rows, strict=True))
+    return all(
+        a.dtype == b.dtype and a.tolist() == b.tolist()
+        for a, b in zip(first.storage.rows, second.storage.rows, strict=True)
+    )
 
 
 def random_edges(seed, n_nodes=12, n_edges=150):

@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from sample_graphs import every_degree, from_notation, from_pairs, planted, ring_of_cliques, same_clusters, shared_file
+from sample_graphs import every_degree, from_notation, from_pairs, planted, ring_of_cliques, shared_file
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 

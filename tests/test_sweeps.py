@@ -8,10 +8,10 @@ from textwrap import indent
 
 import numpy as np
 import pytest
+from promises import faults
 from sample_graphs import from_pairs, planted, ring_of_cliques, same_clusters
 from test_cli_cluster import run  # noqa: F401
 from test_inspection import TRIVIAL, pyplot  # noqa: F401
-from test_steering import faults
 
 import gpuasm
 from gpuasm import Modularity

@@ -32,7 +32,7 @@ CONNECTIVITY_ENTRIES = 25_000_000  # SciPy takes too long over larger graphs
 def _warm_up(graph):
     """On the GPU the memory pool must grow too. On the CPU a small graph with the same kind of weights will do."""
     if graph.backend.name == "cpu":
-        is_wide = graph.encoded.level.volumes.itemsize == 8
+        is_wide = graph.storage.encoded.level.volumes.itemsize == 8
         graph = gpuasm.Graph([(0, 1, 1.0), (1, 2, 0.3 if is_wide else 2.0)], "cpu")
     for run in RUNS.values():
         run(graph)

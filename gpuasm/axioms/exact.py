@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from ..terms import Term, terms_of
+from ..objectives.tracing.terms import Term, terms_of
 
 DIGITS = 120  # for roots, logarithms and exponentials
 TOLERANCE = Fraction(1, 10**70)  # what is left of those digits after a formula's own cancellation

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from ..graph import as_graph
-from ..labels import encode_labels
+from ..inputs.labels import encode_labels
 from .small_graphs import together
 
 

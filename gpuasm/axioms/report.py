@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from ..notebook import table_markup
+from ..clustering.notebook import table_markup
 from .small_graphs import clustering_text, graph_text
 
 AXIOMS = ("scale_invariance", "permutation_invariance", "richness", "monotonicity", "locality", "continuity")

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..objectives import ConnectedComponents, Objective, check_objective
-from ..terms import ARGUMENTS, evaluate, record, terms_of
+from ..objectives.tracing.terms import ARGUMENTS, evaluate, record, terms_of
 from . import exact
 from .small_graphs import bit_masks, graph_text, members_of, numbered, together, totals
 

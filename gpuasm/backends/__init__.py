@@ -34,6 +34,10 @@ def on_gpu(array: Any) -> bool:
     return hasattr(array, "__cuda_array_interface__")
 
 
+def array_module(array: Array) -> Any:
+    return sys.modules["cupy"] if on_gpu(array) else np
+
+
 def to_gpu(array: Any) -> Array:
     """A CuPy array from any array."""
     import cupy
@@ -46,8 +50,19 @@ def to_host(array: Array) -> np.ndarray:
     return array.get() if on_gpu(array) else np.asarray(array)
 
 
+def device_of(name: str) -> str:
+    """The backend that holds a graph for the one named. cuGraph has a solver but no backend of its own."""
+    return "cuda" if name == "cugraph" else name
+
+
+def check_usable(name: str) -> None:
+    if name != "auto":
+        select(name, 0)
+
+
 def select(name: str, n_entries: int, data_on_gpu: bool = False) -> Engine:
     """The backend called `name`, or for "auto" the faster one for a graph with so many stored entries."""
+    name = device_of(name)
     if name not in NAMES:
         raise ValueError(f"backend must be one of {', '.join(map(repr, NAMES))}, not {name!r}")
     if name == "auto":

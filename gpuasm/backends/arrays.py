@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..formula import Formula
-from .interface import Array, Level, MoveOptions, Partition, Rows, Schedule, Survey
+from ..objectives.tracing.formula import Formula
+from .interface import Array, Findings, Level, MoveOptions, Partition, Rows, Schedule
 
 
 class ArrayBackend(ABC):
@@ -30,17 +30,17 @@ class ArrayBackend(ABC):
 
     @abstractmethod
     def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
-        """Run all the sweeps."""
+        """Run all the iterations."""
 
     def move_nodes(
         self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
     ) -> None:
         self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
 
-    def survey(self, rows: Rows) -> Survey:
+    def validate(self, rows: Rows) -> Findings:
         findings = self.xp.zeros(5, np.int64)
         self.add_findings(rows, findings)
-        return Survey.of(findings)
+        return Findings.of(findings)
 
     def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
         xp, n_nodes, n_entries = self.xp, rows.n_nodes, len(rows.neighbours)

@@ -23,7 +23,7 @@ def available_cores() -> int:
 
 
 def _slurm_limit() -> float:
-    """Some sites hand out cores without confining a job to them."""
+    """Some shards hand out cores without confining a job to them."""
     with suppress(KeyError, ValueError):
         return max(1, int(os.environ["SLURM_CPUS_ON_NODE"]))
     return math.inf

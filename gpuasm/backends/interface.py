@@ -5,7 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
-from ..formula import Formula
+from ..objectives.tracing.formula import Formula
 
 Array = Any
 
@@ -22,7 +22,7 @@ class Rows(NamedTuple):
         return len(self.offsets) - 1
 
 
-class Survey(NamedTuple):
+class Findings(NamedTuple):
     """What one pass over a matrix finds."""
 
     in_range: bool  # every neighbour is a node
@@ -32,7 +32,7 @@ class Survey(NamedTuple):
     n_loops: int
 
     @classmethod
-    def of(cls, findings: Array) -> Survey:
+    def of(cls, findings: Array) -> Findings:
         out_of_range, unordered, checksum, fractional, n_loops = findings.tolist()
         return cls(not out_of_range, not unordered, not checksum, not fractional, n_loops)
 
@@ -72,16 +72,20 @@ class Contraction(NamedTuple):
 class Schedule(NamedTuple):
     """How long nodes keep moving on one level."""
 
-    sweeps: int
+    iterations: int
     batches: int = 4  # a power of two
-    blind_sweeps: int = 0  # so many nodes move in these first sweeps that all stay awake, which saves waking them
-    patience: int = 0  # stop once no more than one node in this many is awake; 0 waits for all
-    hasty: bool = False  # nodes of 9 to 2048 edges ignore clusters that have at most half their strongest link
+    full_iterations: int = (
+        0  # so many nodes move in these first iterations that all stay active, which saves waking them
+    )
+    patience: int = 0  # stop once no more than one node in this many is active; 0 waits for all
+    prune_weak_links: bool = (
+        False  # nodes of 9 to 2048 edges ignore clusters that have at most half their strongest link
+    )
     crowded: bool = False  # nodes break ties each their own way, and count their links to those who join with them
 
-    def wakes(self, sweep: int) -> bool:
-        """Whether a move in this sweep can wake the neighbours for the next."""
-        return self.blind_sweeps <= sweep < self.sweeps - 1
+    def wakes(self, iteration: int) -> bool:
+        """Whether a move in this iteration can wake the neighbours for the next."""
+        return self.full_iterations <= iteration < self.iterations - 1
 
 
 class MoveOptions(NamedTuple):
@@ -106,7 +110,7 @@ class MoveState(NamedTuple):
 
 
 class Phase(IntEnum):
-    """A sweep schedules once, and then takes the other three in turn for each batch."""
+    """An iteration schedules once, and then takes the other three in turn for each batch."""
 
     SCHEDULE = 2
     PROPOSE = 4
@@ -135,7 +139,7 @@ class Backend(Protocol):
     def asarray(self, array: Array) -> Array:
         """`array` on this backend, copied only if it is elsewhere."""
 
-    def survey(self, rows: Rows) -> Survey:
+    def validate(self, rows: Rows) -> Findings:
         """Inspect a matrix whose offsets are known to rise from 0 to its entry count."""
 
     def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
@@ -180,11 +184,18 @@ class Engine(Backend, Protocol):
         """The memory that a block keeps from one step to the next."""
 
     def move_step(
-        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, phase: Phase, sweep: int, batch: int
+        self,
+        level: Level,
+        state: MoveState,
+        scratch: Any,
+        options: MoveOptions,
+        phase: Phase,
+        iteration: int,
+        batch: int,
     ) -> int:
         """One phase of `move_nodes` or `refine` for a block's nodes. Returns how many it scheduled."""
 
-    def scheduled(self, degrees: Any, scratch: Any, sweep: int, batch: int) -> Array:
+    def scheduled(self, degrees: Any, scratch: Any, iteration: int, batch: int) -> Array:
         """Ascending nodes whose rows are all that a block's steps read in this batch. None is all of them."""
 
     def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:

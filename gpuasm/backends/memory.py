@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .blocks import Alone, Block, BlockedBackend, Site
+from .blocks import Alone, Block, BlockedBackend, Shard
 from .interface import Array, Rows
 
 # At the peak of a search, graph included.
@@ -55,8 +55,8 @@ def streaming(engine: Any, rows: Rows, limit: float | None) -> BlockedBackend:
     if block_entries < least:
         raise MemoryError
     block_entries = min(block_entries, max(least, len(rows.neighbours) // 3))  # the estimate may be why we are here
-    site = Site(engine, [Block(0, *rows)], rows.n_nodes, block_entries, resident=False)
-    return BlockedBackend(engine, Alone(site), block_entries, rows.weights.dtype)
+    shard = Shard(engine, [Block(0, *rows)], rows.n_nodes, block_entries, resident=False)
+    return BlockedBackend(engine, Alone(shard), block_entries, rows.weights.dtype)
 
 
 def out_of_gpu_memory(engine: Any, n_entries: int, n_nodes: int, limit: float | None = None) -> MemoryError:

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from .. import __version__
 from ..backends import BackendError
 from ..inputs.advice import InputError, spelling
+from ..version import __version__
 from .axioms import axioms
 from .cluster import cluster
 from .info import info

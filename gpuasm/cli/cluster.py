@@ -13,15 +13,14 @@ from typer import Context, Option
 
 from .. import api
 from ..backends import to_host
-from ..cugraph_leiden import placement
-from ..efforts import plan_for
 from ..graph import Graph
 from ..inputs.advice import offering
 from ..inputs.forms import plural
 from ..io.writing import file_status, would_change, write_labels
 from ..io.writing import output_format as choose_format
 from ..objectives import Objective
-from ..steering import Limits
+from ..search.constraints import Limits
+from ..search.efforts import plan_for
 from .options import (
     AsJson,
     Effort,
@@ -87,7 +86,7 @@ def cluster(
     client = connect(context, scheduler, workers)
     started = time.perf_counter()
     with status("Reading the graph"):
-        graph = read(file, backend=backend if client else placement(backend), threads=threads, client=client)
+        graph = read(file, backend=backend, threads=threads, client=client)
     steering: dict[str, Any] = limits._asdict()
     start_notes: tuple[str, ...] = ()
     if initial is not None:

@@ -8,8 +8,9 @@ from typing import Annotated
 
 from typer import Option
 
-from .. import __version__, backends
+from .. import backends
 from ..backends.cores import available_cores
+from ..version import __version__
 
 
 def info(
@@ -31,7 +32,7 @@ def info(
 
 
 def _check_gpu() -> None:
-    from ..self_check import differences
+    from .self_check import differences
 
     backends.select("cuda", 0)  # says why, if there is nothing to check
     has_faults = False

@@ -6,10 +6,10 @@ from typing import Any
 
 from typer import Context
 
-from ..dask import WorkerError, workers_can_read
-from ..graph import Graph, check_backend_name
+from ..dask import WorkerError, check_backend_name, workers_can_read
+from ..graph import Graph
+from ..graph.reading import read
 from ..inputs.advice import GRAPH_OPTIONS
-from ..io import read
 from ..io.options import ReadOptions
 
 

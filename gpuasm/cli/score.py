@@ -67,7 +67,7 @@ def score(
     started = time.perf_counter()
     quality = api.quality(graph, found.codes, objective, backend=backend if client else "auto", client=client)
     n_clusters = int(found.codes.max(initial=-1)) + 1
-    summary = facts(graph, n_clusters, quality, objective.resolved(graph.encoded.total), time.perf_counter() - started)
+    summary = facts(graph, n_clusters, quality, objective.resolved(graph.volume), time.perf_counter() - started)
     summary["labels"] = list(found.notes)
     rows = [*graph_rows(graph), ("Labels", found.notes), *objective_rows(summary), ("Clusters", [f"{n_clusters:,}"])]
     show(summary, rows, as_json, sys.stdout)

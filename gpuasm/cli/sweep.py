@@ -13,10 +13,10 @@ from typing import Annotated, Any
 from typer import Context, Option
 
 from .. import sweeps
-from ..efforts import plan_for
 from ..graph import Graph
 from ..io.writing import check_writable, replacing, would_change
 from ..objectives import Objective
+from ..search.efforts import plan_for
 from .options import (
     AsJson,
     BackendName,

@@ -12,16 +12,17 @@ import numpy as np
 
 from .. import backends
 from ..backends import to_host
-from ..backends.blocks import Block, Site
+from ..backends.blocks import Block, Shard
 from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of
 from ..graph import Graph
+from ..graph.storage import Blocked, Stored
 from ..inputs import diagonal
 from ..inputs.forms import Entries, Meaning, plural
 from ..inputs.ids import from_numpy
 from ..inputs.placing import place
 from . import budget, loading
 from .budget import Settings, Share
-from .crew import DaskCrew, DriverBackend
+from .crew import DaskCommunicator, DriverBackend
 from .desk import Desk
 from .loading import Census, Span
 from .numbering import Edges, Ids
@@ -35,7 +36,7 @@ class Summary(NamedTuple):
     n_edges: int
     n_entries: int
     unit: float
-    total: float
+    volume: float
     checksum: int  # of the nodes' volumes
     notes: tuple[str, ...]
     backend: str
@@ -121,24 +122,24 @@ def keep_block(desk: Desk, block: Block, n_nodes: int) -> None:
 
 def assemble(desk: Desk, n_nodes: int, weight_type: Any, settings: Settings) -> Summary:
     """Make one graph of the blocks that the desks hold."""
-    whole_entries = desk.ask_all(_open_site, n_nodes, settings)[desk.rank]
-    assert desk.site is not None
-    blocks = DriverBackend(desk.site.engine, DaskCrew(desk), whole_entries, weight_type)
-    graph = desk.in_blocks = Graph._of_blocks(blocks, None, ())
-    level, unit, total = graph.encoded
+    whole_entries = desk.ask_all(_open_shard, n_nodes, settings)[desk.rank]
+    assert desk.shard is not None
+    blocks = DriverBackend(desk.shard.engine, DaskCommunicator(desk), whole_entries, weight_type)
+    graph = desk.in_blocks = Graph.of(Stored(storage := Blocked(blocks)))
+    level, unit, total = storage.encoded
     checksum = zlib.crc32(np.ascontiguousarray(to_host(level.volumes)).data)
     return Summary(n_nodes, graph.n_edges, level.n_entries, unit, total, checksum, (), blocks.name)
 
 
-def _open_site(desk: Desk, n_nodes: int, settings: Settings) -> int:
+def _open_shard(desk: Desk, n_nodes: int, settings: Settings) -> int:
     blocks = desk.blocks
     n_entries, n_bytes = sum(len(block.neighbours) for block in blocks), sum(block.n_bytes for block in blocks)
     share = Share(n_entries, n_bytes, not all(block.is_uniform for block in blocks))
     engine, block_entries, resident, whole_entries = budget.plan(desk.me, settings, n_nodes, share)
     engine = engine.with_threads(desk.me.cores)
     desk.blocks = merged(blocks, block_entries)  # each costs some work for every node, in every step
-    desk.site, desk.searches = (
-        Site(engine, desk.blocks, n_nodes, block_entries, resident, desk.rank, len(desk.peers)),
+    desk.shard, desk.searches = (
+        Shard(engine, desk.blocks, n_nodes, block_entries, resident, desk.rank, len(desk.peers)),
         {},
     )
     return whole_entries

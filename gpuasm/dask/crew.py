@@ -1,4 +1,4 @@
-"""The `Crew` of a Dask cluster: the driver's way to the sites."""
+"""The `Communicator` of a Dask cluster: the driver's way to the shards."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from ..backends.blocks import BlockedBackend, Site
+from ..backends.blocks import BlockedBackend, Shard
 from . import WorkerLost
 from .desk import Desk
 from .letters import Letter
@@ -17,21 +17,21 @@ T = TypeVar("T")
 
 @dataclass
 class _Search:
-    """One crew's state at one site."""
+    """One communicator's state at one shard."""
 
-    site: Site
+    shard: Shard
     n_steps: int = 0
     parcels: dict[int, Any] = field(default_factory=dict)  # by the rank that will fetch them
 
 
-class DaskCrew:
-    """The crew without a `name` prepares the sites. Each search then works on copies of their state."""
+class DaskCommunicator:
+    """The communicator without a `name` prepares the shards. Each search then works on copies of their state."""
 
     def __init__(self, desk: Desk, name: str = "", threads: int | None = None) -> None:
         self.desk, self.name, self.threads, self.size, self.n_steps = desk, name, threads, len(desk.peers), 0
 
-    def with_threads(self, threads: int | None) -> DaskCrew:
-        return DaskCrew(self.desk, uuid.uuid4().hex, threads)
+    def with_threads(self, threads: int | None) -> DaskCommunicator:
+        return DaskCommunicator(self.desk, uuid.uuid4().hex, threads)
 
     def _next_step(self) -> tuple[Any, ...]:
         self.n_steps += 1
@@ -51,16 +51,16 @@ class DaskCrew:
 class DriverBackend(BlockedBackend):
     """Keeps to the worker's share of the cores."""
 
-    crew: DaskCrew
+    communicator: DaskCommunicator
 
     def with_threads(self, threads: int | None) -> BlockedBackend:
         backend = super().with_threads(threads)
-        backend.engine = self.engine.with_threads(threads or self.crew.desk.me.cores)
+        backend.engine = self.engine.with_threads(threads or self.communicator.desk.me.cores)
         return backend
 
 
 def end_searches(desk: Desk) -> None:
-    """Free what a job has left at the sites. It waits for none of them, since one may be dead."""
+    """Free what a job has left at the shards. It waits for none of them, since one may be dead."""
     names = [name for name in desk.searches if name]
     letter = Letter.of((_forget, names))
     for rank in range(len(desk.peers)):
@@ -76,8 +76,8 @@ def _forget(desk: Desk, names: list[str]) -> None:
 
 def _in_turn(desk: Desk, name: str, threads: int | None, number: int, action: Callable[..., T], *arguments: Any) -> T:
     """A step that came twice, or after a missing one, would give wrong labels without any sign."""
-    if number == 1 and name not in desk.searches and desk.site is not None:
-        desk.searches[name] = _Search(desk.site.with_threads(threads or desk.me.cores) if name else desk.site)
+    if number == 1 and name not in desk.searches and desk.shard is not None:
+        desk.searches[name] = _Search(desk.shard.with_threads(threads or desk.me.cores) if name else desk.shard)
     search = desk.searches.get(name)
     if search is None or search.n_steps != number - 1:
         raise WorkerLost(f"worker {desk.me.address} is out of step with the search")
@@ -86,15 +86,15 @@ def _in_turn(desk: Desk, name: str, threads: int | None, number: int, action: Ca
 
 
 def _take_step(desk: Desk, search: _Search, step: Callable[..., T], *arguments: Any) -> T:
-    return step(search.site, *arguments)
+    return step(search.shard, *arguments)
 
 
 def _give(desk: Desk, search: _Search, give: Callable[..., list[Any]], *arguments: Any) -> None:
-    search.parcels = dict(enumerate(give(search.site, *arguments)))
+    search.parcels = dict(enumerate(give(search.shard, *arguments)))
 
 
 def _fetch_and_take(desk: Desk, search: _Search, name: str, take: Callable[..., T], *arguments: Any) -> T:
-    return take(search.site, desk.ask_all(_hand_out, name, desk.rank), *arguments)
+    return take(search.shard, desk.ask_all(_hand_out, name, desk.rank), *arguments)
 
 
 def _hand_out(desk: Desk, name: str, rank: int) -> Any:

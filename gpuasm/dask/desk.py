@@ -23,10 +23,10 @@ from distributed import get_worker
 from distributed.core import Status
 from distributed.system import MEMORY_LIMIT
 
-from .. import __version__
-from ..backends.blocks import Block, Site
+from ..backends.blocks import Block, Shard
 from ..backends.cores import available_cores
 from ..graph import Graph
+from ..version import __version__
 from . import WorkerError, WorkerLost
 from .letters import Letter
 
@@ -71,8 +71,8 @@ class Desk:
     def _clear(self) -> None:
         self.loading: Any = None  # the state of a table on its way to becoming blocks
         self.blocks: list[Block] = []
-        self.site: Site | None = None
-        self.searches: dict[str, Any] = {}  # each crew's state here
+        self.shard: Shard | None = None
+        self.searches: dict[str, Any] = {}  # each communicator's state here
         self.held: dict[str, Any] = {}  # answers that `stream` has yet to fetch
         self.in_blocks: Graph | None = None  # on the driver only
         self.whole: Graph | None = None

@@ -8,10 +8,9 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import dask
 import numpy as np
@@ -22,15 +21,14 @@ from ..backends.blocks.pieces import even_cuts
 from ..backends.faults import GpuError
 from ..backends.interface import Rows
 from ..graph import Graph
+from ..graph.storage import Job, as_source
 from ..inputs.columns import Columns
 from ..inputs.sample import Sample
 from ..io.streams import blaming
-from ..progress import Report
+from ..progress import Progress
 from . import WorkerError, WorkerLost, budget, building, jobs
 from .building import Summary
 from .desk import Desk, Peer
-from .jobs import Job
-from .letters import Letter
 from .tables import Assignment, Table, first_of, list_row_groups, sample_partition, store_partition
 from .team import Errand, Team, check_connected, dropping, running_workers
 
@@ -47,11 +45,24 @@ def _configured(name: str, least: int) -> int | None:
     return value
 
 
-class Host:
-    """`origin` is what the graph is built from, and built again from. The workers forget it with this object."""
+class HostArrays(NamedTuple):
+    """The backend of a graph whose rows are elsewhere: good for arrays by node. `name` is the driver's."""
 
-    def __init__(self, client: Any, origin: Table | Graph, backend: str) -> None:
-        self.client, self.origin = client, origin
+    name: str
+    xp: Any = np
+    asarray: Any = to_host
+
+
+class Remote:
+    """The `Storage` of a graph on a cluster. The workers forget it with this object.
+
+    `origin` is what it is built from, and built again from. If it `is_lent`, it travels only as its jobs need it.
+    """
+
+    in_blocks = True
+
+    def __init__(self, client: Any, origin: Table | Graph, backend: str, is_lent: bool = False) -> None:
+        self.client, self.origin, self.is_lent = client, origin, is_lent
         self.settings = budget.Settings(backend, _configured("block-entries", 1), _configured("whole-entries", 0))
         self.summary: Summary | None = None
         self.nodes: np.ndarray | None = None
@@ -59,18 +70,27 @@ class Host:
         self._n_workers = 0  # in the latest team
         self._has_blocks, self._has_whole = False, set[Peer]()
         self._lock = threading.RLock()
+        try:
+            facts: Any = origin if is_lent else self._persevere(self._spread, lambda: 0)
+        except BaseException:
+            self.close()
+            raise
+        self.n_nodes, self.n_edges, self.volume, self.notes = facts.n_nodes, facts.n_edges, facts.volume, facts.notes
+        self.backend = HostArrays(backend if is_lent else facts.backend)
+
+    def whole_rows(self) -> Rows:
+        raise MemoryError(
+            "this needs the graph's edges in this process, but they lie in row blocks on the Dask cluster. "
+            "If they fit here, make the Graph without client="
+        )
 
     def close(self) -> None:
         team, self._team, self._has_blocks, self._has_whole = self._team, None, False, set()
         if team is not None:
             team.close()
 
-    def spread(self) -> Summary:
-        """Have the graph lie in blocks."""
-        return self._persevere(self._spread, lambda: 0)
-
-    def run(self, graph: Graph, all_jobs: Sequence[Job], report: Report, prefer_whole: bool) -> list[Any]:
-        """The jobs' outcomes. `graph` is what stands for this graph in them."""
+    def run(self, all_jobs: Sequence[Job], backend: str, threads: int | None, report: Progress) -> list[Any]:
+        prefer_whole = self.is_lent or len(all_jobs) > 1
         outcomes: dict[int, Any] = {}
         reported = 0.0
 
@@ -85,11 +105,13 @@ class Host:
                 while waiting or running:
                     while waiting and peers:
                         index, peer = waiting.popleft(), peers.pop(0)
-                        letter = Letter.of(all_jobs[index], [graph, graph.nodes])
-                        running[team.start("run", [peer], jobs.run, letter, on_whole)[0]] = index, peer
+                        running[team.start("run", [peer], jobs.run, all_jobs[index], on_whole, backend, threads)[0]] = (
+                            index,
+                            peer,
+                        )
                     for errand in team.glance(running, need_everyone=not on_whole):
                         index, peer = running[errand]
-                        outcomes[index] = errand.answer().read(all_jobs[index].shared(graph))
+                        outcomes[index] = errand.answer()
                         errand.drop()
                         del running[errand]
                         peers.append(peer)
@@ -155,15 +177,14 @@ class Host:
     def _copy(self, team: Team, most: int) -> list[Peer]:
         """Up to so many workers that hold the whole graph: none if it is too large."""
         if isinstance(self.origin, Graph):
-            n_nodes, n_entries = self.origin.n_nodes, self.origin.encoded.level.n_entries
+            n_nodes, n_entries = self.origin.n_nodes, len(self.origin.storage.whole_rows().neighbours)
         else:
             n_nodes, _, n_entries, *_ = self._spread(team)
         held = budget.MOST_BYTES_PER_ROW_ENTRY * n_entries // len(team.peers) * self._has_blocks
         peers = [peer for peer in team.peers if budget.fits_whole(peer, self.settings, n_nodes, n_entries, held)][:most]
         if lacking := [peer for peer in peers if peer not in self._has_whole]:
             if isinstance(self.origin, Graph):
-                rows = Rows(*map(to_host, self.origin._whole_rows))
-                source = replace(self.origin._as_source(rows), nodes=None)
+                source = as_source(Rows(*map(to_host, self.origin.storage.whole_rows())))
                 team.finish(team.start("copy", lacking, jobs.keep_whole, source, self.settings.backend))
             else:
                 team.finish(team.start("copy", lacking, jobs.gather_whole, n_nodes, self.settings.backend))
@@ -174,7 +195,7 @@ class Host:
         if not self._has_blocks:
             try:
                 if isinstance(self.origin, Graph):
-                    summary, nodes = self._send_blocks(team, self.origin), self.origin._ids
+                    summary, nodes = self._send_blocks(team, self.origin), self.origin.ids
                 else:
                     summary, nodes = self._build(team, self.origin)
             except BaseException:
@@ -194,7 +215,7 @@ class Host:
         return team.finish(team.start("build", team.peers[:1], function, *arguments))[0]
 
     def _send_blocks(self, team: Team, graph: Graph) -> Summary:
-        whole = Block(0, *map(to_host, graph._whole_rows))
+        whole = Block(0, *map(to_host, graph.storage.whole_rows()))
         for peer, span in zip(team.peers, pairwise(even_cuts(whole.offsets, len(team.peers))), strict=True):
             for block in whole.between(*span).cut(SENT_ENTRIES):
                 team.finish(team.start("rows", [peer], building.keep_block, block, graph.n_nodes))

@@ -2,47 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from ..backends.blocks import Block
 from ..backends.blocks.pieces import degrees_of, offsets_of
 from ..graph import Graph
+from ..graph.storage import Job
 from ..inputs.forms import Compressed
-from ..objectives import Objective
 from .crew import end_searches
 from .desk import GLANCE_SECONDS, Desk
-from .letters import Letter
 
 
-class Job(NamedTuple):
-    """`function(*arguments, **options)`, in which the client's graph stands for the worker's, and back."""
-
-    function: Callable[..., Any]
-    arguments: tuple[Any, ...]
-    options: dict[str, Any]
-
-    def shared(self, graph: Graph) -> list[Any]:
-        """What need not travel back. A custom objective would return as another function."""
-        given = (getattr(each, "objective", each) for each in (*self.arguments, *self.options.values()))
-        return [graph, graph.nodes, *(each for each in given if isinstance(each, Objective))]
-
-
-def run(desk: Desk, letter: Letter, on_whole: bool) -> Letter:
+def run(desk: Desk, job: Job, on_whole: bool, backend: str, threads: int | None) -> Any:
     while not desk.one_job.acquire(timeout=GLANCE_SECONDS):
         desk.check_wanted()
     try:
         graph = desk.whole if on_whole else desk.in_blocks
         assert graph is not None
-        job = letter.read([graph, graph.nodes])
-        options = dict(job.options)
-        if "progress" in options:
-            options["progress"] = desk.report
-        if on_whole and "threads" in options:  # a crew knows each worker's share
-            options["threads"] = options["threads"] or desk.me.cores
-        return Letter.of(job.function(*job.arguments, **options), job.shared(graph))
+        # A communicator knows each worker's share of the cores.
+        return graph.run([job], backend, threads or (desk.me.cores if on_whole else None), desk.report)[0]
     finally:
         if not on_whole:
             end_searches(desk)

@@ -12,6 +12,7 @@ import cloudpickle
 import numpy as np
 from distributed.protocol import to_serialize
 
+from ..backends import on_gpu, to_host
 from ..backends.faults import as_gpu_error
 from . import WorkerError
 
@@ -20,13 +21,11 @@ _PLAIN_ERRORS = (ValueError, TypeError, OSError, WorkerError)  # their messages 
 
 
 class Letter:
-    """Objects in `shared` are left out, and the reader puts its own in their places."""
-
     def __init__(self, frames: Sequence[Any]) -> None:
         self.frames = frames
 
     @classmethod
-    def of(cls, value: Any, shared: Sequence[Any] = ()) -> Letter:
+    def of(cls, value: Any) -> Letter:
         stream, large = io.BytesIO(), []
 
         def is_small(buffer: pickle.PickleBuffer) -> bool:
@@ -34,16 +33,12 @@ class Letter:
                 large.append(np.frombuffer(buffer.raw(), np.uint8))
             return buffer.raw().nbytes < OWN_FRAME
 
-        pickler = (_Sharing if shared else cloudpickle.Pickler)(stream, protocol=5, buffer_callback=is_small)
-        pickler.places = {id(item): place for place, item in enumerate(shared)}
-        pickler.dump(value)
+        _Pickler(stream, protocol=5, buffer_callback=is_small).dump(value)
         head = stream.getvalue()
         return cls([head if len(head) < OWN_FRAME else np.frombuffer(head, np.uint8), *large])
 
-    def read(self, shared: Sequence[Any] = ()) -> Any:
-        unpickler = _Reader(io.BytesIO(self.frames[0]), buffers=self.frames[1:])
-        unpickler.shared = shared
-        return unpickler.load()
+    def read(self) -> Any:
+        return pickle.loads(self.frames[0], buffers=self.frames[1:])
 
     @property
     def n_bytes(self) -> int:
@@ -73,15 +68,11 @@ class Letter:
         return outcome
 
 
-class _Sharing(cloudpickle.Pickler):
-    places: dict[int, int]
-
-    def persistent_id(self, item: Any) -> int | None:
-        return self.places.get(id(item))
-
-
-class _Reader(pickle.Unpickler):
-    shared: Sequence[Any]
-
-    def persistent_load(self, place: int) -> Any:
-        return self.shared[place]
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, item: Any) -> Any:
+        """The reader may have no GPU."""
+        return (
+            (np.asarray, (to_host(item),))
+            if on_gpu(item) and not isinstance(item, type)
+            else super().reducer_override(item)
+        )

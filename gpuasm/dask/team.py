@@ -14,7 +14,7 @@ import dask
 from dask.utils import parse_timedelta
 from distributed import KilledWorker
 
-from .. import __version__
+from ..version import __version__
 from . import WorkerError, WorkerLost
 from .desk import GLANCE_SECONDS, NAME, Peer, attend, open_desk
 from .letters import Letter

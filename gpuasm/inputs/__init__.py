@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import repeat
@@ -21,6 +22,8 @@ _GRAPH_OBJECTS = {
 
 def to_source(data: Any, source: Column | None, target: Column | None, weight: Column | bool) -> Source:
     """`source`, `target` and `weight` choose columns. `weight` may also be True for the usual one, or False."""
+    if is_dask_frame(data):
+        data = data.compute()
     libraries = matrices.library_of(data)
     if _is_table(data, libraries):
         found: Source = tables.from_table(data, source, target, weight)
@@ -34,6 +37,11 @@ def to_source(data: Any, source: Column | None, target: Column | None, weight: C
         found = _from_arrays(data, libraries, weight)
     found = found if isinstance(data, Source) else replace(found, loops=None)
     return without_weights(found) if weight is False else found
+
+
+def is_dask_frame(data: Any) -> bool:
+    frames = sys.modules.get("dask.dataframe")
+    return frames is not None and isinstance(data, frames.DataFrame)
 
 
 def without_weights(source: Source) -> Source:

@@ -32,6 +32,11 @@ class Source:
     loops: bool | None = True  # whether to keep them. None keeps all but a similarity matrix's diagonal
     notes: tuple[str, ...] = ()
 
+    @property
+    def indices(self) -> Array:
+        """One node of each entry."""
+        return self.sources if isinstance(self, Entries) else self.neighbours  # type: ignore[attr-defined]
+
 
 @dataclass(frozen=True, kw_only=True)
 class Entries(Source):

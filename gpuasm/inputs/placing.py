@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends import to_host
-from ..backends.interface import Array, Backend, Rows, Survey
+from ..backends.interface import Array, Backend, Findings, Rows
 from . import diagonal
 from .checks import check_indices, check_node_count, check_offsets, check_vector, weight_range
 from .forms import Compressed, Entries, Meaning, Source, node_id, plural
@@ -24,7 +24,7 @@ class Placed(NamedTuple):
     """A symmetric matrix with sorted rows and positive weights, in arrays that nobody else holds."""
 
     rows: Rows
-    survey: Survey
+    findings: Findings
     lightest: float
     heaviest: float
     nodes: np.ndarray | None
@@ -49,13 +49,13 @@ def place(backend: Backend, source: Source, rule: str | None) -> Placed:
 
     weights, lightest, heaviest = _checked(xp, source, rows.weights, describe)
     rows = rows._replace(weights=weights)
-    survey = backend.survey(rows)
-    if not survey.in_range:
+    findings = backend.validate(rows)
+    if not findings.in_range:
         check_indices(rows.neighbours, rows.n_nodes)
-    is_clean = survey.canonical and survey.symmetric and lightest > 0
+    is_clean = findings.canonical and findings.symmetric and lightest > 0
     if is_clean and rule != "sum":
         return _without_diagonal(
-            backend, source, Placed(rows, survey, lightest, heaviest, _node_ids(source), source.notes)
+            backend, source, Placed(rows, findings, lightest, heaviest, _node_ids(source), source.notes)
         )
     sources, targets = ends(_owners(xp, rows), rows.neighbours)
     shared: dict[str, Any] = {name: getattr(source, name) for name in Source.__dataclass_fields__}
@@ -73,7 +73,7 @@ def _may_drop_loops(source: Source, lightest: float, heaviest: float) -> bool:
 
 def _without_diagonal(backend: Backend, source: Source, placed: Placed) -> Placed:
     """`_without_loops` for rows that are in order, and stay so."""
-    xp, rows, n_loops = backend.xp, placed.rows, placed.survey.n_loops
+    xp, rows, n_loops = backend.xp, placed.rows, placed.findings.n_loops
     if not (n_loops and _may_drop_loops(source, placed.lightest, placed.heaviest)):
         return placed
     is_loop, n_linked = _owners(xp, rows) == rows.neighbours, int(xp.count_nonzero(xp.diff(rows.offsets)))
@@ -83,7 +83,7 @@ def _without_diagonal(backend: Backend, source: Source, placed: Placed) -> Place
     rows = Rows(offsets, rows.neighbours[~is_loop], rows.weights[~is_loop])
     extremes = weight_range(xp, rows.weights, "entry {}".format, is_matrix=True)
     return Placed(
-        rows, backend.survey(rows), *extremes, placed.nodes, placed.notes + diagonal.note(n_loops, source.loops)
+        rows, backend.validate(rows), *extremes, placed.nodes, placed.notes + diagonal.note(n_loops, source.loops)
     )
 
 
@@ -175,13 +175,13 @@ def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Plac
     assert entries.n_nodes is not None
     if len(entries.sources) == 0:
         rows = Rows(xp.zeros(entries.n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
-        return Placed(rows, backend.survey(rows), 1.0, 1.0, _node_ids(entries), entries.notes)
+        return Placed(rows, backend.validate(rows), 1.0, 1.0, _node_ids(entries), entries.notes)
     pairs, notes = symmetric_pairs(xp, entries, rule)
     lightest, heaviest = float(pairs.weights.min()), float(pairs.weights.max())
     if float(_FLOAT32.tiny) <= lightest <= heaviest <= float(_FLOAT32.max):
         pairs = pairs._replace(weights=_narrowed(pairs.weights))
     rows = mirror(xp, pairs, entries.n_nodes)
-    return Placed(rows, backend.survey(rows), lightest, heaviest, _node_ids(entries), (*entries.notes, *notes))
+    return Placed(rows, backend.validate(rows), lightest, heaviest, _node_ids(entries), (*entries.notes, *notes))
 
 
 def _narrowed(weights: Array) -> Array:

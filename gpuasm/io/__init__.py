@@ -1,4 +1,4 @@
-"""Graphs and labels in files. A reader's libraries are imported only when its format turns up."""
+"""Files to plain forms, and labels to files. A reader's libraries are imported only when its format turns up."""
 
 from __future__ import annotations
 
@@ -9,10 +9,8 @@ import sys
 from dataclasses import replace
 from typing import IO
 
-from ..graph import Graph, check_options
 from ..inputs import without_weights
-from ..inputs.advice import Fix, InputError, as_keywords, spelling
-from ..inputs.columns import Column
+from ..inputs.advice import Fix, InputError
 from ..inputs.forms import Source
 from . import parquet
 from .options import ReadOptions
@@ -55,62 +53,6 @@ _SIGNATURES = {
 _SUFFIXES = {f".{name}": name for name in _READERS if name not in ("mtx", "matrix")}
 _SUFFIXES |= {".graph": "metis", ".paj": "pajek", ".cyjs": "json"} | dict.fromkeys(parquet.SUFFIXES, "parquet")
 _UNSUPPORTED = {".xls", ".ods", ".zip", ".npy", ".zst", ".tar", ".rds", ".pkl", ".dot", ".xml", ".xgmml", ".gdf", ".dl"}
-
-
-def read(
-    file: File,
-    *,
-    format: str | None = None,
-    backend: str = "auto",
-    symmetrize: str | None = None,
-    source: Column | None = None,
-    target: Column | None = None,
-    weight: Column | bool | None = True,
-    loops: bool | None = None,
-    separator: str | None = None,
-    header: bool | None = None,
-    decimal: str | None = None,
-    comment: str | None = None,
-    skip_rows: int = 0,
-    encoding: str = "utf-8",
-    key: str | None = None,
-    threads: int | None = None,
-) -> Graph:
-    """Read a graph. Its `notes` say how the file was understood.
-
-    Args:
-        file: A path, of a folder too if it holds Parquet, "-" for standard input, or a file opened in binary
-            mode. It may be gzip, bzip2 or xz.
-        format: "edges", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "metis", "gml", "graphml",
-            "gexf", "json", "pajek" or "h5ad". The default goes by the first bytes, then by the suffix.
-        backend, symmetrize, source, target, weight, loops: As for `Graph`.
-        separator: One character. A space stands for any run of spaces and tabs.
-        header: Whether the first row names the columns.
-        decimal: "." or ",". The other may then group thousands.
-        comment: The characters that start a comment line, or "" for none. The default is "#%".
-        skip_rows: How many lines to skip at the top.
-        encoding: The text's encoding.
-        key: The sheet of an .xlsx file, or the matrix in an .h5ad file's `obsp`.
-        threads: The most threads to parse with.
-    """
-    check_options(backend, symmetrize, loops)
-    options = ReadOptions(
-        format=format,
-        source=source,
-        target=target,
-        weight=False if weight is None else weight,
-        separator=separator,
-        header=header,
-        decimal=decimal,
-        comment=comment,
-        skip_rows=skip_rows,
-        encoding=encoding,
-        key=key,
-        threads=threads,
-    )
-    found = load(file, options)
-    with spelling(as_keywords), blaming(file):
-        return Graph(found, backend, symmetrize=symmetrize, loops=loops)
 
 
 def load(file: File, options: ReadOptions) -> Source:

@@ -17,9 +17,9 @@ from ..inputs.columns import Column, find_column
 from ..inputs.forms import plural
 from ..inputs.headings import names_rows, plain_name
 from ..inputs.ids import as_ids, from_numpy, to_numpy
+from ..inputs.labels import MISSING, name_nodes
 from ..inputs.names import encode
 from ..inputs.tables import to_arrow
-from ..labels import MISSING, name_nodes
 from .delimited import check_filled, parse
 from .escaping import unescape
 from .headers import is_number

@@ -12,13 +12,10 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from ..backends import to_host
 from .streams import COMPRESSORS, suffix_of
-
-if TYPE_CHECKING:
-    from ..clustering import Clustering
 
 OUTPUT_FORMATS = ("csv", "tsv", "parquet", "json")
 ROWS_PER_WRITE = 2**16
@@ -124,9 +121,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from None
 
 
-def write_labels(
-    result: Clustering, path: str | os.PathLike[str], *, format: str | None = None, escape: bool = True
-) -> int:
+def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | None = None, escape: bool = True) -> int:
     """Write the columns `node` and `cluster`, and return how many names were escaped.
 
     Args:

@@ -15,26 +15,26 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ...formula import Formula
+from ...objectives.tracing.formula import Formula
 from .. import to_host
 from ..interface import (
     Array,
     Clusters,
     Contraction,
     Engine,
+    Findings,
     Level,
     MoveOptions,
     Partition,
     Phase,
     Rows,
     Schedule,
-    Survey,
 )
+from .cache import Nodes, Rounding, level_of
 from .pieces import Block, even_cuts, joined, offsets_of
-from .shelf import Nodes, Rounding, level_of
-from .site import FIRST_LEVEL, Alone, Crew, Site, united
+from .shard import FIRST_LEVEL, Alone, Communicator, Shard, united
 
-__all__ = ["Alone", "Block", "BlockedBackend", "Crew", "Site"]
+__all__ = ["Alone", "Block", "BlockedBackend", "Communicator", "Shard"]
 
 _keys = count(FIRST_LEVEL + 1)
 
@@ -50,7 +50,7 @@ class SpreadArray:
     """The neighbours or weights of rows that lie in blocks. Indexing fetches just the entries named."""
 
     def __init__(self, backend: BlockedBackend, key: int, field: str, offsets: np.ndarray, dtype: Any) -> None:
-        self.crew, self.engine, self.key, self.field = backend.crew, backend.engine, key, field
+        self.communicator, self.engine, self.key, self.field = backend.communicator, backend.engine, key, field
         self.offsets, self.dtype = offsets, np.dtype(dtype)
 
     def __len__(self) -> int:
@@ -59,7 +59,7 @@ class SpreadArray:
     def take(self, entries: Array) -> Array:
         entries, values = to_host(entries), np.empty(len(entries), self.dtype)
         nodes = np.searchsorted(self.offsets, entries, side="right") - 1
-        for found in self.crew.each(Site.look_up, self.key, self.field, nodes, entries - self.offsets[nodes]):
+        for found in self.communicator.each(Shard.look_up, self.key, self.field, nodes, entries - self.offsets[nodes]):
             for places, some in found:
                 values[places] = some
         return self.engine.asarray(values)
@@ -71,53 +71,58 @@ class SpreadArray:
 
 
 class BlockedBackend:
-    """Implements `Backend` over a crew's blocks. `engine` takes over from a level of `whole_entries` or fewer."""
+    """Implements `Backend` over all the shards. `engine` takes over from a level of `whole_entries` or fewer."""
 
-    def __init__(self, engine: Engine, crew: Crew, whole_entries: int, weight_type: Any) -> None:
-        self.engine, self.crew, self.whole_entries = engine, crew, whole_entries
+    def __init__(self, engine: Engine, communicator: Communicator, whole_entries: int, weight_type: Any) -> None:
+        self.engine, self.communicator, self.whole_entries = engine, communicator, whole_entries
         self.name, self.xp = engine.name, engine.xp
         self._spreads: WeakValueDictionary[int, Spread] = WeakValueDictionary()
         degrees: Any = 0
         figures = []
-        for own_degrees, *own_figures in crew.stream(Site.describe):
+        for own_degrees, *own_figures in communicator.stream(Shard.describe):
             degrees = degrees + own_degrees
             figures.append(own_figures)
         findings, lightest, heaviest, totals = zip(*figures, strict=True)
         self.lightest, self.heaviest, self.weight_sum = min(lightest), max(heaviest), sum(totals)
-        self._survey, offsets = Survey.of(sum(findings)), offsets_of(degrees)
+        self._findings, offsets = Findings.of(sum(findings)), offsets_of(degrees)
         neighbours = SpreadArray(self, FIRST_LEVEL, "neighbours", offsets, np.int32)
         weights = SpreadArray(self, FIRST_LEVEL, "weights", offsets, weight_type)
         self.rows = Rows(engine.asarray(offsets), neighbours, weights)
 
     def with_threads(self, threads: int | None) -> BlockedBackend:
         backend = copy.copy(self)
-        backend.engine, backend.crew = self.engine.with_threads(threads), self.crew.with_threads(threads)
+        backend.engine, backend.communicator = (
+            self.engine.with_threads(threads),
+            self.communicator.with_threads(threads),
+        )
         return backend
 
     def asarray(self, array: Array) -> Array:
         return self.engine.asarray(array)
 
     def _send(self, array: Array) -> Array:
-        return to_host(array) if self.crew.size > 1 and array is not None else array
+        return to_host(array) if self.communicator.size > 1 and array is not None else array
 
     def _sum(self, arrays: Iterable[Array]) -> Array:
         return reduce(self.xp.add, map(self.asarray, arrays))
 
-    def survey(self, rows: Rows) -> Survey:
-        return self._survey if rows is self.rows else self.engine.survey(rows)
+    def validate(self, rows: Rows) -> Findings:
+        return self._findings if rows is self.rows else self.engine.validate(rows)
 
     def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
         if rows is not self.rows:
             return self.engine.first_level(rows, unit, dtype, uniform)
         rounding = Rounding(unit, dtype, uniform)
-        volumes, loops = self._sum(self.crew.stream(Site.weigh, rounding))
-        return self._shelve(FIRST_LEVEL, rows.neighbours.offsets, (volumes, loops, self.xp.ones_like(loops)), rounding)
+        volumes, loops = self._sum(self.communicator.stream(Shard.weigh, rounding))
+        return self._keep_level(
+            FIRST_LEVEL, rows.neighbours.offsets, (volumes, loops, self.xp.ones_like(loops)), rounding
+        )
 
-    def _shelve(
+    def _keep_level(
         self, key: int, offsets: np.ndarray, sums: tuple[Array, Array, Array], rounding: Rounding | None
     ) -> Level:
         nodes, placed = Nodes(*sums, self.asarray(np.diff(offsets) > 0)), self.asarray(offsets)
-        self.crew.each(Site.shelve, key, Nodes(*map(self._send, nodes)), rounding)
+        self.communicator.each(Shard.keep_level, key, Nodes(*map(self._send, nodes)), rounding)
         spread = self._spreads[key] = Spread(key, nodes)
         neighbours = SpreadArray(self, key, "neighbours", offsets, np.int32)
         weights: Array = SpreadArray(self, key, "rounded", offsets, nodes.volumes.dtype)
@@ -136,7 +141,7 @@ class BlockedBackend:
     def totals(self, level: Level, labels: Array, within: bool, size: bool) -> Array:
         totals = self.engine.totals(self._local(level), labels, within, size)
         if within and _is_spread(level):
-            totals[:, 1] += self._sum(self.crew.stream(Site.within, level.degrees.key, self._send(labels)))
+            totals[:, 1] += self._sum(self.communicator.stream(Shard.within, level.degrees.key, self._send(labels)))
         return totals
 
     def move_nodes(
@@ -155,23 +160,25 @@ class BlockedBackend:
         return groups.labels
 
     def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
-        schedule, n_awake = options.schedule, []
-        news: list[Any] = []
+        schedule, n_active = options.schedule, []
+        deltas: list[Any] = []
 
-        def step(phase: Phase, sweep: int, batch: int) -> int:
-            nonlocal news
-            counts, news = map(list, zip(*self.crew.each(Site.move, news, phase, sweep, batch), strict=True))
+        def step(phase: Phase, iteration: int, batch: int) -> int:
+            nonlocal deltas
+            counts, deltas = map(
+                list, zip(*self.communicator.each(Shard.move, deltas, phase, iteration, batch), strict=True)
+            )
             return sum(counts)
 
         start = Partition(*map(self._send, partition))
-        self.crew.each(Site.begin_moves, level.degrees.key, start, options, set(self._spreads))
-        for sweep in range(schedule.sweeps):
-            n_awake.append(step(Phase.SCHEDULE, sweep, 0))
-            if n_awake[-1] <= (n_awake[0] // schedule.patience if schedule.patience and sweep else 0):
+        self.communicator.each(Shard.begin_moves, level.degrees.key, start, options, set(self._spreads))
+        for iteration in range(schedule.iterations):
+            n_active.append(step(Phase.SCHEDULE, iteration, 0))
+            if n_active[-1] <= (n_active[0] // schedule.patience if schedule.patience and iteration else 0):
                 break
             for batch, phase in product(range(schedule.batches), (Phase.PROPOSE, Phase.ADMIT, Phase.APPLY)):
-                step(phase, sweep, batch)
-        moved: Any = self.crew.each(Site.end_moves, news)[0]
+                step(phase, iteration, batch)
+        moved: Any = self.communicator.each(Shard.end_moves, deltas)[0]
         partition.labels[...], partition.totals[...] = map(self.asarray, moved)
 
     def contract(self, level: Level, groups: Array, partition: Partition) -> Contraction:
@@ -180,15 +187,15 @@ class BlockedBackend:
         spread, dtype = level.degrees, level.volumes.dtype
         coarser = self.engine.contract(self._local(level), groups, partition, spread.nodes.linked)
         degrees, loops = np.zeros(coarser.level.n_nodes, np.int64), coarser.level.loops
-        partials = self.crew.stream(Site.contract, spread.key, self._send(groups), set(self._spreads))
+        partials = self.communicator.stream(Shard.contract, spread.key, self._send(groups), set(self._spreads))
         for own_degrees, inner in filter(None, partials):
             degrees, loops = degrees + own_degrees, loops + self.asarray(inner)
-        cuts = even_cuts(offsets_of(degrees), self.crew.size)
-        offsets = offsets_of(np.concatenate(self.crew.shuffle(Site.give_rows, Site.take_rows, cuts, dtype)))
+        cuts = even_cuts(offsets_of(degrees), self.communicator.size)
+        offsets = offsets_of(np.concatenate(self.communicator.shuffle(Shard.give_rows, Shard.take_rows, cuts, dtype)))
         sums = coarser.level.volumes, loops, coarser.level.sizes
         if offsets[-1] > self.whole_entries:
-            return coarser._replace(level=self._shelve(next(_keys), offsets, sums, None))
-        blocks = [block for blocks in self.crew.each(Site.hand_over) for block in blocks]
+            return coarser._replace(level=self._keep_level(next(_keys), offsets, sums, None))
+        blocks = [block for blocks in self.communicator.each(Shard.hand_over) for block in blocks]
         return coarser._replace(level=level_of(self.engine, joined(blocks, 0, cuts[-1], dtype), Nodes(*sums, None)))
 
     def project(self, coarser: Contraction, partition: Partition) -> Partition:
@@ -198,7 +205,8 @@ class BlockedBackend:
         if not _is_spread(level):
             return self.engine.components(level, labels)
         return reduce(
-            partial(united, self.engine), map(self.asarray, self.crew.stream(Site.components, self._send(labels)))
+            partial(united, self.engine),
+            map(self.asarray, self.communicator.stream(Shard.components, self._send(labels))),
         )
 
     def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:
@@ -207,7 +215,9 @@ class BlockedBackend:
         local = self._local(level)
         no_rows = Rows(self.xp.zeros_like(rows.offsets), local.neighbours, self.xp.empty(0, rows.weights.dtype))
         numbered, _, _, sizes = self.engine.cluster_totals(no_rows, local, labels)
-        within, volumes = sum(self.crew.stream(Site.cluster_totals, self._send(labels)), np.zeros((2, len(sizes))))
+        within, volumes = sum(
+            self.communicator.stream(Shard.cluster_totals, self._send(labels)), np.zeros((2, len(sizes)))
+        )
         return Clusters(numbered, within, volumes, to_host(sizes))
 
 

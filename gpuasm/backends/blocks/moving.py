@@ -8,12 +8,12 @@ import numpy as np
 
 from .. import to_host
 from ..interface import Array, Engine, Level, MoveOptions, MoveState, Partition, Phase
-from .shelf import Shelf
+from .cache import BlockCache
 
 NONE = -1
 
 
-class Change(NamedTuple):
+class Delta(NamedTuple):
     """Amounts to add to one array of the state. Integer sums come out the same in any order."""
 
     field: str
@@ -24,21 +24,23 @@ class Change(NamedTuple):
 class Moving:
     """With `company`, other processes hold the other blocks."""
 
-    def __init__(self, engine: Engine, shelf: Shelf, partition: Partition, options: MoveOptions, company: bool) -> None:
+    def __init__(
+        self, engine: Engine, cache: BlockCache, partition: Partition, options: MoveOptions, company: bool
+    ) -> None:
         xp, (n_nodes, n_totals), dtype = engine.xp, partition.totals.shape, partition.totals.dtype
-        self.engine, self.shelf, self.options, self.company = engine, shelf, options, company
+        self.engine, self.cache, self.options, self.company = engine, cache, options, company
         targets, sources = (xp.full(n_nodes, NONE, np.int32) for _ in range(2))
         inflow = xp.zeros((2 * n_nodes, n_totals), dtype)
         self.state = MoveState(xp.zeros(n_nodes, dtype), targets, sources, inflow, *partition)
-        indices = range(len(shelf.blocks))
-        self.scratches = [engine.move_scratch(shelf.outline(engine, index), options) for index in indices]
+        indices = range(len(cache.blocks))
+        self.scratches = [engine.move_scratch(cache.outline(engine, index), options) for index in indices]
         self._spare: dict[str, Array] = {}
-        self.own = slice(shelf.blocks[0].first, shelf.blocks[-1].end) if shelf.blocks else slice(0, 0)
+        self.own = slice(cache.blocks[0].first, cache.blocks[-1].end) if cache.blocks else slice(0, 0)
 
-    def step(self, phase: Phase, sweep: int, batch: int) -> tuple[int, list[Change]]:
+    def step(self, phase: Phase, iteration: int, batch: int) -> tuple[int, list[Delta]]:
         """How many nodes were scheduled, and what the others must learn."""
         engine, state, options = self.engine, self.state, self.options
-        wakes = options.schedule.wakes(sweep) and options.bounds is None
+        wakes = options.schedule.wakes(iteration) and options.bounds is None
         counts_within = options.formula.program.tracks_within and options.bounds is None
         reads_entries, shared = {
             Phase.SCHEDULE: (False, []),
@@ -47,14 +49,14 @@ class Moving:
             Phase.APPLY: (wakes or counts_within, ["totals"] + ["slack"] * wakes),
         }[phase]
         if self.company and "slack" in shared:
-            # Only a node's owner knows its slack. The rest count down from so far up that it never seems awake.
+            # Only a node's owner knows its slack. The rest count down from so far up that it never seems active.
             state.slack[: self.own.start] = state.slack[self.own.stop :] = np.iinfo(state.slack.dtype).max
         before = {field: self._snapshot(field) for field in shared if self.company}
 
         n_scheduled = 0
         for index, scratch in enumerate(self.scratches):
-            level = self._load(index, sweep, batch) if reads_entries else self.shelf.outline(engine, index)
-            n_scheduled += engine.move_step(level, state, scratch, options, phase, sweep, batch)
+            level = self._load(index, iteration, batch) if reads_entries else self.cache.outline(engine, index)
+            n_scheduled += engine.move_step(level, state, scratch, options, phase, iteration, batch)
             del level  # before the next is loaded
 
         if "slack" in before:
@@ -65,13 +67,15 @@ class Moving:
             state.targets.fill(NONE)
         return n_scheduled, changes
 
-    def _load(self, index: int, sweep: int, batch: int) -> Level:
+    def _load(self, index: int, iteration: int, batch: int) -> Level:
         """A streamed block brings only the rows that this batch reads."""
-        engine, shelf = self.engine, self.shelf
-        nodes = None if shelf.resident else engine.scheduled(shelf.degrees(index), self.scratches[index], sweep, batch)
-        return shelf.load(engine, index) if nodes is None else shelf.load_some(engine, index, nodes)
+        engine, cache = self.engine, self.cache
+        nodes = (
+            None if cache.resident else engine.scheduled(cache.degrees(index), self.scratches[index], iteration, batch)
+        )
+        return cache.load(engine, index) if nodes is None else cache.load_some(engine, index, nodes)
 
-    def learn(self, changes: list[Change]) -> None:
+    def learn(self, changes: list[Delta]) -> None:
         for field, places, amounts in changes:
             self._flat(field)[self.engine.asarray(places)] += self.engine.asarray(amounts)
 
@@ -85,11 +89,11 @@ class Moving:
         self._spare[field][...] = self._flat(field)
         return self._spare[field]
 
-    def _change(self, field: str, old: Array) -> Change:
+    def _change(self, field: str, old: Array) -> Delta:
         new = self._flat(field)
         places = self.engine.xp.flatnonzero(new != old)
         narrow = places.astype(np.min_scalar_type(len(new)))
         amounts = to_host(new[places] - old[places])
         largest = max(-int(amounts.min(initial=0)), int(amounts.max(initial=0)))
         fewest_bytes = np.min_scalar_type(-min(largest + 1, 2**63))
-        return Change(field, to_host(narrow), amounts.astype(fewest_bytes))
+        return Delta(field, to_host(narrow), amounts.astype(fewest_bytes))

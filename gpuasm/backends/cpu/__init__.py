@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ...formula import Formula
+from ...objectives.tracing.formula import Formula
 from .. import to_host
 from ..arrays import ArrayBackend
 from ..cores import available_cores
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
-from . import components, contraction, moves, survey, totals
+from . import components, contraction, moves, totals, validation
 from .jit import ProgramArgument
 from .links import allocate_tables
 from .team import Team
@@ -53,10 +53,10 @@ class CpuBackend(ArrayBackend):
         return int(np.diff(rows.offsets).max(initial=0))
 
     def add_findings(self, rows: Rows, findings: Array) -> None:
-        self._run_on_rows(survey.survey, "", rows, findings)
+        self._run_on_rows(validation.validate, "", rows, findings)
 
     def _round_weights(self, rows: Rows, per_unit: float, level: Level) -> None:
-        self._run_on_rows(survey.round_weights, level.volumes.dtype.char, rows, per_unit, level)
+        self._run_on_rows(validation.round_weights, level.volumes.dtype.char, rows, per_unit, level)
 
     def totals(self, level: Level, labels: Array, within: bool, size: bool) -> Array:
         variant = level.volumes.dtype.char
@@ -86,7 +86,7 @@ class CpuBackend(ArrayBackend):
         targets, sources = np.full(n_nodes, moves.NONE, np.int32), np.empty(n_nodes, np.int32)
         inflow = np.zeros(partition.totals.shape, dtype)
         state = MoveState(np.zeros(n_nodes, dtype), targets, sources, inflow, *partition)
-        steps = (moves.ALL_PHASES, 0, options.schedule.sweeps, 0, options.schedule.batches)
+        steps = (moves.ALL_PHASES, 0, options.schedule.iterations, 0, options.schedule.batches)
         self._run_moves(level, state, self.move_scratch(level, options), options, steps)
 
     def move_scratch(self, level: Level, options: MoveOptions) -> dict[str, Any]:
@@ -98,18 +98,25 @@ class CpuBackend(ArrayBackend):
             "queue": np.empty(schedule.batches * n_chunks * chunk_length, np.int32),
             "queued": np.empty(schedule.batches * n_chunks, np.int64),
             "links": np.empty(2 * n_chunks * chunk_length, level.volumes.dtype),
-            "n_awake": np.zeros(schedule.sweeps, np.int64),
+            "n_active": np.zeros(schedule.iterations, np.int64),
             "chunk_length": chunk_length,
             "n_chunks": n_chunks,
         }
 
     def move_step(
-        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, phase: Phase, sweep: int, batch: int
+        self,
+        level: Level,
+        state: MoveState,
+        scratch: Any,
+        options: MoveOptions,
+        phase: Phase,
+        iteration: int,
+        batch: int,
     ) -> int:
-        self._run_moves(level, state, scratch, options, (int(phase), sweep, sweep + 1, batch, batch + 1))
-        return int(scratch["n_awake"][sweep]) if phase is Phase.SCHEDULE else 0
+        self._run_moves(level, state, scratch, options, (int(phase), iteration, iteration + 1, batch, batch + 1))
+        return int(scratch["n_active"][iteration]) if phase is Phase.SCHEDULE else 0
 
-    def scheduled(self, degrees: Any, scratch: Any, sweep: int, batch: int) -> Array:
+    def scheduled(self, degrees: Any, scratch: Any, iteration: int, batch: int) -> Array:
         return None  # the rows are here already
 
     def _run_moves(
@@ -125,7 +132,7 @@ class CpuBackend(ArrayBackend):
             refining=bounds is not None,
             holding=held is not None,
             crowded=schedule.crowded,
-            hasty=schedule.hasty,
+            prune_weak_links=schedule.prune_weak_links,
             weighted=len(level.weights) > 0,
             seed=seed,
         )

@@ -17,7 +17,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import NativeValue, models, overload, register_model, unbox
 
-from ...formula import Program
+from ...objectives.tracing.formula import Program
 from ...progress import announce_compiling
 from .. import kernel_store
 

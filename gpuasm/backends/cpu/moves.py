@@ -28,7 +28,7 @@ from .links import (
 from .team import phase, span
 from .vectors import SHORT_ROW, lowest_bit, positions_of, weight_of
 
-AWAKE = -1
+ACTIVE = -1
 NONE = -1
 SCHEDULE, PROPOSE, ADMIT, APPLY = map(int, Phase)
 ALL_PHASES = SCHEDULE | PROPOSE | ADMIT | APPLY
@@ -46,21 +46,21 @@ class Moves(NamedTuple):
     totals: Any
     bounds: Any  # when refining, the clusters that groups stay inside
     held: Any
-    slack: Any  # how much of a node's links may change before it is looked at again; below 0 it is awake
+    slack: Any  # how much of a node's links may change before it is looked at again; below 0 it is active
     targets: Any  # the cluster that a node proposes to join
-    sources: Any  # the cluster that a node left in this sweep
+    sources: Any  # the cluster that a node left in this iteration
     inflow: Any  # the totals of all who propose to join a cluster
     queue: Any  # by chunk and batch: the nodes due, and then those that propose a move
     queued: Any
     links: Any  # beside a batch's queue: the weight to the target, and to the source
-    n_awake: Any  # by sweep
+    n_active: Any  # by iteration
     chunk_length: int  # nodes of one batch in one chunk
     n_chunks: int
     batch_bits: int
     refining: bool
     holding: bool
     crowded: bool
-    hasty: bool
+    prune_weak_links: bool
     weighted: bool
     seed: int
 
@@ -78,30 +78,30 @@ def queue_of(moves: Any, slot: int, chunk: int) -> Any:
 
 
 @helper
-def schedule(level: Any, moves: Any, program: Any, chunk: int, sweep: int, everyone: bool, counts: Any) -> None:
-    """Queue a chunk's awake nodes by batch. `counts` is the thread's own, off the cache lines of other chunks."""
-    n_batches, salt, n_awake = 1 << moves.batch_bits, mix(sweep, moves.seed), 0
+def schedule(level: Any, moves: Any, program: Any, chunk: int, iteration: int, everyone: bool, counts: Any) -> None:
+    """Queue a chunk's active nodes by batch. `counts` is the thread's own, off the cache lines of other chunks."""
+    n_batches, salt, n_active = 1 << moves.batch_bits, mix(iteration, moves.seed), 0
     nodes = span(chunk, moves.chunk_length * n_batches, level.n_nodes)
     for batch in range(n_batches):
         counts[batch] = 0
     for node in nodes:
-        awake = everyone or moves.slack[node] < 0
-        if awake and level.ends[node] > level.starts[node] and not (moves.holding and moves.held[node]):
+        active = everyone or moves.slack[node] < 0
+        if active and level.ends[node] > level.starts[node] and not (moves.holding and moves.held[node]):
             batch = batch_of(node, moves.batch_bits, salt)
             moves.queue[(chunk * n_batches + batch) * moves.chunk_length + counts[batch]] = node
             counts[batch] += 1
     for batch in range(n_batches):
         moves.queued[chunk * n_batches + batch] = counts[batch]
-        n_awake += counts[batch]
+        n_active += counts[batch]
     if tracked(program)[0]:
         for node in nodes:
             moves.sources[node] = NONE
-    atomic_add(moves.n_awake, sweep, n_awake)
+    atomic_add(moves.n_active, iteration, n_active)
 
 
 @helper
 def tie_salt(moves: Any, node: int) -> int:
-    """Nodes that agree on how to break ties build clusters in fewer sweeps, unless too many want the same one."""
+    """Nodes that agree on how to break ties build clusters in fewer iterations, unless too many want the same one."""
     return moves.seed ^ (node * moves.crowded)
 
 
@@ -171,7 +171,7 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
     else:
         hashing, cleared = size_table(table, cleared, degree, level.n_nodes)
         count, strongest = add_row(degree, own, table, hashing, 0)
-        if moves.hasty and degree <= HUB_DEGREE:
+        if moves.prune_weak_links and degree <= HUB_DEGREE:
             needed = max(needed, max(own_link, strongest) // 2 + 1)
         count, weak_link = drain(table, count, needed, table.clusters, table.links)
         for index in range(count):
@@ -270,7 +270,7 @@ def admit(level: Any, moves: Any, formula: Any, slot: int, chunk: int, salt: int
             moves.sources[node] = moves.labels[node]
             moves.labels[node] = target
         else:
-            moves.sources[node], moves.slack[node] = NONE, AWAKE
+            moves.sources[node], moves.slack[node] = NONE, ACTIVE
 
 
 @helper
@@ -337,22 +337,22 @@ def apply(level: Any, moves: Any, program: Any, batch: int, chunk: int, wakes: b
 def move_nodes(
     board: Any, rank: int, arrays: Any, state: Any, tables: Any, program: Any, constants: Any, plan: Any, steps: Any
 ) -> None:
-    phases, first_sweep, end_sweep, first_batch, end_batch = steps
+    phases, first_iteration, end_iteration, first_batch, end_batch = steps
     team, level, moves = (pointers(board), rank), pointers(arrays), pointers(state)
     table, cleared = own_table(pointers(tables), rank), 0
     formula = (program, constants)
-    for sweep in range(first_sweep, end_sweep):
-        salt = mix(sweep, moves.seed)
+    for iteration in range(first_iteration, end_iteration):
+        salt = mix(iteration, moves.seed)
         for chunk in phase(team, moves.n_chunks if phases & SCHEDULE else 0):
-            schedule(level, moves, program, chunk, sweep, sweep <= plan.blind_sweeps, table.filled)
+            schedule(level, moves, program, chunk, iteration, iteration <= plan.full_iterations, table.filled)
         can_give_up = (
-            plan.patience > 0 and sweep > 0 and phases == ALL_PHASES
+            plan.patience > 0 and iteration > 0 and phases == ALL_PHASES
         )  # a block does not know how the others fare
-        if moves.n_awake[sweep] <= (moves.n_awake[0] // plan.patience if can_give_up else 0):
+        if moves.n_active[iteration] <= (moves.n_active[0] // plan.patience if can_give_up else 0):
             break
-        wakes = plan.blind_sweeps <= sweep < plan.sweeps - 1 and not moves.refining
-        # Few awake nodes are not worth a ticket for each chunk.
-        n_shares = min(moves.n_chunks, moves.n_awake[sweep] // (plan.batches * NODES_PER_SHARE) + 1)
+        wakes = plan.full_iterations <= iteration < plan.iterations - 1 and not moves.refining
+        # Few active nodes are not worth a ticket for each chunk.
+        n_shares = min(moves.n_chunks, moves.n_active[iteration] // (plan.batches * NODES_PER_SHARE) + 1)
         for batch in range(first_batch, end_batch):
             for share in phase(team, n_shares if phases & PROPOSE else 0):
                 for chunk in range(share, moves.n_chunks, n_shares):

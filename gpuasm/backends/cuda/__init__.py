@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...formula import Formula
+from ...objectives.tracing.formula import Formula
 from ..arrays import ArrayBackend
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
 from . import device, layout
@@ -92,7 +92,7 @@ class CudaBackend(ArrayBackend):
         nothing, census = self.xp.empty(0, np.int32), self.xp.zeros(N_BINS, np.int64)
         arrays = (rows.offsets[:-1], rows.offsets[1:], rows.neighbours, nothing, nothing, nothing, nothing)
         level = Level(*arrays, rows.n_nodes, len(rows.neighbours), None)
-        variant = Variant("survey", 4, rows.weights.itemsize)
+        variant = Variant("validation", 4, rows.weights.itemsize)
         self._launch(variant, "census", rows.n_nodes, self._level_fields(level) + self._addresses(census))
         return level._replace(degrees=Census.of(census.tolist()))
 
@@ -100,11 +100,11 @@ class CudaBackend(ArrayBackend):
         return self._bare_level(rows).degrees
 
     def add_findings(self, rows: Rows, findings: Array) -> None:
-        variant = Variant("survey", 4, rows.weights.itemsize)
-        self._run_on_rows(variant, "survey", self._bare_level(rows), self._addresses(rows.weights, findings))
+        variant = Variant("validation", 4, rows.weights.itemsize)
+        self._run_on_rows(variant, "validate", self._bare_level(rows), self._addresses(rows.weights, findings))
 
     def _round_weights(self, rows: Rows, per_unit: float, level: Level) -> None:
-        variant = Variant("survey", level.volumes.itemsize, rows.weights.itemsize)
+        variant = Variant("validation", level.volumes.itemsize, rows.weights.itemsize)
         fields = self._addresses(rows.weights, level.weights, level.volumes, level.loops)
         self._run_on_rows(variant, "round_weights", level, fields, [per_unit])
 
@@ -134,40 +134,49 @@ class CudaBackend(ArrayBackend):
         hub_links = level.degrees.n_segments * layout.sorted_segment_bytes(width)
         state = [n * width, 4 * n, 4 * n, 2 * partition.totals.nbytes]  # slack, targets, sources and inflows
         _memory, arrays = self._allocate([*_move_scratch_bytes(level, options), hub_links, *state])
-        steps = (ALL_PHASES, 0, schedule.sweeps, 0, schedule.batches)
+        steps = (ALL_PHASES, 0, schedule.iterations, 0, schedule.batches)
         self._launch_moves(level, arrays + self._addresses(*partition), options, steps)
 
     def move_scratch(self, level: Level, options: MoveOptions) -> Any:
         return self._allocate(_move_scratch_bytes(level, options))
 
     def move_step(
-        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, phase: Phase, sweep: int, batch: int
+        self,
+        level: Level,
+        state: MoveState,
+        scratch: Any,
+        options: MoveOptions,
+        phase: Phase,
+        iteration: int,
+        batch: int,
     ) -> int:
         arrays = scratch[1]
         _links, links = self._allocate([level.degrees.n_segments * layout.sorted_segment_bytes(state.slack.itemsize)])
-        phases = phase | SET_UP * (phase is Phase.SCHEDULE and sweep == 0)
-        steps = (phases, sweep, sweep + 1, batch, batch + 1)
+        phases = phase | SET_UP * (phase is Phase.SCHEDULE and iteration == 0)
+        steps = (phases, iteration, iteration + 1, batch, batch + 1)
         self._launch_moves(level, arrays + links + self._addresses(*state), options, steps)
-        return int(self._queue_counts(scratch, sweep)[-8:].view(np.int64)[0]) if phase is Phase.SCHEDULE else 0
+        return int(self._queue_counts(scratch, iteration)[-8:].view(np.int64)[0]) if phase is Phase.SCHEDULE else 0
 
-    def _queue_counts(self, scratch: Any, sweep: int) -> Array:
+    def _queue_counts(self, scratch: Any, iteration: int) -> Array:
         memory, arrays = scratch
-        start = arrays[2] - arrays[0] + sweep * layout.QUEUE_COUNTS_BYTES
+        start = arrays[2] - arrays[0] + iteration * layout.QUEUE_COUNTS_BYTES
         return memory[start : start + layout.QUEUE_COUNTS_BYTES]
 
-    def scheduled(self, degrees: Any, scratch: Any, sweep: int, batch: int) -> Array:
+    def scheduled(self, degrees: Any, scratch: Any, iteration: int, batch: int) -> Array:
         (memory, arrays), census = scratch, degrees
-        counts = self._queue_counts(scratch, sweep).view(np.int32)[batch * N_BINS : (batch + 1) * N_BINS].tolist()
+        counts = self._queue_counts(scratch, iteration).view(np.int32)[batch * N_BINS : (batch + 1) * N_BINS].tolist()
         nodes = memory[: arrays[1] - arrays[0]].view(np.int32)[batch * census.n_rows :]
         segments = memory[arrays[1] - arrays[0] : arrays[2] - arrays[0]].view(np.int32)[2 * batch * census.n_segments :]
         lists = [nodes[start : start + count] for start, count in zip(census.queue_fields, counts[:-1], strict=False)]
         return self.xp.unique(self.xp.concatenate([*lists, segments[: 2 * counts[-1] : 2]]))
 
     def _launch_moves(self, level: Level, arrays: list[int], options: MoveOptions, steps: tuple[int, ...]) -> None:
-        formula, (sweeps, batches, blind_sweeps, patience, hasty, crowded), seed, held, bounds = options
+        formula, (iterations, batches, full_iterations, patience, prune_weak_links, crowded), seed, held, bounds = (
+            options
+        )
         fields = self._head(level, arrays)
-        fields += (self._optional(bounds), self._optional(held), sweeps, batches.bit_length() - 1, blind_sweeps)
-        fields += (patience, hasty, crowded, seed, *steps)
+        fields += (self._optional(bounds), self._optional(held), iterations, batches.bit_length() - 1, full_iterations)
+        fields += (patience, prune_weak_links, crowded, seed, *steps)
         n_threads = max(level.degrees.n_threads * 5 // 4, level.n_nodes) // batches  # batches are not quite even
         self._launch(_moves_variant(level, formula), "move_nodes", n_threads, fields, formula.constants)
 
@@ -252,4 +261,4 @@ def _move_scratch_bytes(level: Level, options: MoveOptions) -> list[int]:
     n_rows = min(census.n_rows, level.n_nodes // schedule.batches + 1) + census.n_segments
     proposals = n_rows * _moves_variant(level, options.formula).proposal_bytes
     parts = layout.HUB_PART_BYTES * census.n_segments
-    return [*census.queue_bytes(schedule.batches, schedule.sweeps), 4 * n_rows, proposals, parts]
+    return [*census.queue_bytes(schedule.batches, schedule.iterations), 4 * n_rows, proposals, parts]

@@ -33,9 +33,9 @@ class Census(NamedTuple):
         n_threads = sum(map(lshift, bins, range(N_BINS))) + n_segments * BLOCK
         return cls(bins, n_segments, starts[-1], n_threads, [*starts, n_segments])
 
-    def queue_bytes(self, n_batches: int = 1, n_sweeps: int = 1) -> list[int]:
+    def queue_bytes(self, n_batches: int = 1, n_iterations: int = 1) -> list[int]:
         """Those of a queue's three arrays."""
-        return [4 * n_batches * self.n_rows, 8 * n_batches * self.n_segments, QUEUE_COUNTS_BYTES * n_sweeps]
+        return [4 * n_batches * self.n_rows, 8 * n_batches * self.n_segments, QUEUE_COUNTS_BYTES * n_iterations]
 
 
 def table_bytes(n_slots: int, sum_bytes: int) -> int:

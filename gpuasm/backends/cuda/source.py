@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ...formula import Program
+from ...objectives.tracing.formula import Program
 
 BLOCK = 512
 OPTIONS = ("--std=c++17", "--fmad=false")  # a fused multiply-add would round differently from the CPU

@@ -1,0 +1,143 @@
+"""Where a graph's rows lie, and how a job gets to run beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from .. import backends
+from ..backends import memory, to_host
+from ..backends.blocks import BlockedBackend
+from ..backends.faults import GpuAttempt
+from ..backends.interface import Backend, Rows
+from ..inputs.forms import Compressed, Meaning, Source
+from ..inputs.placing import Placed, place
+from ..progress import Progress
+from .fixed_point import encode
+
+# `job(rows, backend, report)`. It returns plain data, and can be pickled, since it may run on another machine.
+Job = Callable[["Local", Backend, Progress], Any]
+
+
+class Storage(Protocol):
+    """`Resident` and `Blocked` here, and `Remote` on a Dask cluster."""
+
+    backend: Any  # at least its `name`, `xp` and `asarray`
+    n_nodes: int
+    n_edges: int
+    volume: float
+    in_blocks: bool
+
+    def whole_rows(self) -> Rows:
+        """All the rows, on the host or the GPU."""
+
+    def run(self, jobs: Sequence[Job], backend: str, threads: int | None, report: Progress) -> list[Any]:
+        """Each job's outcome. `backend` is the name that the user gave."""
+
+
+class Local:
+    """Rows that this process can search."""
+
+    in_blocks = False
+
+    def __init__(self, backend: Backend, placed: Placed, weight_sum: float | None = None) -> None:
+        self.backend, self.rows = backend, placed.rows
+        self.encoded = encode(backend, placed.rows, placed.findings, placed.lightest, placed.heaviest, weight_sum)
+        self.n_nodes, self.volume = placed.rows.n_nodes, self.encoded.total
+        self.n_edges = (len(placed.rows.neighbours) - placed.findings.n_loops) // 2
+
+    def whole_rows(self) -> Rows:
+        return self.rows
+
+    def run(self, jobs: Sequence[Job], backend: str, threads: int | None, report: Progress) -> list[Any]:
+        """If the GPU fails, "auto" goes on with the CPU. If it runs out of memory, "cuda" streams the rows."""
+        outcomes: list[Any] = []
+
+        def run_rest() -> list[Any]:
+            for job in jobs[len(outcomes) :]:
+                advance = partial(_report_part, report, len(outcomes), len(jobs))
+                outcomes.append(job(self, self.backend.with_threads(threads), advance))
+                advance(1.0)
+            return outcomes
+
+        if self.backend.name == "cpu" or self.is_shared:
+            return run_rest()
+        with GpuAttempt(backend):
+            return run_rest()
+        rows = Rows(*map(to_host, self.whole_rows()))
+        if backend == "auto":
+            instead = store(as_source(rows), "cpu").storage
+        elif self.in_blocks:
+            raise memory.out_of_gpu_memory(backends.select("cuda", 0), len(rows.neighbours), self.n_nodes)
+        else:
+            instead = streamed(self.backend, rows, None)
+        return outcomes + instead.run(jobs[len(outcomes) :], backend, threads, report)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other processes hold some of the rows."""
+        return False
+
+
+class Resident(Local):
+    """All the rows on one backend."""
+
+
+class Blocked(Local):
+    """Row blocks that are streamed from `host_rows` to the GPU, or without those, spread over Dask workers."""
+
+    in_blocks = True
+
+    def __init__(self, blocks: BlockedBackend, host_rows: Rows | None = None) -> None:
+        placed = Placed(blocks.rows, blocks.validate(blocks.rows), blocks.lightest, blocks.heaviest, None, ())
+        super().__init__(blocks, placed, blocks.weight_sum)
+        self.host_rows = host_rows
+
+    def whole_rows(self) -> Rows:
+        return self.host_rows or self.rows
+
+    @property
+    def is_shared(self) -> bool:
+        return self.host_rows is None
+
+
+class Stored(NamedTuple):
+    """All that makes a `Graph`."""
+
+    storage: Storage
+    ids: np.ndarray | None = None  # None if the nodes have only their positions
+    notes: tuple[str, ...] = ()
+    from_gpu: bool = False
+
+
+def store(source: Source, backend: str, symmetrize: str | None = None, gpu_memory: float | None = None) -> Stored:
+    """Check a graph, and keep it on the backend named if it fits there."""
+    from_gpu = backends.on_gpu(source.indices)
+    n_entries = source.indices.size * (2 if source.meaning is Meaning.EDGES else 1)
+    engine, cpu = backends.select(backend, n_entries, from_gpu), partial(backends.select, "cpu", 0)
+    if engine.name != "cpu":
+        with GpuAttempt(backend):
+            if memory.fits(engine, n_entries, source.n_nodes or 0, source.weights, gpu_memory):
+                placed = place(engine, source, symmetrize)
+                return Stored(Resident(engine, placed), placed.nodes, placed.notes, from_gpu)
+    placed = place(cpu(), source, symmetrize)
+    is_streamed = engine.name != "cpu" and backend != "auto"  # the CPU is faster than streaming
+    storage = streamed(engine, placed.rows, gpu_memory) if is_streamed else Resident(cpu(), placed)
+    return Stored(storage, placed.nodes, placed.notes, from_gpu)
+
+
+def streamed(engine: Any, rows: Rows, gpu_memory: float | None) -> Blocked:
+    with GpuAttempt("cuda"):
+        return Blocked(memory.streaming(engine, rows, gpu_memory), rows)
+    raise memory.out_of_gpu_memory(engine, len(rows.neighbours), rows.n_nodes, gpu_memory)
+
+
+def as_source(rows: Rows, **facts: Any) -> Compressed:
+    return Compressed(**rows._asdict(), n_nodes=rows.n_nodes, **facts)
+
+
+def _report_part(report: Progress, index: int, count: int, fraction: float) -> None:
+    report((index + fraction) / count)

@@ -1,0 +1,198 @@
+"""The objectives. Each is a sum over clusters of one formula, which both backends compile."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+
+
+class Pruning(IntEnum):
+    """What is proven about the gain of joining a cluster, so that one with too weak a link need not be scored.
+
+    Both bounds say that a link is worth most to a node that is alone. They differ in what joining gains besides.
+    """
+
+    NONE = 0
+    ALONE = 1  # at most the node's score alone, or 0: true of a multiple of `within` less a convex penalty
+    LOOPS = 2  # at most what its loop adds to that score: also true where `within` is divided by a growing term
+
+
+class Objective:
+    """Q = the sum over clusters of `score`. Larger is better.
+
+    Make a subclass a `@dataclass(frozen=True)`: its compiled formula is looked up by value.
+    """
+
+    pruning = Pruning.NONE
+    solver = "search"  # a key of `search.solvers.SOLVERS`
+
+    def __init_subclass__(cls) -> None:
+        if "score" in vars(cls) and "pruning" not in vars(cls):  # a proof does not carry over to another formula
+            cls.pruning = Pruning.NONE
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        """One cluster's share of Q, in a graph of volume `total`.
+
+        Only arithmetic belongs here: it is called with floats, arrays, fractions and traced terms.
+        """
+        raise NotImplementedError(f"{type(self).__name__} does not define score(within, volume, size, total)")
+
+    def resolved(self, total: float) -> Objective:
+        """This objective with every scale that depends on the graph filled in."""
+        return self
+
+    def finer(self, factor: float) -> Objective:
+        """This resolved objective with `factor` times its taste for small clusters, if it has a scale to turn."""
+        return self
+
+    def scores(self, within: Any, volume: Any, size: Any, total: float) -> np.ndarray:
+        """`score` over arrays of clusters, with 0 where a cluster of zero volume would divide by zero."""
+        with np.errstate(all="ignore"):
+            scores = self.score(within, volume, size * 1.0, np.float64(total))
+        return np.where((volume == 0) & ~np.isfinite(scores), 0.0, scores)
+
+
+def check_objective(value: object) -> None:
+    """Refuse anything but an objective, and say what was probably meant."""
+    if isinstance(value, Objective):
+        return
+    if isinstance(value, type) and issubclass(value, Objective):
+        raise TypeError(f"the objective {value.__name__} is a class: pass an instance, {value.__name__}(...)")
+    if callable(value):
+        advice = "A function of (within, volume, size) needs the @gpuasm.objective decorator"
+    elif isinstance(value, Real):
+        advice = "A resolution goes inside one, as in gpuasm.Modularity(resolution=2)"
+    else:
+        advice = "Pass one such as gpuasm.Modularity() or gpuasm.AdaptiveScaleModularity()"
+    raise TypeError(f"expected an objective, not {getattr(value, '__name__', None) or repr(value)}. {advice}")
+
+
+def _check_parameter(name: str, value: object, *, positive: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    if not math.isfinite(value) or value < 0 or (positive and value == 0):
+        raise ValueError(f"{name} must be finite and {'above 0' if positive else 'at least 0'}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class AdaptiveScaleModularity(Objective):
+    """w/(M+γv) − (v/(M+γv))². `scale` is M, and "volume" means the volume of the graph."""
+
+    scale: float | Literal["volume"] = "volume"
+    gamma: float = 2
+    pruning = Pruning.LOOPS
+
+    def __post_init__(self) -> None:
+        if self.scale != "volume":
+            _check_parameter('scale (unless it is "volume")', self.scale)
+        _check_parameter("gamma", self.gamma)
+        if self.scale == 0 and self.gamma == 0:
+            raise ValueError("scale and gamma cannot both be 0: every score would divide by zero")
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        inverse = 1 / ((total if self.scale == "volume" else self.scale) + self.gamma * volume)
+        return within * inverse - (volume * inverse) ** 2
+
+    def resolved(self, total: float) -> Objective:
+        return replace(self, scale=total) if self.scale == "volume" and total > 0 else self
+
+    def finer(self, factor: float) -> Objective:
+        return (
+            replace(self, scale=float(self.scale) / factor) if self.scale else replace(self, gamma=self.gamma * factor)
+        )
+
+
+@dataclass(frozen=True)
+class Modularity(Objective):
+    """w/V − r(v/V)²."""
+
+    resolution: float = 1
+    pruning = Pruning.ALONE
+
+    def __post_init__(self) -> None:
+        _check_parameter("resolution", self.resolution)
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        return within / total - self.resolution * (volume / total) ** 2
+
+    def finer(self, factor: float) -> Objective:
+        return replace(self, resolution=self.resolution * factor)
+
+
+@dataclass(frozen=True)
+class FixedScaleModularity(Objective):
+    """w/M − (v/M)²: modularity with a constant in place of the graph's volume."""
+
+    scale: float
+    pruning = Pruning.ALONE
+
+    def __post_init__(self) -> None:
+        _check_parameter("scale", self.scale, positive=True)
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        return within / self.scale - (volume / self.scale) ** 2
+
+    def finer(self, factor: float) -> Objective:
+        return replace(self, scale=self.scale / factor)
+
+
+@dataclass(frozen=True)
+class NormalizedCut(Objective):
+    """w/v − penalty. At penalty 1, Q is minus the normalized cut."""
+
+    penalty: float
+    pruning = Pruning.LOOPS
+
+    def __post_init__(self) -> None:
+        _check_parameter("penalty", self.penalty)
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        return within / volume - self.penalty
+
+    def finer(self, factor: float) -> Objective:
+        return replace(self, penalty=self.penalty / factor)
+
+
+@dataclass(frozen=True)
+class UnnormalizedCut(Objective):
+    """w: the weight that is not cut. Local moves on it are plain label propagation."""
+
+    pruning = Pruning.ALONE
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        return within
+
+
+@dataclass(frozen=True)
+class CPM(Objective):
+    """w − r·n²: the constant Potts model."""
+
+    resolution: float
+    pruning = Pruning.ALONE
+
+    def __post_init__(self) -> None:
+        _check_parameter("resolution", self.resolution)
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        return within - self.resolution * size**2
+
+    def finer(self, factor: float) -> Objective:
+        return replace(self, resolution=self.resolution * factor)
+
+
+@dataclass(frozen=True)
+class ConnectedComponents(Objective):
+    """Q = 1 if the clusters are the connected components, else 0. Not a sum, so it is solved directly."""
+
+    solver = "components"
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        return (within == volume) * 1.0  # the sum that ranks clusterings alike
+
+
+DEFAULT = AdaptiveScaleModularity()

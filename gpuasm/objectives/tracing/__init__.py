@@ -1,0 +1,1 @@
+"""Turns a formula into operations that both backends compile."""

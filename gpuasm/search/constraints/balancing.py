@@ -1,0 +1,97 @@
+"""Evens out sizes on the host. The count of clusters never changes, and they stay connected.
+
+A cluster that is too large passes nodes to the neighbours that are nearer to a cluster with room, and those pass
+others on. One that is too small takes nodes in the same way.
+"""
+
+from __future__ import annotations
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from ...backends import to_host
+from ...backends.interface import Array
+from ..merging import ClusterGraph
+from ..nesting import by_lowest_node
+from .constrained import ConstrainedSearch
+
+PATIENCE = 6  # rounds in which the miss does not fall by `PROGRESS`
+PROGRESS = 0.02
+ONWARD = 2**-10  # a slope away from the need, for what the nearest room cannot take
+
+
+def balance(search: ConstrainedSearch, clusters: ClusterGraph) -> ClusterGraph:
+    """The same number of clusters, with sizes as near to the limits as they would go."""
+    best, best_miss, idle = clusters, math.inf, 0
+    while True:
+        excess, deficit = clusters.sizes - search.max_size, search.least_sizes(clusters) - clusters.sizes
+        miss = excess.clip(0).sum() + deficit.clip(0).sum()
+        idle = 0 if miss < (1 - PROGRESS) * best_miss else idle + 1
+        best, best_miss = (clusters, miss) if miss < best_miss else (best, best_miss)
+        if not miss or idle == PATIENCE:
+            return best
+        clusters = ClusterGraph(search, _passed(search, clusters, idle))
+
+
+def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Array:
+    """The labels after one round of giving and one of taking."""
+    from ...backends.cpu.jit import compiled
+    from . import passing
+
+    kernel = compiled(passing.pass_nodes, Path(passing.__file__).read_text("utf-8"))
+    labels, sizes, least = clusters.numbers().astype(np.int32), clusters.sizes.copy(), search.least_sizes(clusters)
+    n_nodes, count = len(labels), len(sizes)
+    overshoot = min(search.max_size - search.min_size, n_nodes // clusters.count) * (1 + idle) // PATIENCE + idle // 2
+    for pushing in (True, False):
+        needs = sizes - search.max_size if pushing else least - sizes
+        if needs.max() > 0:
+            heights = _heights(search, clusters, needs * (sizes > 0))
+            state = passing.Passing(
+                *search.host_rows,
+                labels=labels,
+                depths=_root_depths(search, labels),
+                sizes=sizes,
+                least=least,
+                most=search.max_size,
+                heights=heights,
+                pushing=pushing,
+                heads=np.full(count, passing.NONE),
+                nexts=np.empty(n_nodes, np.int64),
+                previous=np.empty(n_nodes, np.int64),
+                links=np.zeros(count, np.int64),
+                loose=np.empty(n_nodes, np.uint8),
+                queued_for=np.full(n_nodes, passing.NONE),
+                branch=np.empty(2 * n_nodes + 1, np.int64),
+            )
+            kernel(state, np.argsort(-heights, kind="stable"), int(overshoot))
+    return search.backend.asarray(by_lowest_node(np, labels))
+
+
+def _heights(search: ConstrainedSearch, clusters: ClusterGraph, needs: np.ndarray) -> np.ndarray:
+    """Each cluster's distance from one that can help. The noise finds a way round borders that pass nothing."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import dijkstra
+
+    lengths = 1 + search.draws(len(clusters.weights))
+    borders = coo_array((lengths, tuple(clusters.ends.astype(np.int32))), shape=(len(needs),) * 2).tocsr()
+    if not (needs < 0).any():
+        return np.zeros(len(needs))
+    to_help, to_need = (
+        dijkstra(borders, directed=False, indices=np.flatnonzero(chosen), min_only=True)
+        for chosen in (needs < 0, needs > 0)
+    )
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(to_help - ONWARD * to_need, posinf=0.0, neginf=0.0)
+
+
+def _root_depths(search: ConstrainedSearch, labels: np.ndarray) -> np.ndarray:
+    """0 for the nodes that stay in this round: the fixed ones, and a heavy one in each other cluster."""
+    merits = to_host(search.graph.level.volumes) * (1 + search.draws(len(labels))) + search.draws(len(labels))
+    tops = np.zeros(labels.max() + 1)
+    np.maximum.at(tops, labels, merits)
+    tops[labels[search.fixed]] = math.inf
+    depths = np.where(merits == tops[labels], 0, -1)
+    depths[search.fixed] = 0
+    return depths

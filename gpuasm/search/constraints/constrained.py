@@ -1,0 +1,138 @@
+"""The search with some nodes fixed, and with a price on clusters that grow too large."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...backends import to_host
+from ...backends.interface import Array, Backend, Schedule
+from ...graph.fixed_point import Encoded
+from ...graph.subgraphs import running_total
+from ...objectives import Objective, Pruning
+from ...objectives.tracing.formula import Formula
+from ..leiden import Search, Stage
+from ..merging import FIXED, ClusterGraph
+from ..nesting import by_lowest_node
+from .limits import Limits
+
+OVERSHOOT = 0.03  # a cluster this much too large repels even a node that has all its links there
+
+
+@dataclass(frozen=True)
+class Capped(Objective):
+    """An objective less a price that grows with the square of the excess size.
+
+    A wall would not do: nodes move in batches, and a whole batch would flee a cluster that is one node too large.
+    """
+
+    objective: Objective
+    max_size: float
+    price: float
+
+    @property
+    def pruning(self) -> Pruning:  # type: ignore[override]
+        return self.objective.pruning  # a convex price only lowers what joining gains
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+        excess = size - self.max_size
+        return self.objective.score(within, volume, size, total) - self.price * excess * (excess + abs(excess))
+
+
+class ConstrainedSearch(Search):
+    """Keeps fixed nodes exactly and `max_size` roughly; `repair` does the rest.
+
+    Contraction needs every cluster inside one component of the graph. So here fixed nodes are tied within their
+    components only, and `united` ties them across.
+    """
+
+    def __init__(
+        self, backend: Backend, graph: Encoded, objective: Objective, seed: int, limits: Limits, ties: Array | None
+    ) -> None:
+        """`ties` holds −1 for each free node, and one label for all fixed nodes that belong together."""
+        super().__init__(backend, graph, objective, seed)
+        xp, n_nodes = backend.xp, graph.level.n_nodes
+        self.limits, self.min_size = limits, min(limits.min_size or 1, n_nodes + 1)
+        self.may_found = True  # whether a node may leave to found a cluster
+        self.max_size = min(limits.max_size or n_nodes, n_nodes)
+        components = backend.components(graph.level, xp.zeros(n_nodes, np.int32))
+        self.fixed = self._ties = self._local_ties = np.empty(0, np.int64)
+        if ties is not None:
+            self.held = ties >= 0
+            self.fixed = to_host(xp.flatnonzero(self.held))
+            given = to_host(ties[self.held]).astype(np.int64)
+            self._ties = self._lowest_fixed(given)
+            self._local_ties = self._lowest_fixed(given * n_nodes + to_host(components[self.held]))
+        self.components = to_host(self.united(components))
+        limits.check_against(self.components, self._ties)
+
+    def _lowest_fixed(self, keys: np.ndarray) -> np.ndarray:
+        _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+        return self.fixed[first[inverse]]
+
+    def formula(self, objective: Objective) -> Formula:
+        n_nodes, total = self.graph.level.n_nodes, self.graph.total
+        if self.max_size == n_nodes or not total:
+            return super().formula(objective)
+        # Where stray nodes may not stay on their own, leave room for them.
+        slack = self.max_size - n_nodes / self.limits.n_clusters if self.limits.n_clusters else 0
+        cap = self.max_size - (slack / 2 if slack else min(self.max_size - self.min_size, self.min_size - 1) / 4)
+        volume = total / n_nodes * cap
+        linked, unlinked = objective.scores(np.array([volume, volume / 2]), np.full(2, volume), cap, total)
+        worth = abs(linked - unlinked) / cap * 4  # of an average node's links to a full cluster
+        price = worth / (4 * (OVERSHOOT * cap + 0.5)) if math.isfinite(worth) else 0.0
+        return super().formula(Capped(objective, cap, price))
+
+    def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
+        if labels is None and len(self.fixed):
+            labels = self._tie(self.backend.xp.arange(self.graph.level.n_nodes, dtype=np.int32), self._local_ties)
+        return super().start(labels, objective)
+
+    def move_nodes(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> None:
+        if self.may_found:
+            return super().move_nodes(stage, objective, schedule)
+        volumes = stage.partition.totals[:, 0]
+        is_vacant = volumes == 0
+        volumes += is_vacant  # a node leaves only for a label that has no volume
+        super().move_nodes(stage, objective, schedule)
+        volumes -= is_vacant
+
+    def pieces(self, labels: Array) -> Array:
+        return self._tie(super().pieces(labels), self._local_ties)
+
+    def united(self, labels: Array) -> Array:
+        """Clusters that are labelled by their lowest nodes, joined wherever fixed nodes demand it."""
+        return self._tie(labels, self._ties)
+
+    def too_small(self, clusters: ClusterGraph) -> np.ndarray:
+        """Which clusters break `min_size`. A smaller component is one cluster, unless fixed nodes divide it."""
+        small = np.zeros(len(clusters.names), bool)
+        small[clusters.ends] = clusters.sizes[clusters.ends] < self.min_size
+        if (anchored := small & (clusters.totals[:, FIXED] > 0)).any():
+            small[anchored] = np.bincount(self.components)[self.components[clusters.names[anchored]]] >= self.min_size
+        return small
+
+    def least_sizes(self, clusters: ClusterGraph) -> np.ndarray:
+        """The size below which each cluster would break `min_size`."""
+        return np.where(self.too_small(clusters), self.min_size, np.minimum(clusters.sizes, self.min_size))
+
+    @cached_property
+    def host_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The offsets, neighbours and integer weights."""
+        level = self.graph.level
+        _, neighbours, weights = self.edges_of(np.arange(level.n_nodes))
+        return running_total(np, to_host(level.ends - level.starts)), neighbours, weights.astype(np.int64)
+
+    def _tie(self, labels: Array, ties: np.ndarray) -> Array:
+        if not len(ties):
+            return labels
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+        labels, n_nodes = to_host(labels), len(labels)
+        links = coo_array((np.ones(len(ties), bool), (labels[self.fixed], labels[ties])), shape=(n_nodes, n_nodes))
+        return self.backend.asarray(by_lowest_node(np, connected_components(links, directed=False)[1][labels]))

@@ -1,0 +1,165 @@
+"""The multilevel search, written once for every objective and backend.
+
+It is Louvain's and Leiden's: move nodes, refine the clusters into groups, contract the groups, and repeat on the
+coarser graph. It then returns through the levels and moves nodes again on each.
+"""
+
+from __future__ import annotations
+
+import math
+import random
+from typing import NamedTuple
+
+import numpy as np
+
+from ..backends import to_host
+from ..backends.interface import Array, Backend, Contraction, Level, Partition, Schedule
+from ..graph.fixed_point import Encoded
+from ..graph.subgraphs import list_entries
+from ..objectives import Objective
+from ..objectives.tracing.formula import Formula, trace
+from .efforts import NOISY_BOOST, Cycle, is_noisy, paced, patiently
+
+MAX_DEPTH = 64
+BOOSTED_DEPTH = 2
+WORTH_A_LEVEL = 0.97  # a level that keeps more of its nodes than this, even with care for crowds, is the last
+
+
+class Stage(NamedTuple):
+    """A level with its clusters, and a mask of the nodes that must stay in theirs, or None."""
+
+    level: Level
+    partition: Partition
+    held: Array
+
+
+class Search:
+    """The steps that improve a clustering of one graph. Its random choices follow from the seed alone."""
+
+    def __init__(self, backend: Backend, graph: Encoded, objective: Objective, seed: int) -> None:
+        self.backend, self.graph, self.objective = backend, graph, objective
+        self.random = random.Random(str(seed))  # as an integer, −1 would seed like 1
+        self.held: Array = None  # a mask of the nodes that stay where they start
+        self.fixed = np.empty(0, np.int64)  # nodes whose clusters may not merge with each other
+        self.max_size = graph.level.n_nodes
+        self._top = graph.level  # the coarsest level of the last cycle
+        self._formulas: dict[Objective, Formula] = {}
+
+    def exact_formula(self, objective: Objective) -> Formula:
+        if objective not in self._formulas:
+            self._formulas[objective] = trace(objective, self.graph.total, self.graph.unit)
+        return self._formulas[objective]
+
+    def formula(self, objective: Objective) -> Formula:
+        """The formula that nodes move under."""
+        return self.exact_formula(objective)
+
+    def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
+        """The first level, with the clusters that `labels` gives or with singletons."""
+        level, formula = self.graph.level, self.formula(objective or self.objective)
+        if labels is None:
+            return Stage(level, self.backend.singletons(level, formula), self.held)
+        totals = self.backend.totals(level, labels, formula.program.tracks_within, formula.program.tracks_size)
+        return Stage(level, Partition(labels.copy(), totals), self.held)
+
+    def draws(self, count: int) -> np.ndarray:
+        """Uniform numbers below 1, from the one generator that NumPy promises never to change."""
+        return np.random.RandomState(self.random.getrandbits(32)).random_sample(count)
+
+    def move_nodes(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> None:
+        """Local moving, in place."""
+        if schedule is not None:
+            level, partition, held = stage
+            formula = self.formula(objective)
+            self.backend.move_nodes(level, partition, formula, schedule, self.random.getrandbits(32), held)
+
+    def refine(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> Array:
+        """Refinement: connected groups inside the clusters, or without a schedule the clusters themselves."""
+        if schedule is None:
+            return stage.partition.labels
+        formula = self.formula(objective)
+        return self.backend.refine(stage.level, stage.partition.labels, formula, schedule, self.random.getrandbits(32))
+
+    def contract(self, stage: Stage, groups: Array) -> tuple[Stage, Contraction]:
+        """Aggregation: a node for each group, which is held if any of its members is. Also the way back."""
+        contraction, held = self.backend.contract(stage.level, groups, stage.partition), None
+        if stage.held is not None:
+            held = self.backend.xp.zeros(len(stage.held), bool)
+            held[groups[stage.held]] = True
+            held = held[contraction.origins]
+        return Stage(contraction.level, contraction.partition, held), contraction
+
+    def project(self, coarse: Stage, contraction: Contraction, fine: Stage) -> Stage:
+        """`fine` with the clusters of the stage that it was contracted into."""
+        contraction = contraction._replace(partition=coarse.partition)
+        return fine._replace(partition=self.backend.project(contraction, fine.partition))
+
+    def cycle(self, stage: Stage, cycle: Cycle, objective: Objective, groups: Array | None = None) -> Stage:
+        """Go up until nothing merges, and down again. Given `groups`, the stage is contracted by those."""
+        coarse_objective = objective.finer(cycle.resolution_boost)
+        trail: list[tuple[Stage, Contraction, Objective]] = []
+        while stage.level.n_entries and len(trail) < MAX_DEPTH:
+            level, depth = stage.level, len(trail)
+            aim = objective if depth < BOOSTED_DEPTH else coarse_objective
+            crowded = _is_crowded(level, trail[-1][0].level if trail else None)
+            if depth or groups is None:
+                schedule = paced(_at(cycle.up, depth, crowded), level)
+                if schedule and cycle.patient and is_noisy(level, self.graph.level):
+                    self.move_nodes(stage, objective.finer(NOISY_BOOST), patiently(schedule))
+                else:
+                    self.move_nodes(stage, aim, schedule)
+                groups = self.refine(stage, aim, _at(cycle.refine, depth, crowded))
+            coarse, contraction = self.contract(stage, groups)
+            stuck = crowded and coarse.level.n_nodes > WORTH_A_LEVEL * level.n_nodes
+            if stuck or coarse.level.n_entries == level.n_entries:
+                break
+            trail.append((stage, contraction, aim))
+            stage = coarse
+        self._top = stage.level
+        while trail:
+            fine, contraction, aim = trail.pop()
+            stage = self.project(stage, contraction, fine)
+            del fine, contraction  # frees the coarser level
+            self.move_nodes(stage, aim, _at(cycle.down, len(trail)))
+        return stage
+
+    def cut_at_top(self) -> float:
+        """The share of the weight that the last cycle cut when it turned back."""
+        return int((self._top.volumes - self._top.loops).sum()) * self.graph.unit / self.graph.total
+
+    def connected(self, stage: Stage) -> Array:
+        return self.pieces(stage.partition.labels)
+
+    def pieces(self, labels: Array) -> Array:
+        """The connected pieces of the clusters, each labelled by its lowest node."""
+        return self.backend.components(self.graph.level, labels)
+
+    def edges_of(self, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each edge of these nodes, on the host: the node, its neighbour and the integer weight."""
+        level, chosen = self.graph.level, self.backend.asarray(nodes)
+        entries, offsets = list_entries(self.backend.xp, level.starts[chosen], level.ends[chosen])
+        weights = to_host(level.weights[entries]) if len(level.weights) else np.ones(len(entries), np.int64)
+        return np.repeat(nodes, np.diff(to_host(offsets))), to_host(level.neighbours[entries]), weights
+
+    def totals(self, labels: Array) -> tuple[np.ndarray, np.ndarray]:
+        """The labels in use, ascending, and for each its integer volume, within weight and size."""
+        totals = self.backend.totals(self.graph.level, labels, within=True, size=True)
+        used = self.backend.xp.flatnonzero(totals[:, 2])
+        return to_host(used), to_host(totals[used]).astype(np.int64)
+
+    def scores(self, totals: np.ndarray) -> np.ndarray:
+        """The score for each row of totals. These are the same bits on every machine, so they may decide things."""
+        return self.exact_formula(self.objective).scores(totals)
+
+    def score(self, labels: Array) -> float:
+        return math.fsum(self.scores(self.totals(labels)[1]))
+
+
+def _is_crowded(level: Level, finer: Level | None) -> bool:
+    """Whether many nodes are likely to want the same cluster, as in a clique: the level is dense, or hardly shrank."""
+    return 4 * level.n_entries > level.n_nodes**2 or (finer is not None and 4 * level.n_nodes > 3 * finer.n_nodes)
+
+
+def _at(schedules: tuple[Schedule | None, ...], depth: int, crowded: bool = False) -> Schedule | None:
+    schedule = schedules[min(depth, len(schedules) - 1)]
+    return schedule._replace(crowded=True) if schedule and crowded else schedule

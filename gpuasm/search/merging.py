@@ -1,0 +1,141 @@
+"""Merges neighbouring clusters, the best first. It works on the host, on the graph of clusters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from ..backends import to_host
+from ..backends.interface import Array, Partition
+from ..graph.subgraphs import list_entries, running_total
+from .leiden import Search
+from .nesting import by_lowest_node
+
+VOLUME, WITHIN, SIZE, FIXED = range(4)
+LINKS_PER_ROUND = 2000  # the fixed cost of a round
+
+Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the smaller cluster of each link, and the link's gain
+
+
+def any_merge(sources: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    return np.ones(len(sources), bool)
+
+
+class ClusterGraph:
+    """Clusters with their integer totals and links. One that has joined another keeps its index, with size 0."""
+
+    def __init__(self, search: Search, labels: Array) -> None:
+        backend, level = search.backend, search.graph.level
+        totals = backend.totals(level, labels, within=True, size=True)
+        used = backend.xp.flatnonzero(totals[:, SIZE])
+        self.search, self.labels, self.names = search, labels, to_host(used)
+        self.count = len(self.names)
+        self.leaders = np.arange(self.count)
+        self.totals = np.zeros((self.count, 4), np.int64)
+        self.totals[:, :FIXED] = to_host(totals[used])
+        self.totals[np.searchsorted(self.names, to_host(labels[backend.asarray(search.fixed)])), FIXED] = 1
+        self.sizes = self.totals[:, SIZE]
+        self._draws = search.draws(self.count)
+        self.ends, self.weights = np.empty((2, 0), np.int64), np.empty(0, np.int64)
+        if level.n_entries:
+            coarser = backend.contract(level, labels, Partition(labels, totals))
+            starts, ends = to_host(coarser.level.starts), to_host(coarser.level.ends)
+            entries = backend.asarray(list_entries(np, starts, ends)[0])
+            neighbours, weights = to_host(coarser.level.neighbours[entries]), to_host(coarser.level.weights[entries])
+            indices = np.searchsorted(self.names, to_host(coarser.origins))
+            pairs = np.stack([np.repeat(indices, ends - starts), indices[neighbours]])
+            once = pairs[0] < pairs[1]
+            self._set_links(pairs[:, once], weights[once].astype(np.int64))
+
+    def _set_links(self, pairs: np.ndarray, weights: np.ndarray) -> None:
+        """Add up repeated links, and sort them: the backends list them in any order."""
+        from scipy.sparse import coo_array
+
+        links = coo_array((weights, (pairs.min(axis=0), pairs.max(axis=0))), shape=(len(self.names),) * 2).tocsr()
+        self.ends, self.weights = np.array(links.tocoo().coords, np.int64), links.data
+
+    def _scores(self, totals: np.ndarray) -> np.ndarray:
+        return self.search.scores(totals[:, :FIXED])
+
+    def gains(self) -> np.ndarray:
+        """For each link, what merging its two clusters would gain."""
+        joined, scores = self.totals[self.ends[0]] + self.totals[self.ends[1]], self._scores(self.totals)
+        joined[:, WITHIN] += 2 * self.weights
+        return self._scores(joined) - scores[self.ends[0]] - scores[self.ends[1]]
+
+    def fold(self, share: float) -> bool:
+        """Merge until about this share of the large clusters is left, and say whether any did."""
+        volumes, before = self.totals[np.unique(self.ends), VOLUME].astype(np.float64), self.count
+        if len(volumes):
+            n_left = round(share * math.fsum(volumes) ** 2 / math.fsum(volumes * volumes))
+            self.merge(any_merge, self.count - len(volumes) + max(2, n_left), self.search.max_size)
+        return self.count < before
+
+    def merge(self, wanted: Wanted, down_to: int, max_size: int, greedy_work: int = 0) -> None:
+        """Make the wanted merges until none is left, or only `down_to` clusters are.
+
+        Gains go stale within a round, so each takes only half of what remains. The last go one by one, and so do all
+        from the point where that looks at no more than `greedy_work` links.
+        """
+        while self.count > down_to and len(self.weights):
+            remaining = self.count - down_to
+            one_by_one = remaining * (len(self.weights) + LINKS_PER_ROUND) <= greedy_work
+            sources, targets = self._choose(wanted, 1 if one_by_one else max(1, remaining // 2), max_size)
+            if not len(sources):
+                return
+            step = np.arange(len(self.names))
+            step[sources] = targets
+            np.add.at(self.totals, targets, self.totals[sources])
+            self.totals[sources] = 0
+            pairs = step[self.ends]
+            inner = pairs[0] == pairs[1]
+            np.add.at(self.totals[:, WITHIN], pairs[0, inner], 2 * self.weights[inner])
+            self._set_links(pairs[:, ~inner], self.weights[~inner])
+            self.leaders, self.count = step[self.leaders], self.count - len(sources)
+
+    def _choose(self, wanted: Wanted, at_most: int, max_size: int) -> tuple[np.ndarray, np.ndarray]:
+        """Clusters, and the larger neighbours that they join."""
+        sources, targets = np.where(self.sizes[self.ends[0]] < self.sizes[self.ends[1]], self.ends, self.ends[::-1])
+        gains, fixed = self.gains(), self.totals[:, FIXED]
+        allowed = (self.sizes[sources] + self.sizes[targets] <= max_size) & (fixed[sources] + fixed[targets] <= 1)
+        links = np.flatnonzero(wanted(sources, gains) & allowed)
+        links = links[np.lexsort((self._draws[sources[links]], -gains[links]))]
+        links = links[np.sort(np.unique(sources[links], return_index=True)[1])][:at_most]
+        sources, targets, ranks = sources[links], targets[links], np.arange(len(links))
+
+        # A cluster either leaves or receives, whichever gains more.
+        leaving, receiving = np.full((2, len(self.names)), len(links))
+        leaving[sources] = ranks
+        np.minimum.at(receiving, targets, ranks)
+        clear = np.flatnonzero((ranks < receiving[sources]) & (ranks < leaving[targets]))
+        clear = clear[np.argsort(targets[clear], kind="stable")]
+        sources, targets = sources[clear], targets[clear]
+        added_size, added_fixed = (totals_in_runs(targets, column[sources]) for column in (self.sizes, fixed))
+        # A cluster that has doubled is no longer the one whose gains were worked out.
+        fits = (self.sizes[targets] + added_size <= max_size) & (added_size <= self.sizes[targets])
+        fits &= fixed[targets] + added_fixed <= 1
+        return sources[fits], targets[fits]
+
+    def numbers(self) -> np.ndarray:
+        """Each node's cluster after the merges, as an index here."""
+        return self.leaders[np.searchsorted(self.names, to_host(self.labels))]
+
+    def merged_labels(self) -> Array:
+        """The nodes' labels after the merges: the lowest of those that merged."""
+        renamed = np.zeros(len(self.labels), np.int32)
+        renamed[self.names] = self.names[by_lowest_node(np, self.leaders)]
+        return self.search.backend.asarray(renamed)[self.labels]
+
+
+def totals_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """The running total of `values`, begun anew at each change in the ascending `keys`."""
+    totals = running_total(np, values)
+    return totals[1:] - totals[np.searchsorted(keys, keys)]
+
+
+def first_of_each(keys: np.ndarray, costs: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """The positions of the `quotas[key]` cheapest items with each key."""
+    order = np.lexsort((costs, keys))
+    return order[totals_in_runs(keys[order], np.ones(len(keys), np.int64)) <= quotas[keys[order]]]

@@ -1,0 +1,179 @@
+"""From a request to ranked clusters: by the search, or by a solver that takes its place."""
+
+from __future__ import annotations
+
+import operator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..backends import to_host
+from ..backends.interface import Array, Backend, Clusters
+from ..graph import Graph
+from ..graph.storage import Local
+from ..inputs.labels import encode_start
+from ..objectives import Objective, check_objective
+from ..progress import Progress
+from . import cugraph
+from .constraints import ConstrainedSearch, Limits, constrain
+from .efforts import plan_for
+from .evolution import optimise
+from .finishing import finish
+from .leiden import Search
+from .propagation import propagate
+from .restart import restart
+
+
+class Found(NamedTuple):
+    """Clusters numbered by size, as plain data."""
+
+    labels: Array
+    quality: float
+    sizes: Array
+    objective: Objective | None  # None if it is the one that was asked for, which need not travel back
+    backend: str
+
+
+def whole_number(name: str, value: Any) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of one clustering. It is a job: calling it beside the rows gives the clusters."""
+
+    objective: Objective
+    solver: Solver
+    effort: str = "balanced"
+    seed: int = 0
+    limits: Limits = field(default_factory=Limits)
+    start: Array = None
+    held: Array = None
+
+    @classmethod
+    def of(
+        cls,
+        objective: Objective,
+        backend: str = "auto",
+        *,
+        effort: str = "balanced",
+        seed: int = 0,
+        initial: Any = None,
+        fixed: Any = None,
+        **limits: int | None,
+    ) -> Request:
+        """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
+        check_objective(objective)
+        plan_for(effort, 0)
+        solver = SOLVERS.get(backend) or SOLVERS[objective.solver]
+        request = cls(objective, solver, effort, whole_number("seed", seed), Limits(**limits))
+        request.limits.check()
+        if fixed is not None and initial is None:
+            raise ValueError("fixed holds nodes to their initial labels, so it needs initial too")
+        solver.check(objective, initial=initial, fixed=fixed, **request.limits._asdict())
+        return request
+
+    def starting(self, graph: Graph, initial: Any = None, fixed: Any = None) -> Request:
+        start, held = encode_start(initial, fixed, graph)
+        return replace(self, start=start, held=held)
+
+    def __call__(self, graph: Local, engine: Backend, report: Progress) -> Found:
+        start, held = (None if array is None else engine.asarray(array) for array in (self.start, self.held))
+        here = replace(self, objective=self.objective.resolved(graph.volume), start=start, held=held)
+        labels, objective = self.solver.solve(graph, engine, here, report)
+        found = ranked(graph, engine, objective, labels)
+        reached = None if objective is self.objective else objective
+        return found._replace(objective=reached, backend=self.solver.backend or engine.name)
+
+
+class Solver:
+    """The multilevel search. A subclass takes its place for one objective, or for one backend."""
+
+    backend = ""  # the name that results report, if not the engine's
+    has_levels = True  # whether nodes can move and merge under its objective
+
+    def check(self, objective: Objective, **options: Any) -> None:
+        """Refuse the options that it would have to ignore."""
+
+    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
+        """Clusters labelled by their lowest nodes, and the objective that they are for."""
+        objective, start, plan = request.objective, request.start, plan_for(request.effort, len(graph.rows.neighbours))
+        if request.held is not None or any(request.limits):
+            ties = None if request.held is None else engine.xp.where(request.held, start, -1)
+            constrained = ConstrainedSearch(engine, graph.encoded, objective, request.seed, request.limits, ties)
+            return constrain(constrained, plan, start, report), constrained.objective
+        if not graph.encoded.level.n_entries:
+            return components(graph, engine), objective
+        search = Search(engine, graph.encoded, objective, request.seed)
+        labels = (optimise if start is None else restart)(search, plan, start, report)
+        return finish(search, labels) if plan.runs > 1 else labels, objective
+
+    def shares(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
+        """Each cluster's share of the quality."""
+        within, volumes, sizes = map(to_host, clusters[1:])
+        return objective.scores(within, volumes, sizes, graph.volume)
+
+    def quality(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
+        return float(self.shares(graph, engine, objective, clusters).sum())
+
+
+class Propagation(Solver):
+    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
+        if not graph.encoded.level.n_entries:
+            return components(graph, engine), request.objective
+        return propagate(engine, graph.encoded, request.objective, request.seed, request.start), request.objective
+
+
+class Components(Solver):
+    has_levels = False
+
+    def check(self, objective: Objective, initial: Any = None, **constraints: Any) -> None:
+        if any(value is not None for value in constraints.values()):
+            raise ValueError("ConnectedComponents has only one answer, so it takes no constraints")
+
+    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
+        return components(graph, engine), request.objective
+
+    def shares(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
+        return np.full(len(clusters.sizes), self.quality(graph, engine, objective, clusters)) / len(clusters.sizes)
+
+    def quality(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
+        pieces = components(graph, engine)
+        none_is_cut = (clusters.labels[pieces] == clusters.labels).all()
+        return float(bool(none_is_cut) and len(clusters.sizes) == len(engine.xp.unique(pieces)))
+
+
+class CuGraph(Solver):
+    backend = "cugraph"
+    check = staticmethod(cugraph.check_request)  # type: ignore[assignment]
+
+    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
+        return cugraph.leiden(graph, request.objective, request.seed), request.objective
+
+
+SOLVERS = {"search": Solver(), "components": Components(), "cugraph": CuGraph()}
+
+
+def components(graph: Local, engine: Backend) -> Array:
+    return engine.components(graph.encoded.level, engine.xp.zeros(graph.n_nodes, np.int32))
+
+
+def score(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> float:
+    """The job of `quality`."""
+    clusters = engine.cluster_totals(graph.rows, graph.encoded.level, engine.asarray(labels))
+    return SOLVERS[objective.solver].quality(graph, engine, objective.resolved(graph.volume), clusters)
+
+
+def ranked(graph: Local, engine: Backend, objective: Objective, labels: Array) -> Found:
+    """Score clusters that are labelled by their lowest nodes, and number them by size."""
+    clusters = engine.cluster_totals(graph.rows, graph.encoded.level, labels)
+    xp = np if isinstance(clusters.sizes, np.ndarray) else engine.xp
+    order = xp.argsort(-clusters.sizes, kind="stable")
+    ranks = xp.empty(len(order), np.int32)
+    ranks[order] = xp.arange(len(order), dtype=np.int32)
+    quality = SOLVERS[objective.solver].quality(graph, engine, objective, clusters)
+    return Found(engine.asarray(ranks).take(clusters.labels), quality, clusters.sizes.take(order), None, engine.name)

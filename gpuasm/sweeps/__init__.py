@@ -1,0 +1,193 @@
+"""`sweep`: many scales and seeds on one graph."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..backends.interface import Array, Backend
+from ..calls import Call, seed_list
+from ..clustering import Clustering
+from ..clustering.notebook import format_cell, html_table
+from ..graph.storage import Local
+from ..inputs.forms import plural
+from ..inputs.labels import encode_start
+from ..objectives import DEFAULT, ConnectedComponents, Objective
+from ..progress import Progress
+from ..search.leiden import Search
+from ..search.overlaps import Overlaps, agreements
+from ..search.solvers import Request
+from ..stored import stamped, unstamped
+
+FACTORS = tuple(math.sqrt(2.0**power) for power in range(-6, 7))  # from 8 times coarser to 8 times finer
+STABLE = 0.9
+
+
+def sweep(
+    graph: Any,
+    objectives: Iterable[Objective] | Objective = DEFAULT,
+    *,
+    seeds: int | Iterable[int] = 3,
+    backend: str = "auto",
+    threads: int | None = None,
+    progress: Progress | bool | None = None,
+    client: Any = None,
+    **options: Any,
+) -> Sweep:
+    """Cluster one graph under many objectives, with several seeds each.
+
+    Args:
+        graph: A `Graph`, or anything that makes one. It is checked and placed once.
+        objectives: A list, in the order of their scales. One objective stands for 13 scales around its own.
+        seeds: How many seeds to try, from 0 up, or a list of them.
+        client: A Dask client, to spread the runs over its workers.
+        options: Any others of `cluster`, such as `effort`. `backend`, `threads` and `progress` mean what they do there.
+    """
+    if "seed" in options:
+        raise TypeError("a sweep takes seeds, a count or a list, in place of seed")
+    seeds, call = seed_list(seeds), Call(graph, backend, threads, client)
+    if isinstance(objectives, Objective):
+        middle = objectives.resolved(call.graph.volume or 1.0)
+        if middle.finer(2.0) == middle:
+            raise ValueError(f"{objectives} has no scale to turn; pass a list of objectives instead")
+        objectives = [middle.finer(factor) for factor in FACTORS]
+    listed = list(objectives) if isinstance(objectives, Iterable) else [objectives]
+    for objective in listed:
+        if not isinstance(objective, Objective):
+            raise TypeError(f"objectives must be such as [gpuasm.Modularity(r) for r in (1, 2)], not {objective!r}")
+    if not listed:
+        raise ValueError("objectives is empty")
+    start, held = encode_start(options.get("initial"), options.get("fixed"), call.graph)
+    requests = [Request.of(objective, backend, seed=seed, **options) for objective in listed for seed in seeds]
+    results = call.cluster([replace(request, start=start, held=held) for request in requests], progress)
+    return Sweep([results[at : at + len(seeds)] for at in range(0, len(results), len(seeds))], seeds)
+
+
+class Sweep(Sequence[Clustering]):
+    """The best clustering under each objective. `runs[i][j]` is the one under objective i from `seeds[j]`."""
+
+    def __init__(self, runs: list[list[Clustering]], seeds: list[int]) -> None:
+        self.runs, self.seeds = runs, seeds
+        self._best = [_best_of(results) for results in runs]
+        self.objectives = [result.objective for result in self._best]
+        self.n_clusters = np.array([result.n_clusters for result in self._best])
+        self.quality = np.array([result.quality for result in self._best])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamped(runs=self.runs, seeds=self.seeds)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Sweep.__init__(self, *map(unstamped(state).get, ("runs", "seeds")))  # type: ignore[arg-type]
+
+    def __len__(self) -> int:
+        return len(self._best)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._best[index]
+
+    @cached_property
+    def agreement(self) -> np.ndarray:
+        """At each scale, the mean adjusted Rand index between seeds. NaN with only one seed."""
+        if len(self.seeds) == 1:
+            return np.full(len(self), np.nan)
+        pairs = np.triu_indices(len(self.seeds), 1)
+        return np.array([agreements([run.labels for run in runs])[pairs].mean() for runs in self.runs])
+
+    def stable_ranges(self, threshold: float = STABLE) -> list[range]:
+        """Runs of two or more scales with about the same clusters, the longest first.
+
+        The seeds agree at each of these scales, and each scale's clustering with each other's, by at least
+        `threshold`. Scales at which the clusters are just single nodes, or nothing is cut, do not count.
+        """
+        if not 0 <= threshold <= 1:
+            raise ValueError(f"threshold must be from 0 to 1, not {threshold!r}")
+        graph = self[0].graph
+        n_components = len(graph.run([Request.of(ConnectedComponents())])[0].sizes)
+        steady = ~(self.agreement < threshold) & (self.n_clusters > n_components) & (self.n_clusters < graph.n_nodes)
+        spans, start = [], 0
+        for index in np.flatnonzero(steady).tolist():
+            # The longest run that ends here starts after the last scale that disagrees with this one.
+            start = start if index and steady[index - 1] else index
+            overlaps = ((at, Overlaps.of(self[at].labels, self[index].labels)) for at in reversed(range(start, index)))
+            clashes = (at for at, overlap in overlaps if overlap.agreement() < threshold)
+            start = next(clashes, start - 1) + 1
+            spans.append(range(start, index + 1))
+        ranges: list[range] = []
+        for span in sorted(spans, key=len, reverse=True):
+            if len(span) > 1 and all(span.stop <= other.start or other.stop <= span.start for other in ranges):
+                ranges.append(span)
+        return ranges
+
+    def scale_axis(self) -> tuple[str, list[Any]]:
+        """The one parameter that varies and its values, or else "objective" and their names."""
+        settings = [_parameters(objective) for objective in self.objectives]
+        varying = [name for name in settings[0] if any(other.get(name) != settings[0][name] for other in settings)]
+        if len(varying) == 1 and len(set(map(type, self.objectives))) == 1:
+            values = [setting.get(varying[0]) for setting in settings]
+            if all(isinstance(value, int | float | np.number) for value in values):
+                return varying[0], np.array(values, float).tolist()
+        return "objective", list(map(str, self.objectives))
+
+    def columns(self) -> dict[str, list[Any]]:
+        """The table, as plain lists. `stable` numbers the stable ranges from 1, and is 0 outside them."""
+        name, values = self.scale_axis()
+        stable = np.zeros(len(self), int)
+        for number, span in enumerate(self.stable_ranges(), 1):
+            stable[span] = number
+        figures = {"n_clusters": self.n_clusters, "quality": self.quality, "agreement": self.agreement}
+        return {name: values} | {key: column.tolist() for key, column in (figures | {"stable": stable}).items()}
+
+    def to_frame(self) -> Any:
+        """A pandas table with a row for each objective."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def plot(self) -> Any:
+        """Draw the count, quality and agreement by scale, with the stable ranges shaded, and return the figure."""
+        from .plots import plot_sweep
+
+        return plot_sweep(self)
+
+    def plot_splits(self, axes: Any = None) -> Any:
+        """Draw how the nodes pass from each scale's clusters to the next one's, and return the Matplotlib axes."""
+        from .plots import plot_splits
+
+        return plot_splits(self, axes)
+
+    def _caption(self) -> str:
+        return f"Sweep of {plural(len(self), 'objective')} with {plural(len(self.seeds), 'seed')}"
+
+    def text_table(self) -> str:
+        """The table, aligned for a terminal."""
+        columns = [[name, *map(format_cell, column)] for name, column in self.columns().items()]
+        padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
+        return "\n".join("  ".join(row) for row in zip(*padded, strict=True))
+
+    def __repr__(self) -> str:
+        return f"{self._caption()}\n{self.text_table()}"
+
+    def _repr_html_(self) -> str:
+        return html_table(self._caption(), self.columns())
+
+
+def _best_of(results: list[Clustering]) -> Clustering:
+    if len(results) == 1 or not results[0].graph.n_nodes:
+        return results[0]
+    scores = results[0].graph.run([partial(_exact_score, result.labels, result.objective) for result in results])
+    return results[int(np.argmax(scores))]
+
+
+def _exact_score(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> float:
+    """Unlike `quality`, the same bits on every backend."""
+    return Search(engine, graph.encoded, objective, 0).score(engine.asarray(labels))
+
+
+def _parameters(objective: Objective) -> dict[str, Any]:
+    fields = dict(vars(objective))
+    return dict(fields.pop("parameters", ())) | fields  # a custom objective lists its own

@@ -1,0 +1,274 @@
+import csv
+import gzip
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import scipy.io
+import scipy.sparse as sp
+from input_support import EDGES, SHARED, both_ends, entries, needs_shared, read_text, symmetric_matrix
+
+import gpuasm
+from gpuasm.inputs.checks import BYTES_PER_NODE
+
+MATRIX = symmetric_matrix()
+
+
+def dense(graph):
+    return graph.to_scipy().toarray()
+
+
+def public_graphs():
+    if not SHARED.is_dir():
+        return []
+    rows = csv.DictReader((SHARED / "index.tsv").read_text().splitlines(), delimiter="\t")
+    return [row for row in rows if not row["file"].endswith(("actor.dat.gz", "road-NY.gr.xz", "Hamrle1.mtx"))]
+
+
+@needs_shared
+@pytest.mark.parametrize("row", public_graphs(), ids=lambda row: row["file"])
+def test_public_graphs_read_to_their_counts(row):
+    if row["format"] in ("GML", "GraphML", "Pajek"):
+        pytest.importorskip("igraph")
+    graph = gpuasm.read(SHARED / row["file"])
+    counts = (graph.n_nodes, graph.n_edges, np.count_nonzero(graph.to_scipy().diagonal()))
+    assert counts == (int(row["nodes"]), int(row["undirected_edges"]), int(row["self_loops"]))
+    if row["weighted"].startswith("yes") and row["directed"] == "no":
+        extremes = [float(weight) for weight in row["weighted"][5:-1].split("..")]
+        assert [float(graph.storage.rows.weights.min()), float(graph.storage.rows.weights.max())] == pytest.approx(
+            extremes, rel=1e-3
+        )
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "message"), [("formats/Hamrle1.mtx", "not negative"), ("large/actor.dat.gz", "column")]
+)
+def test_public_files_that_are_no_graphs(name, message):
+    with pytest.raises(ValueError, match=message):
+        gpuasm.read(SHARED / name)
+
+
+def test_parquet_file_and_folder(tmp_path):
+    table = pa.table(dict(zip(("dst", "src", "weight"), zip(*EDGES, strict=True), strict=True)))
+    (tmp_path / "parts.parquet").mkdir()
+    for name, part in {"whole": table, "parts.parquet/0": table[3:], "parts.parquet/1": table[:3]}.items():
+        pq.write_table(part, tmp_path / name)
+    assert entries(gpuasm.read(tmp_path / "whole")) == both_ends(EDGES)
+    assert entries(gpuasm.Graph(tmp_path / "parts.parquet")) == both_ends(EDGES)
+    with pytest.raises(ValueError, match="cannot read this as Parquet"):
+        read_text((tmp_path / "whole").read_bytes()[:-20])
+    (tmp_path / "notes.txt").write_text("1 2\n")
+    with pytest.raises(ValueError, match="this is a folder"):
+        gpuasm.read(tmp_path)
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "dia", "bsr"])
+def test_npz(layout, tmp_path):
+    sp.save_npz(tmp_path / "graph.npz", sp.coo_array(MATRIX).asformat(layout))
+    assert (dense(gpuasm.read(tmp_path / "graph.npz")) == MATRIX).all()
+
+
+def test_npz_without_a_sparse_matrix(tmp_path):
+    np.savez(tmp_path / "arrays.npz", a=MATRIX)
+    with pytest.raises(ValueError, match=r"arrays\.npz: cannot read this as a matrix saved by"):
+        gpuasm.read(tmp_path / "arrays.npz")
+
+
+@pytest.mark.parametrize("convert", [sp.coo_array, np.array])
+@pytest.mark.parametrize("symmetry", ["general", "symmetric"])
+@pytest.mark.parametrize("field", ["real", "integer"])
+def test_matrix_market_as_scipy_writes_it(convert, symmetry, field):
+    file = io.BytesIO()
+    scipy.io.mmwrite(
+        file, convert(MATRIX.astype(field.replace("real", "f8").replace("integer", "i8"))), symmetry=symmetry
+    )
+    for text in (file.getvalue(), b"\xef\xbb\xbf" + file.getvalue().replace(b"\n", b" \r\n\r\n")):
+        graph = read_text(text)
+        assert (dense(graph) == MATRIX).all()
+        assert graph.nodes.tolist() == list(range(1, 10))
+
+
+GENERAL = "%%MatrixMarket matrix coordinate real general\n"
+
+
+def test_asymmetric_matrix_market_is_directed_edges():
+    text = GENERAL + "% note\n4 4 4\n1 2 1,5\n2 1 2\n3 2 1\n3 3 1\n"
+    assert entries(read_text(text)) == both_ends([(1, 2, 3.5), (3, 2, 1), (3, 3, 1)])
+    assert entries(read_text(text, symmetrize="max")) == both_ends([(1, 2, 2), (3, 2, 1), (3, 3, 1)])
+    assert read_text(text).n_nodes == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("4 2\n2\n1 4\n\n2\n", [(1, 2), (2, 4)]),
+        ("% c\r\n 4 1 0\r\n% c\r\n2 \r\n1\r\n\r\n", [(1, 2)]),
+        ("4 1\n2\n1\n\n\n\n\n", [(1, 2)]),
+        ("4 2 1\n2 0.5\n1 0.5\t4 7\n\n2 7", [(1, 2, 0.5), (2, 4, 7)]),
+        ("4 1 010 2\n9 9 2\n9 9 1\n9 9\n9 9\n", [(1, 2)]),
+        ("4 1 111\n8 9 2 3\n8 9 1 3\n8 9\n8 9\n", [(1, 2, 3)]),
+        ("4 0\n\n\n\n\n", []),
+    ],
+)
+@pytest.mark.parametrize("block_characters", [1, 1000])
+def test_metis(text, expected, block_characters, monkeypatch):
+    monkeypatch.setattr("gpuasm.io.streams.BLOCK_CHARACTERS", block_characters)
+    graph = read_text(text, format="metis")
+    assert entries(graph) == both_ends(expected)
+    assert graph.nodes.tolist() == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("format", "text", "message"),
+    [
+        ("mtx", GENERAL + f"{10**12} {10**12} 1\n1 2 1\n", "claims 1,000,000,000,000 nodes"),
+        ("mtx", GENERAL + f"2 2 {10**12}\n1 2 1\n", "promises 1,000,000,000,000 entries"),
+        ("mtx", GENERAL + "2 3 1\n1 2 1\n", "square"),
+        ("mtx", GENERAL + "2 2 1\n1 3 1\n", "index 3, which is out of range"),
+        ("mtx", GENERAL + "2 2 1\n0 1 1\n", "index 0.*numbered from 1"),
+        ("mtx", GENERAL + "2 2 1\n1.5 1 1\n", "line 3 has the index '1.5'"),
+        ("mtx", GENERAL + "2 2 1\n1 2 1x\n", "line 3 has the weight '1x'"),
+        ("mtx", GENERAL.replace("real", "complex") + "2 2 0\n", "complex"),
+        ("mtx", "1 2\n", "first line"),
+        ("metis", f"{10**12} 1\n2\n1\n", "claims 1,000,000,000,000 nodes"),
+        ("metis", "5 1\n2\n1\n", "promises 5 nodes"),
+        ("metis", "3 2\n2\n1\n\n", "promises 2 edges"),
+        ("metis", "2 1\n3\n1\n", "node 1 has the neighbour 3"),
+        ("metis", "2 1\n2\nx\n", "node 2 has 'x'"),
+        ("metis", "2 1 1\n2\n1 1\n", "node 1 has 1 numbers"),
+        ("metis", "2 1 1\n2 1\n1 5\n", "not symmetric"),
+        ("metis", "a,b\n", 'format="edges"'),
+        ("pajek", f"*Vertices {10**12}\n*Edges\n1 2\n", "claims 1,000,000,000,000 nodes"),
+    ],
+)
+def test_a_bad_file_names_the_cause(format, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_text(text, format=format)
+
+
+def test_a_node_count_beyond_the_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("gpuasm.inputs.checks._physical_memory", lambda: 8 * 2**30)
+    with pytest.raises(ValueError, match="this machine has 8 GiB"):
+        read_text(GENERAL + "2000000000 2000000000 0\n")
+
+
+def test_an_xml_entity_bomb_is_refused():
+    entities = "".join(f'<!ENTITY e{at} "{f"&e{at - 1};" * 10 if at else "ha"}">' for at in range(10))
+    bomb = f'<?xml version="1.0"?><!DOCTYPE graphml [{entities}]><graphml><graph><node id="&e9;"/></graph></graphml>'
+    with pytest.raises(ValueError, match="XML entities"):
+        read_text(bomb)
+
+
+@pytest.mark.parametrize("writer", ["write_gml", "write_graphml", "write_pajek"])
+@pytest.mark.parametrize("kind", ["Graph", "DiGraph", "MultiGraph"])
+def test_graph_formats_as_networkx_writes_them(writer, kind, tmp_path):
+    pytest.importorskip("igraph")
+    nx = pytest.importorskip("networkx")
+    edges = [("Zoë", "a b", 0.5), ("a b", "R&D <1>", 2.0), ("R&D <1>", "007", 1.5), ("007", "007", 1.0)]
+    edges += [("a b", "Zoë", 4.0)] * (kind != "Graph")
+    given = getattr(nx, kind)()
+    given.add_node("alone")
+    given.add_weighted_edges_from(edges)
+    getattr(nx, writer)(given, tmp_path / "graph")
+    text = (tmp_path / "graph").read_bytes()
+    for saved in (text, gzip.compress(b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n"))):
+        graph = read_text(saved)
+        assert graph.nodes.tolist() == list(given)
+        assert entries(graph) == both_ends(edges)
+    if writer != "write_pajek":  # which has no mark for its end
+        with pytest.raises(ValueError, match="not valid"):
+            read_text(text[: len(text) * 3 // 4])
+
+
+def gml(*edges):
+    return (
+        "graph [ directed 0 node [ id 5 ] node [ id 3 ] node [ id 4 ] " + "".join(f"edge [ {e} ] " for e in edges) + "]"
+    )
+
+
+def test_graph_formats_keep_the_rules_for_edges():
+    pytest.importorskip("igraph")
+    once = both_ends([(5, 3, 2), (3, 4, 1)])
+    assert entries(read_text(gml("source 5 target 3 value 2", "source 3 target 4"))) == once
+    assert entries(read_text(gml("source 5 target 3", "source 3 target 5"))) == both_ends([(5, 3)])
+    assert entries(read_text("*Vertices 3\n*Edges\n1 2 4\n2 1 4\n")) == both_ends([(1, 2, 4)])
+    assert entries(read_text("*Vertices 3\n*Arcs\n1 2 4\n*Edges\n2 3 1\n")) == both_ends([(1, 2, 4), (2, 3, 1)])
+    assert entries(read_text("*Vertices 3\n*Edgeslist\n1 2 3\n")) == both_ends([(1, 2), (1, 3)])
+    with pytest.raises(ValueError, match=r"edge \(5, 3\) has the weight nan"):
+        read_text(gml("source 5 target 3 weight NAN"))
+
+
+def write_h5ad(file, matrix):
+    """The layout of AnnData's on-disk format."""
+    with pytest.importorskip("h5py").File(file, "w") as data:
+        data["obs/barcode"] = [f"cell-{9 - at}" for at in range(9)]
+        data["obs"].attrs["_index"] = "barcode"
+        for name in ("data", "indices", "indptr"):
+            data[f"obsp/connectivities/{name}"] = getattr(matrix, name)
+        data["obsp/connectivities"].attrs.update({"encoding-type": f"{matrix.format}_matrix", "shape": matrix.shape})
+        data["obsp/dense"] = 2 * matrix.toarray()
+
+
+@pytest.mark.parametrize("convert", [sp.csr_array, sp.csc_array])
+def test_h5ad(convert, tmp_path):
+    path = tmp_path / "cells.h5ad"
+    write_h5ad(path, convert(MATRIX.astype(np.float32)))
+    graph = gpuasm.read(path)
+    assert (dense(graph) == MATRIX).all()
+    assert graph.nodes.tolist() == [f"cell-{9 - at}" for at in range(9)]
+    assert (dense(gpuasm.read(path, key="dense")) == 2 * MATRIX).all()
+    with pytest.raises(ValueError, match=r'key="connectivities".*key="dense"'):
+        gpuasm.read(path, key="knn")
+    with pytest.raises(ValueError, match=r"cannot read this as \.h5ad"):
+        read_text(path.read_bytes()[:1000])
+
+
+@pytest.mark.parametrize(("module", "format"), [("igraph", "gml"), ("h5py", "h5ad")])
+def test_a_missing_library_gives_the_install_command(module, format, monkeypatch):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ImportError, match=f"pip install {module}"):
+        read_text(gml(), format=format)
+
+
+def test_h5ad_follows_the_key_that_scanpy_recorded(tmp_path):
+    path = tmp_path / "cells.h5ad"
+    write_h5ad(path, sp.csr_array(MATRIX))
+    with pytest.importorskip("h5py").File(path, "a") as data:
+        data["uns/neighbors/connectivities_key"] = "dense"
+    assert (dense(gpuasm.read(path)) == 2 * MATRIX).all()
+    assert (dense(gpuasm.read(path, key="connectivities")) == MATRIX).all()
+
+
+@pytest.mark.parametrize("threads", [1, 2, 64])
+def test_reading_parquet_leaves_arrows_threads_alone(threads, tmp_path, monkeypatch):
+    monkeypatch.setattr("gpuasm.io.parquet.available_cores", lambda: threads)
+    table = pa.table(dict(zip(("src", "dst", "w"), zip(*EDGES, strict=True), strict=True)))
+    pq.write_table(table, tmp_path / "whole", row_group_size=2)
+    pq.write_table(table[:0], tmp_path / "empty")
+    pq.write_to_dataset(table, tmp_path / "parts", ["src"])
+    before = pa.cpu_count()
+    pa.set_cpu_count(5)
+    try:
+        assert entries(gpuasm.read(tmp_path / "whole")) == entries(gpuasm.read(tmp_path / "parts")) == both_ends(EDGES)
+        assert gpuasm.read(tmp_path / "empty").n_nodes == 0
+        assert pa.cpu_count() == 5
+    finally:
+        pa.set_cpu_count(before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak of memory in /proc")
+def test_the_node_limit_allows_what_isolated_nodes_take_to_cluster():
+    script = """
+import scipy.sparse as sp, gpuasm
+def peak(n):
+    gpuasm.cluster(sp.coo_array(([1.0], ([0], [1])), shape=(n, n)), backend="cpu", effort="fast")
+    return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+print((-peak(3_000_000) + peak(6_000_000)) / 3_000_000)
+"""
+    used = float(subprocess.check_output([sys.executable, "-c", script]))
+    assert 0.6 * BYTES_PER_NODE < used < 1.25 * BYTES_PER_NODE
