@@ -9,9 +9,9 @@ from typing import Any
 from .calls import Call
 from .clustering import Clustering
 from .inputs.labels import encode_labels
-from .objectives import DEFAULT, Objective, UnnormalizedCut, check_objective
+from .objectives import DEFAULT, AdaptiveScaleModularity, Objective, UnnormalizedCut, check_objective
 from .progress import Progress
-from .search.solvers import Propagation, Request, score
+from .search.solvers import SOLVERS, Request, score
 
 _PLAIN = UnnormalizedCut()
 
@@ -38,7 +38,7 @@ def cluster(
 
     Args:
         graph: A `Graph`, or anything that makes one.
-        objective: What to maximise. The default is adaptive scale modularity.
+        objective: What to maximise. The default is adaptive scale modularity, at a scale chosen from the graph.
         effort: "fast", "balanced" or "best".
         seed: Any integer.
         backend: "auto", "cuda" or "cpu"; or "cugraph", which hands plain modularity to cuGraph's own Leiden.
@@ -83,18 +83,21 @@ def label_propagation(
     if not request.solver.has_levels or request.solver.backend:
         raise ValueError(f"{request.solver.backend or objective} has no local moves; pass it to cluster() instead")
     call = Call(graph, backend, threads, client)
-    return call.cluster([replace(request, solver=Propagation()).starting(call.graph, initial)])[0]
+    return call.cluster([replace(request, solver=SOLVERS["propagation"]).starting(call.graph, initial)])[0]
 
 
 def quality(
-    graph: Any, labels: Any, objective: Objective = DEFAULT, *, backend: str = "auto", client: Any = None
+    graph: Any, labels: Any, objective: Objective | None = None, *, backend: str = "auto", client: Any = None
 ) -> float:
     """The score of a clustering, in float64 on the graph's own weights.
 
     `labels` holds a label of any hashable type for each node, in the order of `graph.nodes`.
     A result, a mapping or a Series with an index is matched by name. None, NaN and `pd.NA` are no labels.
+    The default objective is a result's own, and for other labels `AdaptiveScaleModularity()`.
     `backend` and `client` mean what they do in `cluster`.
     """
-    check_objective(objective)
+    if objective is None:
+        objective = labels.objective if isinstance(labels, Clustering) else AdaptiveScaleModularity()
+    check_objective(objective, may_be_auto=True)
     call = Call(graph, backend, None, client)
-    return call.run([partial(score, encode_labels(labels, call.graph, "labels"), objective)])[0]
+    return call.run([partial(score, encode_labels(labels, call.graph, "labels"), objective)])[0][0]

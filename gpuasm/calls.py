@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from . import dask
 from .clustering import Clustering
 from .graph import as_graph
 from .graph.storage import Job
+from .objectives import Objective
 from .progress import Progress
-from .search.solvers import Request, whole_number
+from .search.solvers import Found, Request, scaled, whole_number
 
 
 class Call:
@@ -30,8 +32,16 @@ class Call:
 
     def cluster(self, requests: Sequence[Request], progress: Progress | bool | None = False) -> list[Clustering]:
         """The requests are independent, so they may run in any order or place."""
-        outcomes = zip(requests, self.run(requests, progress), strict=True)
-        return [Clustering.of(self.graph, request.objective, found) for request, found in outcomes]
+        return list(map(self.result, requests, self.run(requests, progress)))
+
+    def result(self, request: Request, found: Found) -> Clustering:
+        return Clustering.of(self.graph, request.objective, found, asked=request.objective, recipe=request.recipe())
+
+    def scaled(self, objective: Objective, n_clusters: int | None = None) -> Objective:
+        """With its scale filled in, so that many runs need not each choose it."""
+        if objective.is_auto:
+            return self.run([partial(scaled, objective, n_clusters)])[0]
+        return objective.resolved(self.graph.volume)
 
 
 def seed_list(seeds: int | Iterable[int]) -> list[int]:

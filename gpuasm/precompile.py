@@ -63,6 +63,7 @@ def reach_every_kernel() -> None:
                 cluster(graph, objective, max_size=CLIQUE_SIZE + 1, progress=False)  # the cap joins the formula
                 label_propagation(graph, objective)
         quality(graph, labels)
+        repr(cluster(graph, progress=False))
         cluster(graph, effort="best", initial=labels, progress=False)
         cluster(graph, n_clusters=N_CLIQUES // 2, min_size=2, progress=False)
 

@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_non_negative, validate_data
 
 from .api import cluster
 from .graph import Graph
-from .objectives import AdaptiveScaleModularity, Objective
+from .objectives import DEFAULT, Objective
 
 _WHOLE = (int, np.integer)
 
@@ -24,7 +24,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
     """Cluster samples by their graph of nearest neighbours, or by a precomputed affinity.
 
     Args:
-        objective: What to maximise. None is adaptive scale modularity.
+        objective: What to maximise. None is adaptive scale modularity, at a scale chosen from the graph.
         n_clusters: Exactly so many clusters. None leaves the number to the objective.
         affinity: "nearest_neighbors" if X holds features, or "precomputed" if it is a square matrix of weights.
         n_neighbors: How many other samples each is linked to.
@@ -85,7 +85,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         state = self.random_state
         result = cluster(
             graph,
-            AdaptiveScaleModularity() if self.objective is None else self.objective,
+            DEFAULT if self.objective is None else self.objective,
             n_clusters=self.n_clusters,
             min_size=self.min_size,
             max_size=self.max_size,

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from .backends import to_host
 from .backends.interface import Array, Backend
 from .calls import Call, seed_list
-from .clustering import Clustering, delivered
+from .clustering import Clustering, delivered, seeds_agreement
 from .graph.storage import Local
 from .objectives import DEFAULT, Objective
 from .progress import Progress
@@ -32,6 +32,14 @@ class Consensus(Clustering):
     # For each node, the Jaccard overlap of its cluster here with its cluster in a run, averaged over the runs.
     confidence: Array
     runs: list[Clustering]
+
+    def _other_runs(self) -> list[Array]:
+        return [run.labels for run in self.runs] if len(self.runs) > 1 else self.runs[0]._other_runs()
+
+    @cached_property
+    def stability(self) -> float:
+        """The mean adjusted Rand index between its runs."""
+        return seeds_agreement(self.runs) if len(self.runs) > 1 else self.runs[0].stability
 
     def to_frame(self, *arguments: Any, **options: Any) -> Any:
         """The table of a `Clustering`, with the further column `confidence`."""
@@ -56,17 +64,18 @@ def consensus(
     """
     requests = [Request.of(objective, backend, effort=effort, seed=seed) for seed in seed_list(seeds)]
     call = Call(graph, backend, threads, client)
-    runs = call.cluster(requests, progress)
+    scaled = call.scaled(objective)
+    runs = call.cluster([replace(request, objective=scaled) for request in requests], progress)
     votes = [to_host(run.labels) for run in runs]
     # The most typical run names the clusters at first, and the first vote names them for the second.
     labels = votes[int(agreements(votes).sum(axis=1).argmax())]
     for _ in range(2):
         labels = _vote(votes, labels)
-    job = partial(_settled, labels.astype(np.int32), votes, runs[0].objective)
+    job = partial(_settled, labels.astype(np.int32), votes, scaled)
     (found,) = call.graph.run([job], backend, threads)
     overlaps = (Overlaps.of(vote, to_host(found.labels)) for vote in votes)
     confidence = delivered(call.graph, sum(each.jaccard()[each.pairs] for each in overlaps) / len(runs))
-    return Consensus.of(call.graph, runs[0].objective, found, confidence=confidence, runs=runs)
+    return Consensus.of(call.graph, scaled, found, asked=objective, confidence=confidence, runs=runs)
 
 
 def _settled(

@@ -167,7 +167,7 @@ def test_large_cliques_are_found_whole(objective, effort):
 
 
 def test_the_result_reports_its_scale_and_nodes():
-    result = gpuasm.cluster([("b", "a"), ("c", "d"), ("d", "e")])
+    result = gpuasm.cluster([("b", "a"), ("c", "d"), ("d", "e")], ASM())
     assert result.objective == ASM(6.0, 2)
     assert result.communities() == [{"c", "d", "e"}, {"a", "b"}]
     assert result.to_frame().to_dict("list") == {"node": list("abcde"), "cluster": [1, 1, 0, 0, 0]}
@@ -222,7 +222,7 @@ def test_lastfm():
     graph = gpuasm.read(shared_file("labelled/lastfm_asia_edges.csv.gz"))
     for seed in range(3):
         assert gpuasm.cluster(graph, Modularity(), seed=seed).quality >= 0.815
-        assert gpuasm.cluster(graph, seed=seed).quality >= 0.715
+        assert gpuasm.cluster(graph, ASM(), seed=seed).quality >= 0.715
 
 
 @pytest.mark.parametrize(

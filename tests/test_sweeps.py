@@ -121,7 +121,7 @@ def test_a_node_between_two_cliques_is_the_least_sure():
 
 def test_a_consensus_is_nearer_the_truth_than_its_runs():
     rand_index, blocks = pytest.importorskip("sklearn.metrics").adjusted_rand_score, np.arange(400) // 20
-    result = gpuasm.consensus(NOISY)
+    result = gpuasm.consensus(NOISY, gpuasm.AdaptiveScaleModularity())
     assert rand_index(blocks, result.labels) > np.mean([rand_index(blocks, each.labels) for each in result.runs]) + 0.02
 
 

@@ -49,6 +49,8 @@ def axioms(
     """Show which axioms an objective breaks, and on which graph. With none named, survey the built-in ones."""
     from ..axioms import Table, check
 
+    if objective.is_auto and context.params["scale"] is context.params["resolution"] is None:
+        objective = objective_options(scale="volume", gamma=context.params["gamma"])
     sources = map(context.get_parameter_source, inspect.signature(objective_options).parameters)
     named = [objective] if any(source and source.name != "DEFAULT" for source in sources) else []
     subjects = [*named, *map(_load, own or ())] or list(SURVEYED)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import stat
 import sys
 import time
@@ -13,6 +14,7 @@ from typer import Context, Option
 
 from .. import api
 from ..backends import to_host
+from ..clustering import Clustering
 from ..graph import Graph
 from ..inputs.advice import offering
 from ..inputs.forms import plural
@@ -35,9 +37,10 @@ from .options import (
     with_groups,
 )
 from .reading import connect
-from .summary import facts, graph_rows, objective_rows, show, status
+from .summary import Rows, facts, graph_rows, objective_rows, show, status
 
 SIZES_SHOWN = 8
+QUICK_TO_REPEAT = 500_000  # edges
 
 _steering = partial(Option, rich_help_panel="Steering the result")
 
@@ -63,6 +66,12 @@ def cluster(
     initial: Annotated[str | None, _steering(metavar="LABELS", help="Start from the labels in this file.")] = None,
     effort: Effort = "balanced",
     seed: Seed = 0,
+    stability: Annotated[
+        bool | None,
+        Option(
+            help="Check with a second run that the clusters repeat.", show_default="unless large and at a set scale"
+        ),
+    ] = None,
     backend: Annotated[str, Option(help="auto, cuda, cpu, or cugraph for cuGraph's own Leiden.")] = "auto",
     threads: Threads = None,
     scheduler: Scheduler = None,
@@ -110,6 +119,9 @@ def cluster(
     if initial is not None:
         summary["initial"] = list(start_notes)
     rows.append(("Clusters", [f"{result.n_clusters:,}" + f" (sizes {sizes})" * bool(sizes)]))
+    if stability is None:
+        stability = objective.is_auto or graph.n_edges < QUICK_TO_REPEAT
+    rows += _diagnosed(result, stability, summary)
     rows.append(("Time", [f"{loaded - started:.2f} s to read, {seconds:.2f} s to cluster on {result.backend}"]))
     if output is None:
         rows.append(("Labels", ["not saved; add -o labels.csv"]))
@@ -119,6 +131,16 @@ def cluster(
         warning = f"put ' before {plural(n_escaped, 'name')} that a spreadsheet would run; --no-escape turns this off"
         rows.append(("Labels", ["standard output" if output == "-" else output] + [warning] * bool(n_escaped)))
     show(summary, rows, as_json, sys.stderr if output == "-" else sys.stdout)
+
+
+def _diagnosed(result: Clustering, repeat: bool, summary: dict[str, Any]) -> Rows:
+    """Add to the summary how far to trust the clusters, and return the same as rows."""
+    stability = result.stability if repeat and not math.isnan(result.stability) else None
+    summary |= {"modularity": result.modularity, "evidence": result.evidence, "stability": stability}
+    summary["cautions"] = result.cautions(repeat)
+    figures = f"modularity {result.modularity:.4f}, evidence {result.evidence:,.0f} bits"
+    figures += "" if stability is None else f", stability {stability:.2f}"
+    return [("Structure", [figures]), ("Caution", summary["cautions"])]
 
 
 def _protect_graph(output: str, file: str) -> None:

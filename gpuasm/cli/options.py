@@ -13,7 +13,7 @@ from typer import Argument, Option
 from .. import objectives
 from ..graph import Graph
 from ..io.options import FORMATS
-from ..objectives import Objective
+from ..objectives import AUTO, Objective
 from .reading import read_graph
 
 OBJECTIVES: dict[str, Any] = {
@@ -48,10 +48,13 @@ _reading = functools.partial(Option, rich_help_panel="Reading the graph")
 def objective_options(
     objective: Annotated[str, _objective(help=f"One of {', '.join(OBJECTIVES)}.")] = "adaptive",
     scale: Annotated[
-        str | None, _objective(help="Of adaptive (default: volume) and fixed-scale. Less is finer.")
+        str | None,
+        _objective(help="Of adaptive (default: auto) and fixed-scale: a number, auto or volume. Less is finer."),
     ] = None,
     gamma: Annotated[float | None, _objective(help="Of adaptive (default: 2). More is finer.")] = None,
-    resolution: Annotated[float | None, _objective(help="Of modularity (default: 1) and cpm. More is finer.")] = None,
+    resolution: Annotated[
+        str | None, _objective(help="Of adaptive, modularity (default: 1) and cpm: a number or auto. More is finer.")
+    ] = None,
     penalty: Annotated[float | None, _objective(help="The cost of a cluster in normalized-cut. Less is finer.")] = None,
 ) -> Objective:
     if objective not in OBJECTIVES:
@@ -64,11 +67,14 @@ def objective_options(
     for name, field in _parameters(objective).items():
         if field.default is dataclasses.MISSING and name not in given:
             raise ValueError(f"--objective {objective} needs --{name}")
-    if scale not in (None, "volume"):
-        try:
-            given["scale"] = float(given["scale"])
-        except ValueError:
-            raise ValueError(f"--scale must be a number or volume, not {scale!r}") from None
+    for name, words in (("scale", (AUTO, "volume")), ("resolution", (AUTO,))):
+        if name in given and given[name] not in words:
+            try:
+                given[name] = float(given[name])
+            except ValueError:
+                raise ValueError(f"--{name} must be a number or {' or '.join(words)}, not {given[name]!r}") from None
+    if objective == "adaptive" and resolution is None:
+        given.setdefault("scale", AUTO)
     return OBJECTIVES[objective](**given)
 
 

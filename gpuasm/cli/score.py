@@ -10,6 +10,7 @@ from typing import Annotated
 from typer import Argument, Context, Option
 
 from .. import api
+from ..calls import Call
 from ..graph import Graph
 from ..inputs.advice import offering
 from ..objectives import Objective
@@ -65,9 +66,11 @@ def score(
                 escape=escape,
             )
     started = time.perf_counter()
-    quality = api.quality(graph, found.codes, objective, backend=backend if client else "auto", client=client)
+    backend = backend if client else "auto"
+    objective = Call(graph, backend, None, client).scaled(objective)
+    quality = api.quality(graph, found.codes, objective, backend=backend, client=client)
     n_clusters = int(found.codes.max(initial=-1)) + 1
-    summary = facts(graph, n_clusters, quality, objective.resolved(graph.volume), time.perf_counter() - started)
+    summary = facts(graph, n_clusters, quality, objective, time.perf_counter() - started)
     summary["labels"] = list(found.notes)
     rows = [*graph_rows(graph), ("Labels", found.notes), *objective_rows(summary), ("Clusters", [f"{n_clusters:,}"])]
     show(summary, rows, as_json, sys.stdout)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import re
 import shlex
@@ -55,11 +54,15 @@ def facts(graph: Graph, n_clusters: int, quality: float, objective: Objective, s
         "n_clusters": n_clusters,
         "quality": quality,
         "objective": next(name for name, cls in OBJECTIVES.items() if type(objective) is cls),
-        "parameters": dataclasses.asdict(objective),  # type: ignore[call-overload]
+        "parameters": parameters(objective),
         "backend": graph.backend.name,
         "seconds": round(seconds, 6),
         "input": list(graph.notes),
     }
+
+
+def parameters(objective: Objective) -> dict[str, Any]:
+    return {name: value for name, value in vars(objective).items() if value is not None}
 
 
 def graph_rows(graph: Graph) -> Rows:

@@ -30,7 +30,7 @@ from .options import (
     with_groups,
 )
 from .reading import connect
-from .summary import facts, graph_rows, show, status
+from .summary import facts, graph_rows, parameters, show, status
 
 _PARAMETERS = {"adaptive": "scale", "fixed-scale": "scale", "normalized-cut": "penalty"}
 
@@ -44,7 +44,7 @@ def _objectives(values: str | None, **options: Any) -> list[Objective] | Objecti
     except ValueError:
         raise ValueError(f"--values must be numbers between commas, such as 0.5,1,2, not {values!r}") from None
     name = _PARAMETERS.get(options["objective"], "resolution")
-    if options["objective"] == "adaptive" and options["scale"] is not None:
+    if options["objective"] == "adaptive" and (options["scale"] or options["resolution"]):
         name = "gamma"
     if options[name] is not None:
         raise ValueError(f"--values sets --{name}; give only one of them")
@@ -66,7 +66,7 @@ def sweep(
     values: Annotated[
         str | None,
         Option(
-            help="Resolutions, scales or penalties to try, between commas; of gamma if adaptive's --scale is given.",
+            help="Resolutions, scales or penalties to try, between commas; of gamma if adaptive's scale is given.",
             show_default="13 around the objective's own",
         ),
     ] = None,
@@ -97,14 +97,16 @@ def sweep(
     summary["backend"] = found[0].backend
     summary["scales"] = [
         {
-            "parameters": vars(result.objective),
+            "parameters": parameters(result.objective),
             "n_clusters": result.n_clusters,
             "quality": result.quality,
             "seed": found.seeds[runs.index(result)],
+            "evidence": bits,
             "agreement": None if math.isnan(agreement) else agreement,
         }
-        for result, runs, agreement in zip(found, found.runs, found.agreement.tolist(), strict=True)
+        for result, runs, agreement, bits in zip(found, found.runs, found.agreement, found.evidence, strict=True)
     ]
+    summary["chosen"] = found.chosen
     summary["stable_ranges"] = [list(span) for span in found.stable_ranges()]
     rows = [*graph_rows(graph), ("Objective", [summary["objective"]]), ("Scales", found.text_table().splitlines())]
     rows.append(("Time", [f"{seconds:.2f} s for {len(found) * seeds} runs on {summary['backend']}"]))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+import math
+from contextlib import suppress
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,9 +15,11 @@ from ..backends.interface import Array
 from ..graph import Graph
 from ..inputs.sorting import stable_order
 from ..objectives import AdaptiveScaleModularity, Objective
-from ..search.solvers import Found
+from ..search.constraints.limits import ConstraintError
+from ..search.overlaps import agreements
+from ..search.solvers import SOLVERS, Found, Request
 from ..stored import stamped, unstamped
-from . import inspection
+from . import diagnosis, inspection
 from .notebook import html_table
 
 ROWS_SHOWN = 10
@@ -32,6 +36,8 @@ class Clustering:
     objective: Objective  # with its scale filled in
     backend: str
     graph: Graph  # kept, so that levels and tables cost nothing until they are asked for
+    asked: Objective | None = field(default=None, kw_only=True)  # the objective before its scale was filled in
+    recipe: dict[str, Any] | None = field(default=None, kw_only=True)  # the other options, to run it again
 
     @classmethod
     def of(cls, graph: Graph, objective: Objective, found: Found, **more: Any) -> Any:
@@ -46,6 +52,45 @@ class Clustering:
     @property
     def n_clusters(self) -> int:
         return len(self.sizes)
+
+    @cached_property
+    def _figures(self) -> diagnosis.Figures:
+        return self._inspect(diagnosis.figures)
+
+    def _other_runs(self) -> list[Array]:
+        with suppress(ConstraintError):  # another seed may not meet tight constraints
+            if self.recipe is not None:
+                return [self.graph.run([Request.repeat(self.objective, self.recipe)])[0].labels]
+        return []
+
+    @cached_property
+    def _repeats(self) -> diagnosis.Repeats:
+        return diagnosis.Repeats.of(self.labels, self.n_clusters, self._other_runs())
+
+    @property
+    def modularity(self) -> float:
+        """Newman's, at resolution 1, whatever the objective."""
+        return self._figures.modularity
+
+    @property
+    def evidence(self) -> float:
+        """The bits that the clusters save in describing the graph. At or below 0, they are no better than chance."""
+        return self._figures.evidence
+
+    @property
+    def stability(self) -> float:
+        """The adjusted Rand index with a second run from the next seed, which this makes: 1 if they agree."""
+        return self._repeats.overall
+
+    def cautions(self, stability: bool = True) -> list[str]:
+        """A sentence for each reason not to trust the clusters. `stability=False` spares the second run."""
+        if not SOLVERS[self.objective.solver].has_levels:
+            return []
+        return diagnosis.cautions(self._figures, self.stability if stability else math.nan, self.n_clusters)
+
+    def memberships(self) -> Any:
+        """A SciPy sparse array of nodes by clusters, with each node's share of its weight in each. Rows sum to 1."""
+        return inspection.memberships(self.graph, to_host(self.labels), self.n_clusters)
 
     @cached_property
     def levels(self) -> list[Array]:
@@ -68,10 +113,16 @@ class Clustering:
         return pd.DataFrame({node: to_host(self.nodes), cluster: to_host(self.labels)})
 
     def table(self) -> Any:
-        """A pandas table of each cluster's size, volume, within weight, conductance and share of the quality."""
+        """A pandas table of each cluster's size, volume, within weight, conductance, share of quality and stability.
+
+        A cluster's stability is its Jaccard overlap with the most similar cluster of a second run.
+        """
         import pandas as pd
 
-        return pd.DataFrame(self._inspect(inspection.columns)).rename_axis("cluster")
+        return pd.DataFrame(self._columns()).rename_axis("cluster")
+
+    def _columns(self) -> dict[str, Any]:
+        return self._inspect(inspection.columns) | {"stability": self._repeats.by_cluster}
 
     def cluster_graph(self) -> Graph:
         """A graph with a node for each cluster. Edges add up, and the diagonal holds the within weights."""
@@ -80,20 +131,20 @@ class Clustering:
     def subcluster(self, clusters: Any, objective: Objective | None = None, **options: Any) -> Clustering:
         """This clustering with one cluster, or each of a list, divided as if it were a graph of its own.
 
-        `objective`, by default this one, and the options of `cluster` apply inside each. The outcome is numbered
-        afresh, and scored on the whole graph under this result's objective.
+        `objective`, by default the one that this result was asked for, and the options of `cluster` apply inside
+        each. The outcome is numbered afresh, and scored on the whole graph under this result's objective.
         """
         is_one = np.isscalar(clusters) or getattr(clusters, "ndim", 1) == 0
         chosen = np.unique([to_host(cluster) for cluster in ([clusters] if is_one else clusters)])
         if len(chosen) and (chosen.dtype.kind not in "iu" or chosen[0] < 0 or chosen[-1] >= self.n_clusters):
             raise ValueError(f"clusters must be numbers from 0 to {self.n_clusters - 1}, not {clusters!r}")
         if objective is None:
-            objective = self.objective
+            objective = self.asked if self.asked and _is_relative(self.asked) else self.objective
             if isinstance(objective, AdaptiveScaleModularity) and objective.scale == self.graph.volume:
                 objective = replace(objective, scale="volume")  # now that of each cluster
         progress = options.pop("progress", False)
         found = self._inspect(inspection.divide, chosen.tolist(), objective, options, progress=progress)
-        return Clustering.of(self.graph, self.objective, found)
+        return Clustering.of(self.graph, self.objective, found, asked=self.asked)
 
     def plot_clusters(self, axes: Any = None) -> Any:
         """Draw the graph of clusters on Matplotlib axes, by default those of a new figure, and return the axes."""
@@ -108,9 +159,9 @@ class Clustering:
         return plot_matrix(self, axes)
 
     def _repr_html_(self) -> str:
-        shown = {"cluster": np.arange(self.n_clusters)} | self._inspect(inspection.columns)
+        shown = {"cluster": np.arange(self.n_clusters)} | self._columns()
         cells = {name: column[:ROWS_SHOWN].tolist() for name, column in shown.items()}
-        return html_table(repr(self)[1:-1], cells, self.n_clusters - ROWS_SHOWN)
+        return html_table([self._headline(), *self.cautions()], cells, self.n_clusters - ROWS_SHOWN)
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -121,12 +172,29 @@ class Clustering:
         for name in state.keys() & {"labels", "sizes", "confidence"}:
             vars(self)[name] = delivered(self.graph, state[name])
 
-    def __repr__(self) -> str:
+    def _headline(self) -> str:
         sizes = ", ".join(map(str, self.sizes[:5].tolist())) + ", ..." * (self.n_clusters > 5)
         return (
-            f"<{type(self).__name__} of {len(self.labels):,} nodes into {self.n_clusters:,} clusters (sizes {sizes}), "
-            f"quality {self.quality:.6g} under {self.objective}, on {self.backend}>"
+            f"{type(self).__name__} of {len(self.labels):,} nodes into {self.n_clusters:,} clusters (sizes {sizes}), "
+            f"quality {self.quality:.6g} under {self.objective}, on {self.backend}"
         )
+
+    def __repr__(self) -> str:
+        lines = [f"<{self._headline()}>"]
+        with suppress(Exception):  # a result still prints when the workers or the GPU that hold its graph are gone
+            lines += self.cautions()
+        return "\n".join(lines)
+
+
+def _is_relative(objective: Objective) -> bool:
+    """Whether its scale follows from the graph that it is given."""
+    return objective.is_auto or objective.resolved(1.0) != objective
+
+
+def seeds_agreement(runs: list[Clustering]) -> float:
+    """The mean adjusted Rand index between two of the runs. NaN if there is only one."""
+    pairs = np.triu_indices(len(runs), 1)
+    return float(agreements([run.labels for run in runs])[pairs].mean()) if len(runs) > 1 else math.nan
 
 
 def delivered(graph: Graph, array: Array) -> Array:

@@ -48,14 +48,30 @@ def host_rows(graph: Graph) -> Rows:
     return Rows(*map(to_host, graph.storage.whole_rows()))
 
 
-def cluster_graph(graph: Graph, labels: np.ndarray, count: int) -> Graph:
+def _links(graph: Graph, labels: np.ndarray, count: int) -> tuple[Any, Any]:
+    """Nodes by clusters: a 1 for each node's own, and each of its edges in that of the neighbour, not yet summed."""
     from scipy.sparse import csr_array
 
     offsets, neighbours, weights = host_rows(graph)
     members = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape=(len(labels), count))
-    links = csr_array((weights, labels.take(neighbours), offsets), shape=members.shape)  # the product adds up repeats
-    matrix = members.T.tocsr() @ links
+    return members, csr_array((weights, labels.take(neighbours), offsets), shape=members.shape)
+
+
+def cluster_graph(graph: Graph, labels: np.ndarray, count: int) -> Graph:
+    members, links = _links(graph, labels, count)
+    matrix = members.T.tocsr() @ links  # a product adds up repeats
     return Graph((matrix + matrix.T) / 2, loops=True)
+
+
+def memberships(graph: Graph, labels: np.ndarray, count: int) -> Any:
+    from scipy.sparse import eye_array
+
+    members, links = _links(graph, labels, count)
+    shares = links @ eye_array(count, format="csr")
+    degrees = shares.sum(axis=1)
+    shares.data /= np.repeat(degrees, np.diff(shares.indptr))
+    members.data[degrees > 0] = 0  # a node without edges belongs wholly to its own cluster
+    return (shares + members).sorted_indices()
 
 
 def divide(

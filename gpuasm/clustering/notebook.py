@@ -9,6 +9,8 @@ from typing import Any
 
 def format_cell(value: Any) -> str:
     """Floats get no commas: a scale from a sweep may be pasted into a list of values."""
+    if isinstance(value, bool):
+        return "*" * value
     if isinstance(value, float):
         return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
     return f"{value:,}" if isinstance(value, int) else str(value)
@@ -25,7 +27,8 @@ def table_markup(headings: Iterable[str], rows: Iterable[Iterable[str]], style: 
     return f"<table><thead>{row('th', headings)}</thead><tbody>{body}</tbody></table>"
 
 
-def html_table(caption: str, columns: Mapping[str, list[Any]], n_hidden: int = 0) -> str:
+def html_table(captions: Iterable[str], columns: Mapping[str, list[Any]], n_hidden: int = 0) -> str:
     rows = ([escape(format_cell(cell)) for cell in cells] for cells in zip(*columns.values(), strict=True))
     more = f"<p>and {n_hidden:,} more</p>" if n_hidden > 0 else ""
-    return f"<p>{escape(caption)}</p>{table_markup(map(escape, columns), rows)}{more}"
+    paragraphs = "".join(f"<p>{escape(caption)}</p>" for caption in captions)
+    return f"{paragraphs}{table_markup(map(escape, columns), rows)}{more}"

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from numbers import Real
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
+
+AUTO = "auto"
 
 
 class Pruning(IntEnum):
@@ -42,8 +44,17 @@ class Objective:
         """
         raise NotImplementedError(f"{type(self).__name__} does not define score(within, volume, size, total)")
 
+    @property
+    def is_auto(self) -> bool:
+        """Whether its scale is yet to be chosen from the graph."""
+        return False
+
     def resolved(self, total: float) -> Objective:
-        """This objective with every scale that depends on the graph filled in."""
+        """This objective with a scale that is relative to the graph's volume filled in."""
+        return self
+
+    def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
+        """This objective at a scale like modularity's resolution, on a graph of this volume and size."""
         return self
 
     def finer(self, factor: float) -> Objective:
@@ -57,9 +68,11 @@ class Objective:
         return np.where((volume == 0) & ~np.isfinite(scores), 0.0, scores)
 
 
-def check_objective(value: object) -> None:
+def check_objective(value: object, may_be_auto: bool = False) -> None:
     """Refuse anything but an objective, and say what was probably meant."""
     if isinstance(value, Objective):
+        if value.is_auto and not may_be_auto:
+            raise ValueError(f"{value} has no scale until it meets a graph; pass cluster(graph, ...).objective")
         return
     if isinstance(value, type) and issubclass(value, Objective):
         raise TypeError(f"the objective {value.__name__} is a class: pass an instance, {value.__name__}(...)")
@@ -72,34 +85,63 @@ def check_objective(value: object) -> None:
     raise TypeError(f"expected an objective, not {getattr(value, '__name__', None) or repr(value)}. {advice}")
 
 
-def _check_parameter(name: str, value: object, *, positive: bool = False) -> None:
+def _check_parameter(name: str, value: object, *words: str, positive: bool = False) -> None:
+    if isinstance(value, str) and value in words:
+        return
     if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, not {value!r}")
+        raise TypeError(f"{name} must be {' or '.join(['a number', *map(repr, words)])}, not {value!r}")
     if not math.isfinite(value) or value < 0 or (positive and value == 0):
         raise ValueError(f"{name} must be finite and {'above 0' if positive else 'at least 0'}, not {value!r}")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class AdaptiveScaleModularity(Objective):
-    """w/(M+γv) − (v/(M+γv))². `scale` is M, and "volume" means the volume of the graph."""
+    """w/(M+γv) − (v/(M+γv))².
 
-    scale: float | Literal["volume"] = "volume"
+    Args:
+        scale: M. "volume" is the graph's volume V, and "auto" chooses M from the graph.
+        gamma: γ.
+        resolution: In place of `scale`: M = V / resolution. Larger is finer, as for modularity.
+    """
+
+    scale: Any = "volume"
     gamma: float = 2
+    resolution: Any = field(default=None, kw_only=True)
     pruning = Pruning.LOOPS
 
     def __post_init__(self) -> None:
-        if self.scale != "volume":
-            _check_parameter('scale (unless it is "volume")', self.scale)
+        _check_parameter("scale", self.scale, "volume", AUTO)
         _check_parameter("gamma", self.gamma)
+        if self.resolution is not None:
+            _check_parameter("resolution", self.resolution, AUTO, positive=True)
+            if self.scale != "volume":
+                raise ValueError("give scale or resolution, not both: the scale is the volume over the resolution")
         if self.scale == 0 and self.gamma == 0:
             raise ValueError("scale and gamma cannot both be 0: every score would divide by zero")
 
+    def __repr__(self) -> str:
+        scale = f"scale={self.scale!r}" if self.resolution is None else f"resolution={self.resolution!r}"
+        return f"{type(self).__name__}({scale}, gamma={self.gamma!r})"
+
+    def _scale(self, total: Any) -> Any:
+        if not isinstance(self.scale, str):
+            return self.scale
+        return total / self.resolution if isinstance(self.resolution, Real) else total
+
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
-        inverse = 1 / ((total if self.scale == "volume" else self.scale) + self.gamma * volume)
+        inverse = 1 / (self._scale(total) + self.gamma * volume)
         return within * inverse - (volume * inverse) ** 2
 
     def resolved(self, total: float) -> Objective:
-        return replace(self, scale=total) if self.scale == "volume" and total > 0 else self
+        is_relative = self.scale == "volume" and total > 0 and not self.is_auto
+        return replace(self, scale=self._scale(total), resolution=None) if is_relative else self
+
+    @property
+    def is_auto(self) -> bool:
+        return AUTO in (self.scale, self.resolution)
+
+    def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
+        return replace(self, scale=total / resolution, resolution=None)
 
     def finer(self, factor: float) -> Objective:
         return (
@@ -111,11 +153,11 @@ class AdaptiveScaleModularity(Objective):
 class Modularity(Objective):
     """w/V − r(v/V)²."""
 
-    resolution: float = 1
+    resolution: Any = 1  # a number, or "auto"
     pruning = Pruning.ALONE
 
     def __post_init__(self) -> None:
-        _check_parameter("resolution", self.resolution)
+        _check_parameter("resolution", self.resolution, AUTO)
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         return within / total - self.resolution * (volume / total) ** 2
@@ -123,22 +165,36 @@ class Modularity(Objective):
     def finer(self, factor: float) -> Objective:
         return replace(self, resolution=self.resolution * factor)
 
+    @property
+    def is_auto(self) -> bool:
+        return self.resolution == AUTO
+
+    def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
+        return replace(self, resolution=resolution)
+
 
 @dataclass(frozen=True)
 class FixedScaleModularity(Objective):
     """w/M − (v/M)²: modularity with a constant in place of the graph's volume."""
 
-    scale: float
+    scale: Any  # a number, or "auto"
     pruning = Pruning.ALONE
 
     def __post_init__(self) -> None:
-        _check_parameter("scale", self.scale, positive=True)
+        _check_parameter("scale", self.scale, AUTO, positive=True)
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         return within / self.scale - (volume / self.scale) ** 2
 
     def finer(self, factor: float) -> Objective:
         return replace(self, scale=self.scale / factor)
+
+    @property
+    def is_auto(self) -> bool:
+        return self.scale == AUTO
+
+    def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
+        return replace(self, scale=total / resolution)
 
 
 @dataclass(frozen=True)
@@ -172,17 +228,24 @@ class UnnormalizedCut(Objective):
 class CPM(Objective):
     """w − r·n²: the constant Potts model."""
 
-    resolution: float
+    resolution: Any  # a number, or "auto"
     pruning = Pruning.ALONE
 
     def __post_init__(self) -> None:
-        _check_parameter("resolution", self.resolution)
+        _check_parameter("resolution", self.resolution, AUTO)
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         return within - self.resolution * size**2
 
     def finer(self, factor: float) -> Objective:
         return replace(self, resolution=self.resolution * factor)
+
+    @property
+    def is_auto(self) -> bool:
+        return self.resolution == AUTO
+
+    def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
+        return replace(self, resolution=resolution * total / (size * size))
 
 
 @dataclass(frozen=True)
@@ -195,4 +258,4 @@ class ConnectedComponents(Objective):
         return (within == volume) * 1.0  # the sum that ranks clusterings alike
 
 
-DEFAULT = AdaptiveScaleModularity()
+DEFAULT = AdaptiveScaleModularity(AUTO)

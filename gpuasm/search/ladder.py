@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array, Contraction, Level, Partition
 from ..objectives import Modularity
-from .efforts import MERGING, PATIENT, QUICK, SMOOTHING, Cycle
+from .efforts import MERGING, PATIENT, QUICK, SMOOTHING, Cycle, is_noisy, paced, patiently
 from .leiden import Search, Stage
 
 # Borders are smoothed on a base level, which gives way to one that has at most this share of its entries,
@@ -19,13 +20,14 @@ SMALLER_BASE = 0.4
 CHEAP_BASE, SMALL_BASE = 1 / 16, 2**15
 FINE_CLUSTER = 128  # nodes; a resolution is fine if it allows no larger clusters
 PATIENT_FROM = 16  # at coarser resolutions, faint groups take many iterations to emerge
+OPENING = 8  # a resolution that lets groups form, and keeps those of a dense graph from running together
 
 
 class Rung(NamedTuple):
     """Modularity's clusters at one resolution."""
 
     resolution: float
-    totals: np.ndarray  # of each cluster: volume, within weight and size
+    totals: np.ndarray  # a row for each cluster, as from `Search.totals`
     stage: Stage
     trail: tuple[tuple[Stage, Contraction], ...]  # the finer stages, from the first level up
 
@@ -37,16 +39,25 @@ class Rung(NamedTuple):
         return stage.partition.labels
 
 
-def climb(search: Search, resolution: float, step: float) -> Iterator[Rung]:
-    """Rungs without end, from `resolution` down, each `step` times coarser than the last."""
+def climb(search: Search, resolution: float | None, step: float) -> Iterator[Rung]:
+    """Rungs without end, each `step` times coarser than the last.
+
+    Without a `resolution` to start from, the first rung is the smallest groups that nodes form by themselves.
+    """
     least_base = max(CHEAP_BASE * search.graph.level.n_entries, SMALL_BASE)
     base = search.start(None, Modularity())
-    base = _merged(search, base, resolution, QUICK)
+    if resolution is None:
+        opening = min(OPENING, max(1, base.level.n_nodes**2 / base.level.n_entries / 2))
+        base, (coarse, contraction) = _opened(search, base, Modularity(opening))
+    else:
+        base = _merged(search, base, resolution, QUICK)
+        coarse, contraction = search.contract(base, base.partition.labels)
     trail: tuple[tuple[Stage, Contraction], ...] = ()
     finished = _lone_totals(search, base.level)
     while True:
-        coarse, contraction = search.contract(base, base.partition.labels)
-        totals = np.concatenate([finished, _node_totals(coarse.level, slice(None))])
+        totals = np.concatenate([finished, node_totals(coarse.level, slice(None))])
+        if resolution is None:
+            resolution = math.ldexp(1, math.frexp(max(opening / 2, effective_count(totals) / OPENING))[1])
         yield Rung(resolution, totals, base, trail)
         while True:
             resolution /= step
@@ -61,6 +72,26 @@ def climb(search: Search, resolution: float, step: float) -> Iterator[Rung]:
         else:
             base = search.project(merged, contraction, base)
             search.move_nodes(base, Modularity(resolution), PATIENT if resolution <= PATIENT_FROM else SMOOTHING)
+        coarse, contraction = search.contract(base, base.partition.labels)
+
+
+def effective_count(totals: np.ndarray) -> float:
+    """How many equal clusters would hold two random ends of edges together as often."""
+    volumes = totals[:, 0].astype(np.float64)
+    return math.fsum(volumes) ** 2 / (math.fsum(volumes * volumes) or 1.0)
+
+
+def _opened(search: Search, stage: Stage, objective: Modularity) -> tuple[Stage, tuple[Stage, Contraction]]:
+    """The first groups, and their contraction. On a noisy graph they take a second level to form."""
+    level, schedule = stage.level, QUICK.up[0]
+    search.move_nodes(stage, objective, paced(schedule, level))
+    coarse, contraction = search.contract(stage, stage.partition.labels)
+    if not (schedule and is_noisy(coarse.level, level)):
+        return stage, (coarse, contraction)
+    search.move_nodes(coarse, Modularity(2), patiently(schedule))
+    stage = search.project(coarse, contraction, stage)
+    search.move_nodes(stage, objective, SMOOTHING)
+    return stage, search.contract(stage, stage.partition.labels)
 
 
 def _merged(search: Search, stage: Stage, resolution: float, cycle: Cycle) -> Stage:
@@ -73,9 +104,9 @@ def _merged(search: Search, stage: Stage, resolution: float, cycle: Cycle) -> St
 
 
 def _lone_totals(search: Search, level: Level) -> np.ndarray:
-    """Those of the nodes without neighbours, which contraction leaves behind."""
-    return _node_totals(level, search.backend.xp.flatnonzero(level.starts == level.ends))
+    """Those of the nodes without neighbours, which contraction leaves behind. Those without any edge are left out."""
+    return node_totals(level, search.backend.xp.flatnonzero((level.starts == level.ends) & (level.volumes > 0)))
 
 
-def _node_totals(level: Level, nodes: Array) -> np.ndarray:
+def node_totals(level: Level, nodes: Array) -> np.ndarray:
     return np.stack([to_host(column[nodes]) for column in (level.volumes, level.loops, level.sizes)], 1, dtype=np.int64)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -20,9 +21,11 @@ from .constraints import ConstrainedSearch, Limits, constrain
 from .efforts import plan_for
 from .evolution import optimise
 from .finishing import finish
+from .guiding import guide_for
 from .leiden import Search
 from .propagation import propagate
 from .restart import restart
+from .scale import choose_scale
 
 
 class Found(NamedTuple):
@@ -67,9 +70,9 @@ class Request:
         **limits: int | None,
     ) -> Request:
         """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
-        check_objective(objective)
+        check_objective(objective, may_be_auto=True)
         plan_for(effort, 0)
-        solver = SOLVERS.get(backend) or SOLVERS[objective.solver]
+        solver = SOLVERS[backend if backend == "cugraph" else objective.solver]
         request = cls(objective, solver, effort, whole_number("seed", seed), Limits(**limits))
         request.limits.check()
         if fixed is not None and initial is None:
@@ -81,9 +84,30 @@ class Request:
         start, held = encode_start(initial, fixed, graph)
         return replace(self, start=start, held=held)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is one run of the search from single nodes, without constraints."""
+        return (
+            self.solver is SOLVERS["search"] and self.effort != "best" and self.start is None and not any(self.limits)
+        )
+
+    def recipe(self) -> dict[str, Any]:
+        """The options besides the objective, as plain data that a result can keep and save."""
+        solver = next(name for name, each in SOLVERS.items() if type(each) is type(self.solver))
+        plain = {name: getattr(self, name) for name in ("effort", "seed", "start", "held")}
+        return plain | {"solver": solver, "limits": self.limits._asdict()}
+
+    @classmethod
+    def repeat(cls, objective: Objective, recipe: dict[str, Any]) -> Request:
+        """The same request with the next seed, and at no more than the default effort."""
+        solver, limits = SOLVERS[recipe["solver"]], Limits(**recipe["limits"])
+        effort = "balanced" if recipe["effort"] == "best" else recipe["effort"]
+        return cls(objective, solver, effort, recipe["seed"] + 1, limits, recipe["start"], recipe["held"])
+
     def __call__(self, graph: Local, engine: Backend, report: Progress) -> Found:
         start, held = (None if array is None else engine.asarray(array) for array in (self.start, self.held))
-        here = replace(self, objective=self.objective.resolved(graph.volume), start=start, held=held)
+        objective = scaled(self.objective, self.limits.n_clusters, graph, engine, report)
+        here = replace(self, objective=objective, start=start, held=held)
         labels, objective = self.solver.solve(graph, engine, here, report)
         found = ranked(graph, engine, objective, labels)
         reached = None if objective is self.objective else objective
@@ -155,17 +179,43 @@ class CuGraph(Solver):
         return cugraph.leiden(graph, request.objective, request.seed), request.objective
 
 
-SOLVERS = {"search": Solver(), "components": Components(), "cugraph": CuGraph()}
+SOLVERS = {"search": Solver(), "propagation": Propagation(), "components": Components(), "cugraph": CuGraph()}
+
+
+def scaled(objective: Objective, n_clusters: int | None, graph: Local, engine: Backend, report: Progress) -> Objective:
+    """The job that fills in an objective's scale. The choice depends on the graph alone, and not on a call's seed."""
+    if objective.is_auto:
+        return choose_scale(Search(engine, graph.encoded, objective, 0), n_clusters)
+    return objective.resolved(graph.volume)
+
+
+def coarsening(requests: Sequence[Request], graph: Local, engine: Backend, report: Progress) -> list[Found]:
+    """The job of plain requests whose scales get coarser. Each goes on from the last one's clusters."""
+    outcomes, labels = list[Found](), None
+    for request in requests:
+        search = Search(engine, graph.encoded, request.objective, request.seed)
+        guide = guide_for(search)
+        if labels is None or (guide and guide.pairs_gain):  # clusters of a few nodes must be formed, not merged
+            labels, _ = request.solver.solve(graph, engine, request, lambda fraction: None)
+        else:
+            cycle = plan_for(request.effort, len(graph.rows.neighbours)).cycles[-1]
+            labels = search.connected(search.cycle(search.start(labels), cycle, request.objective))
+        outcomes.append(ranked(graph, engine, request.objective, labels))
+        report(len(outcomes) / len(requests))
+    return outcomes
 
 
 def components(graph: Local, engine: Backend) -> Array:
     return engine.components(graph.encoded.level, engine.xp.zeros(graph.n_nodes, np.int32))
 
 
-def score(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> float:
-    """The job of `quality`."""
+def score(
+    labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress
+) -> tuple[float, Objective]:
+    """The job of `quality`: the score, and the objective with its scale filled in."""
+    objective = scaled(objective, None, graph, engine, report)
     clusters = engine.cluster_totals(graph.rows, graph.encoded.level, engine.asarray(labels))
-    return SOLVERS[objective.solver].quality(graph, engine, objective.resolved(graph.volume), clusters)
+    return SOLVERS[objective.solver].quality(graph, engine, objective, clusters), objective
 
 
 def ranked(graph: Local, engine: Backend, objective: Objective, labels: Array) -> Found:

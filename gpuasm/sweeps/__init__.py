@@ -12,19 +12,22 @@ import numpy as np
 
 from ..backends.interface import Array, Backend
 from ..calls import Call, seed_list
-from ..clustering import Clustering
+from ..clustering import Clustering, seeds_agreement
 from ..clustering.notebook import format_cell, html_table
 from ..graph.storage import Local
 from ..inputs.forms import plural
 from ..inputs.labels import encode_start
-from ..objectives import DEFAULT, ConnectedComponents, Objective
+from ..objectives import DEFAULT, AdaptiveScaleModularity, ConnectedComponents, FixedScaleModularity, Objective
 from ..progress import Progress
 from ..search.leiden import Search
-from ..search.overlaps import Overlaps, agreements
-from ..search.solvers import Request
+from ..search.overlaps import Overlaps
+from ..search.scale import Candidate, best_scale
+from ..search.solvers import Request, coarsening
 from ..stored import stamped, unstamped
 
 FACTORS = tuple(math.sqrt(2.0**power) for power in range(-6, 7))  # from 8 times coarser to 8 times finer
+MIDDLE = len(FACTORS) // 2
+CHAINED_FROM = 2**17  # edges
 STABLE = 0.9
 
 
@@ -43,7 +46,8 @@ def sweep(
 
     Args:
         graph: A `Graph`, or anything that makes one. It is checked and placed once.
-        objectives: A list, in the order of their scales. One objective stands for 13 scales around its own.
+        objectives: A list, in the order of their scales. One objective stands for 13 scales around its own,
+            or around the one that is chosen if that is "auto".
         seeds: How many seeds to try, from 0 up, or a list of them.
         client: A Dask client, to spread the runs over its workers.
         options: Any others of `cluster`, such as `effort`. `backend`, `threads` and `progress` mean what they do there.
@@ -51,8 +55,9 @@ def sweep(
     if "seed" in options:
         raise TypeError("a sweep takes seeds, a count or a list, in place of seed")
     seeds, call = seed_list(seeds), Call(graph, backend, threads, client)
-    if isinstance(objectives, Objective):
-        middle = objectives.resolved(call.graph.volume or 1.0)
+    around = objectives if isinstance(objectives, Objective) else None
+    if around is not None:
+        middle = call.scaled(around, options.get("n_clusters")).resolved(1.0)  # a graph may have no volume
         if middle.finer(2.0) == middle:
             raise ValueError(f"{objectives} has no scale to turn; pass a list of objectives instead")
         objectives = [middle.finer(factor) for factor in FACTORS]
@@ -63,26 +68,44 @@ def sweep(
     if not listed:
         raise ValueError("objectives is empty")
     start, held = encode_start(options.get("initial"), options.get("fixed"), call.graph)
-    requests = [Request.of(objective, backend, seed=seed, **options) for objective in listed for seed in seeds]
-    results = call.cluster([replace(request, start=start, held=held) for request in requests], progress)
-    return Sweep([results[at : at + len(seeds)] for at in range(0, len(results), len(seeds))], seeds)
+    requests = [
+        replace(Request.of(objective, backend, seed=seed, **options), start=start, held=held)
+        for objective in listed
+        for seed in seeds
+    ]
+    by_scale = [requests[at : at + len(seeds)] for at in range(0, len(requests), len(seeds))]
+    if around is not None and call.graph.n_edges >= CHAINED_FROM and requests[0].is_plain:
+        results = _chained(call, by_scale, progress)
+    else:
+        results = call.cluster(requests, progress)
+    runs = [results[at : at + len(seeds)] for at in range(0, len(results), len(seeds))]
+    return Sweep(runs, seeds, MIDDLE if around is not None and around.is_auto else None)
+
+
+def _chained(call: Call, by_scale: list[list[Request]], progress: Progress | bool | None) -> list[Clustering]:
+    """The middle and the finest scale start afresh, and every other from the next finer one's clusters."""
+    chains = [chain for own in zip(*by_scale, strict=True) for chain in (own[MIDDLE::-1], own[:MIDDLE:-1])]
+    outcomes = call.run([partial(coarsening, chain) for chain in chains], progress)
+    pairs = (zip(chain, found, strict=True) for chain, found in zip(chains, outcomes, strict=True))
+    results = {id(request): call.result(request, found) for pair in pairs for request, found in pair}
+    return [results[id(request)] for requests in by_scale for request in requests]
 
 
 class Sweep(Sequence[Clustering]):
     """The best clustering under each objective. `runs[i][j]` is the one under objective i from `seeds[j]`."""
 
-    def __init__(self, runs: list[list[Clustering]], seeds: list[int]) -> None:
-        self.runs, self.seeds = runs, seeds
+    def __init__(self, runs: list[list[Clustering]], seeds: list[int], auto: int | None = None) -> None:
+        self.runs, self.seeds, self._auto = runs, seeds, auto
         self._best = [_best_of(results) for results in runs]
         self.objectives = [result.objective for result in self._best]
         self.n_clusters = np.array([result.n_clusters for result in self._best])
         self.quality = np.array([result.quality for result in self._best])
 
     def __getstate__(self) -> dict[str, Any]:
-        return stamped(runs=self.runs, seeds=self.seeds)
+        return stamped(runs=self.runs, seeds=self.seeds, auto=self._auto)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        Sweep.__init__(self, *map(unstamped(state).get, ("runs", "seeds")))  # type: ignore[arg-type]
+        Sweep.__init__(self, *map(unstamped(state).get, ("runs", "seeds", "auto")))  # type: ignore[arg-type]
 
     def __len__(self) -> int:
         return len(self._best)
@@ -93,10 +116,32 @@ class Sweep(Sequence[Clustering]):
     @cached_property
     def agreement(self) -> np.ndarray:
         """At each scale, the mean adjusted Rand index between seeds. NaN with only one seed."""
-        if len(self.seeds) == 1:
-            return np.full(len(self), np.nan)
-        pairs = np.triu_indices(len(self.seeds), 1)
-        return np.array([agreements([run.labels for run in runs])[pairs].mean() for runs in self.runs])
+        return np.array([seeds_agreement(runs) for runs in self.runs])
+
+    @cached_property
+    def _candidates(self) -> list[Candidate]:
+        return self[0].graph.run([partial(_candidate, result.labels, result.objective) for result in self])
+
+    @property
+    def evidence(self) -> np.ndarray:
+        """At each scale, the bits that the clusters save in describing the graph."""
+        return np.array([candidate.evidence for candidate in self._candidates])
+
+    @property
+    def chosen(self) -> int:
+        """The position of the scale that "auto" chose, or else of the one that its rule prefers among these."""
+        return best_scale(self._candidates) if self._auto is None else self._auto
+
+    def best(self) -> Clustering:
+        """The clustering at the chosen scale."""
+        return self[self.chosen]
+
+    @property
+    def resolutions(self) -> list[float] | None:
+        """The graph's volume over each scale M, if that is what varies. Larger is finer."""
+        name, scales = self.scale_axis()
+        is_scale = name == "scale" and isinstance(self.objectives[0], AdaptiveScaleModularity | FixedScaleModularity)
+        return [self[0].graph.volume / scale if scale else math.inf for scale in scales] if is_scale else None
 
     def stable_ranges(self, threshold: float = STABLE) -> list[range]:
         """Runs of two or more scales with about the same clusters, the longest first.
@@ -140,7 +185,9 @@ class Sweep(Sequence[Clustering]):
         for number, span in enumerate(self.stable_ranges(), 1):
             stable[span] = number
         figures = {"n_clusters": self.n_clusters, "quality": self.quality, "agreement": self.agreement}
-        return {name: values} | {key: column.tolist() for key, column in (figures | {"stable": stable}).items()}
+        figures |= {"stable": stable, "evidence": self.evidence, "chosen": np.arange(len(self)) == self.chosen}
+        scales = {name: values} | ({"resolution": self.resolutions} if self.resolutions else {})
+        return scales | {key: column.tolist() for key, column in figures.items()}
 
     def to_frame(self) -> Any:
         """A pandas table with a row for each objective."""
@@ -149,7 +196,7 @@ class Sweep(Sequence[Clustering]):
         return pd.DataFrame(self.columns())
 
     def plot(self) -> Any:
-        """Draw the count, quality and agreement by scale, with the stable ranges shaded, and return the figure."""
+        """Draw the count, quality and agreement, mark the stable and chosen scales, and return the figure."""
         from .plots import plot_sweep
 
         return plot_sweep(self)
@@ -167,13 +214,13 @@ class Sweep(Sequence[Clustering]):
         """The table, aligned for a terminal."""
         columns = [[name, *map(format_cell, column)] for name, column in self.columns().items()]
         padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in columns]
-        return "\n".join("  ".join(row) for row in zip(*padded, strict=True))
+        return "\n".join("  ".join(row).rstrip() for row in zip(*padded, strict=True))
 
     def __repr__(self) -> str:
         return f"{self._caption()}\n{self.text_table()}"
 
     def _repr_html_(self) -> str:
-        return html_table(self._caption(), self.columns())
+        return html_table([self._caption()], self.columns())
 
 
 def _best_of(results: list[Clustering]) -> Clustering:
@@ -186,6 +233,11 @@ def _best_of(results: list[Clustering]) -> Clustering:
 def _exact_score(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> float:
     """Unlike `quality`, the same bits on every backend."""
     return Search(engine, graph.encoded, objective, 0).score(engine.asarray(labels))
+
+
+def _candidate(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> Candidate:
+    search = Search(engine, graph.encoded, objective, 0)
+    return Candidate.of(search, search.totals(engine.asarray(labels))[1])
 
 
 def _parameters(objective: Objective) -> dict[str, Any]:

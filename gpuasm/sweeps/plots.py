@@ -18,7 +18,7 @@ MOST_RIBBONS = 2000  # between two scales
 
 
 def _mark_scales(axes: Any, sweep: Any) -> None:
-    name, values = sweep.scale_axis()
+    name, values = ("resolution", sweep.resolutions) if sweep.resolutions else sweep.scale_axis()
     ticks = range(0, len(sweep), -(-len(sweep) // 14))
     texts = [format_cell(round(value) if name != "objective" and 1e3 < value < 1e9 else value) for value in values]
     axes.set_xticks(ticks, [texts[at] for at in ticks], rotation=45, ha="right", parse_math=False)
@@ -31,8 +31,10 @@ def plot_sweep(sweep: Any) -> Any:
     for axes, name in zip(panels, ("n_clusters", "quality", "agreement"), strict=True):
         axes.plot(getattr(sweep, name), marker="o", markersize=4)
         axes.set_ylabel(name)
+        axes.axvline(sweep.chosen, color="0.3", linestyle="--", linewidth=1, label="chosen")
         for span in ranges:
             axes.axvspan(span.start - 0.3, span.stop - 0.7, color="tab:green", alpha=0.15, linewidth=0)
+    panels[0].legend(frameon=False)
     counts = np.array([[run.n_clusters for run in runs] for runs in sweep.runs])
     panels[0].vlines(range(len(sweep)), counts.min(axis=1), counts.max(axis=1))
     panels[0].set_yscale("log" if counts.max() > 30 * counts.min() else "linear")

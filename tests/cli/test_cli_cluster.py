@@ -32,7 +32,7 @@ def run(tmp_path, monkeypatch, capfd):
 
 
 def test_summary_and_labels(run, tmp_path):
-    summary = run("cluster edges.csv -o labels.csv")
+    summary = run("cluster edges.csv -o labels.csv --scale volume")
     assert (tmp_path / "labels.csv").read_text() == "node,cluster\n1,0\n2,0\n4,1\n5,1\n10,0\n30,1\n"
     for phrase in ("6 nodes, 7 edges", "weight is 'weight'", "dropped direction", "--scale 20.75", "2 (sizes 3, 3)"):
         assert phrase in summary
@@ -41,7 +41,10 @@ def test_summary_and_labels(run, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "objective"),
     [
-        ("", gpuasm.AdaptiveScaleModularity()),
+        ("", gpuasm.AdaptiveScaleModularity("auto")),
+        ("--scale volume", gpuasm.AdaptiveScaleModularity()),
+        ("--resolution 2", gpuasm.AdaptiveScaleModularity(resolution=2)),
+        ("--objective modularity --resolution auto", gpuasm.Modularity("auto")),
         ("--scale 0 --gamma 4", gpuasm.AdaptiveScaleModularity(0, 4)),
         ("--objective modularity --resolution 3", gpuasm.Modularity(3)),
         ("--objective fixed-scale --scale 10", gpuasm.FixedScaleModularity(10)),
@@ -75,6 +78,7 @@ def test_score_of_a_known_clustering(run, tmp_path):
 def test_read_options(run, tmp_path):
     (tmp_path / "odd.txt").write_bytes("junk\n!x\n1,500:Zoë:B\n2,500:B:Zoë\n".encode("cp1252"))
     flags = "--separator : --skip-rows 1 --comment ! --no-header --encoding cp1252 --source 1 --target 2 --json"
+    flags += " --scale volume"
     weighted = json.loads(run(f"cluster odd.txt {flags} --weight 0 --decimal , --symmetrize max"))
     assert weighted["parameters"]["scale"] == 5
     assert json.loads(run(f"cluster odd.txt {flags} --unweighted"))["parameters"]["scale"] == 2
@@ -95,7 +99,7 @@ def test_escapes_are_reported_and_undone(run, tmp_path):
     [
         ("cluster absent.csv", "absent.csv"),
         ("cluster edges.csv --objective cpm", "--objective cpm needs --resolution"),
-        ("cluster edges.csv --resolution 2", "needs --objective modularity or cpm"),
+        ("cluster edges.csv --penalty 2", "needs --objective normalized-cut"),
         ("cluster edges.csv --objective modularity --resolution nan", "resolution must be finite"),
         ("cluster edges.csv --objective best", "--objective must be one of"),
         ("cluster edges.csv --scale big", "--scale must be a number"),

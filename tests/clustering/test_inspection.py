@@ -61,7 +61,7 @@ def test_the_table_agrees_with_networkx():
         within, volume = 2 * karate.subgraph(nodes).size("weight"), nx.volume(karate, nodes, "weight")
         conductance = nx.conductance(karate, nodes, weight="weight")
         expected = [len(nodes), volume, within, conductance, within / 462 - (volume / 462) ** 2]
-        assert table.loc[number].tolist() == pytest.approx(expected)
+        assert table.loc[number, :"quality"].tolist() == pytest.approx(expected)
     assert table.quality.sum() == pytest.approx(result.quality)
 
 
@@ -69,7 +69,7 @@ def test_the_graph_of_clusters_keeps_the_weights_and_the_score():
     result = gpuasm.cluster(MATRIX)
     members, graph = np.eye(result.n_clusters)[result.labels], result.cluster_graph()
     np.testing.assert_allclose(graph.to_scipy().toarray(), members.T @ MATRIX @ members)
-    assert gpuasm.quality(graph, graph.nodes) == pytest.approx(result.quality)
+    assert gpuasm.quality(graph, graph.nodes, result.objective) == pytest.approx(result.quality)
 
 
 @pytest.mark.parametrize("objective", [ASM(), Modularity()], ids=str)

@@ -90,7 +90,7 @@ def readings(path, command):
     """For each of the four calls, the ways to get the graph's counts: as it is, or by each piece of advice."""
 
     def by_command(*flags):
-        summary = command("cluster", path, "--effort", "fast", *flags)
+        summary = command("cluster", path, "--effort", "fast", "--scale", "volume", *flags)
         return summary["nodes"], summary["edges"], pytest.approx(summary["parameters"]["scale"] / 2)
 
     calls = {
@@ -231,7 +231,7 @@ def test_a_diagonal_of_ones_does_not_shatter_the_modules(convert):
     graph, kept = gpuasm.Graph(convert(matrix)), gpuasm.Graph(convert(matrix), loops=True)
     np.testing.assert_allclose(graph.to_scipy().toarray(), matrix * (1 - np.eye(100)), rtol=1e-6)
     assert "left out each node's similarity of 1 to itself" in graph.notes
-    assert gpuasm.cluster(kept).n_clusters > 50
+    assert gpuasm.cluster(kept, gpuasm.AdaptiveScaleModularity()).n_clusters > 50
     for copy in (pickle.loads(pickle.dumps(kept)), gpuasm.Graph(kept), gpuasm.cluster(kept).graph):
         assert entries(copy) == entries(kept)
 

@@ -250,8 +250,8 @@ def test_a_good_start_is_only_touched_up(monkeypatch):
         move_nodes(search, stage, objective, schedule)
 
     monkeypatch.setattr(Search, "move_nodes", counting)
-    afresh, fresh_work = gpuasm.cluster(changed), sum(work)
-    again = gpuasm.cluster(changed, initial=start)
+    afresh, fresh_work = gpuasm.cluster(changed, ASM()), sum(work)
+    again = gpuasm.cluster(changed, ASM(), initial=start)
     assert sum(work) - fresh_work < fresh_work / 4
     assert again.quality >= max(0.999 * afresh.quality, gpuasm.quality(changed, start))
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -195,3 +195,13 @@ def _write(result: Any, pruning: Pruning) -> Formula:
     varies = isinstance(result, Term)
     program = Program(tuple(steps), last, varies and not result.linear, varies and "size" in result.inputs, pruning)
     return Formula(program, tuple(constants) or (0.0,))  # Numba cannot type an empty tuple as floats
+
+
+@cache
+def _log_program() -> Program:
+    return _write(elementary.log(Term("volume")), Pruning.NONE).program
+
+
+def portable_log(values: np.ndarray) -> np.ndarray:
+    """The natural logarithm, with the same bits on every machine. NumPy's differ in the last."""
+    return _log_program().on_arrays(None, values.astype(np.float64), None, None)
