@@ -12,8 +12,7 @@ from pathlib import Path
 import cupy
 
 import gpuasm
-from gpuasm.backends.cuda import CudaBackend, device
-from gpuasm.backends.cuda.source import Variant
+from gpuasm.backends.cuda import CudaBackend
 
 from .compare.graphs import DEFAULT_REFERENCE, Graphs
 from .compare.measure import RUNS
@@ -53,32 +52,28 @@ class Recorder:
 
     def __init__(self):
         self.launches, self.modules, self.counts, self.shape = [], {}, defaultdict(int), ""
-        source, launch, level_fields = Variant.source, device.Device.launch, CudaBackend._level_fields
-        raw_module = cupy.RawModule
+        launch, raw_module = CudaBackend._launch, cupy.RawModule
 
         def note_module(code, **options):
-            return self.modules.setdefault(code, raw_module(code=code, **options))
+            return self.modules.setdefault(code, raw_module(code=with_clocks(code), **options))
 
-        def note_level(backend, level):
-            self.shape = f"{level.n_nodes:>9} {level.n_entries:>10}"
-            return level_fields(backend, level)
+        def note_launch(backend, kernel, n_threads, given):
+            if level := given.get("level"):
+                self.shape = f"{level.n_nodes:>9} {level.n_entries:>10}"
+            self.launches.append((kernel.source, kernel.name, self.shape, self.counts[kernel.source] % MOST_LAUNCHES))
+            self.counts[kernel.source] += 1
+            launch(backend, kernel, n_threads, given)
 
-        def note_launch(gpu, variant, name, n_blocks, arguments):
-            self.launches.append((variant, name, self.shape, self.counts[variant] % MOST_LAUNCHES))
-            self.counts[variant] += 1
-            launch(gpu, variant, name, n_blocks, arguments)
-
-        Variant.source = lambda variant: with_clocks(source(variant))
-        cupy.RawModule, device.Device.launch, CudaBackend._level_fields = note_module, note_launch, note_level
+        cupy.RawModule, CudaBackend._launch = note_module, note_launch
 
     def report(self):
         stamps, lines, previous_end, by_kernel = {}, {}, None, defaultdict(float)
-        for variant, name, shape, index in self.launches:
-            if variant not in stamps:
-                memory = self.modules[variant.source()].get_global("stamps")
-                stamps[variant] = cupy.ndarray((MOST_LAUNCHES, MOST_STAMPS), "i8", memory).get()
-                lines[variant] = variant.source().splitlines()
-            row = stamps[variant][index]
+        for source, name, shape, index in self.launches:
+            if source not in stamps:
+                memory = self.modules[source].get_global("stamps")
+                stamps[source] = cupy.ndarray((MOST_LAUNCHES, MOST_STAMPS), "i8", memory).get()
+                lines[source] = with_clocks(source).splitlines()
+            row = stamps[source][index]
             row = row[: (row == 0).argmax()]
             times, phases = (row >> 12) / 1000, defaultdict(list)
             for line, taken in zip(row[1:] & 4095, times[1:] - times[:-1], strict=True):
@@ -86,7 +81,7 @@ class Recorder:
             idle, previous_end = times[0] - (previous_end or times[0]), times[-1]
             by_kernel[name] += times[-1] - times[0]
             by_kernel["between"] += idle
-            parts = (f"{label(lines[variant], line)} {sum(t):.0f}/{len(t)}" for line, t in phases.items())
+            parts = (f"{label(lines[source], line)} {sum(t):.0f}/{len(t)}" for line, t in phases.items())
             print(f"{idle:5.0f} {name:<14} {shape} {times[-1] - times[0]:7.0f} | {', '.join(parts)}")
         print("microseconds:", ", ".join(f"{name} {taken:.0f}" for name, taken in by_kernel.items()), flush=True)
 

@@ -1,10 +1,7 @@
 // Splits clusters into connected pieces with a lock-free union-find.
 #include "rows.cuh"
 
-struct Components {
-    Grid grid;
-    Level level;
-    Queue queue;
+struct Components : OnRows {
     const int* labels;
     int* parents;
     int* pieces;

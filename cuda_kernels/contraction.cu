@@ -9,12 +9,14 @@ struct Partition {
     Sum* totals;
 };
 
+// Two slots together need no padding, and a key mostly shares a sector with its weight.
+struct Pair {
+    int keys[2];
+    Sum weights[2];
+};
+
 // Hash tables in global memory, side by side, one for each group.
 struct Tables {
-    struct Pair {  // two slots together need no padding, and a key mostly shares a sector with its weight
-        int keys[2];
-        Sum weights[2];
-    };
     Pair* pairs;
 
     DEVICE int& key(int64 slot) const { return pairs[slot >> 1].keys[slot & 1]; }
@@ -74,10 +76,7 @@ struct Merged {
     Tables tables;
 };
 
-struct Merging {
-    Grid grid;
-    Level level;
-    Queue queue;
+struct Merging : OnRows {
     int* places;  // by fine node: its coarse node
     int64* group_entries;  // by group label
     int64* table_starts;
@@ -158,11 +157,7 @@ KERNEL(merge_groups, Merging) {
     for_each(sizeof(Summary) / sizeof(int64), [&](int word) { args.mailbox[word] = ((int64*)merged.summary)[word]; });
 }
 
-struct Writing {
-    Grid grid;
-    Merged merged;
-    const Sum* fine_totals;
-    int64 n_totals;
+struct NewLevel {
     int64* starts;
     int64* ends;
     int* neighbours;
@@ -170,8 +165,16 @@ struct Writing {
     Sum* volumes;
     Sum* loops;
     Sum* sizes;
+};
+
+struct Writing {
+    Grid grid;
+    Merged merged;
+    const Sum* fine_totals;
+    int64 n_totals;
+    NewLevel level;
     Partition partition;
-    int* origins;
+    int* kept_origins;
 };
 
 KERNEL(write_level, Writing) {
@@ -179,14 +182,14 @@ KERNEL(write_level, Writing) {
     args.grid.scan(
         merged.summary->n_nodes, [&](int node) { return int64(merged.degrees[node]); },
         [&](int node, int64 degree, int64 start) {
-            args.starts[node] = start;
-            args.ends[node] = start + degree;
+            args.level.starts[node] = start;
+            args.level.ends[node] = start + degree;
         });
     for_each(merged.summary->n_nodes, [&](int64 node) {
-        args.volumes[node] = merged.volumes[node];
-        args.loops[node] = merged.loops[node];
-        args.sizes[node] = merged.sizes[node];
-        args.origins[node] = merged.origins[node];
+        args.level.volumes[node] = merged.volumes[node];
+        args.level.loops[node] = merged.loops[node];
+        args.level.sizes[node] = merged.sizes[node];
+        args.kept_origins[node] = merged.origins[node];
         const int64 cluster = merged.clusters[node], leader = args.partition.labels[node] = merged.leaders[cluster];
         for (int field = 0; field < args.n_totals; field++)
             args.partition.totals[node * args.n_totals + field] = leader == node ? args.fine_totals[cluster * args.n_totals + field] : 0;
@@ -197,8 +200,8 @@ KERNEL(write_level, Writing) {
         merged.summary->n_slots, [&](int64 slot) { return merged.tables.key(slot) != NONE; },
         [&](int64 slot, bool filled, int64 entry) {
             if (!filled) return;
-            args.neighbours[entry] = merged.tables.key(slot);
-            args.weights[entry] = merged.tables.weight(slot);
+            args.level.neighbours[entry] = merged.tables.key(slot);
+            args.level.weights[entry] = merged.tables.weight(slot);
         });
 }
 

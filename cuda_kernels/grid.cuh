@@ -2,7 +2,7 @@
 // the grid between them: on small graphs a launch for each phase would cost more than the work.
 //
 // The launcher defines Sum (the integer type of weights), Weight (the user's float type) and BLOCK.
-// Each kernel takes one struct of 8-byte fields, which the launcher packs in order.
+// Each kernel takes one struct of 8-byte fields. The launcher reads the structs from here, and fills them in by name.
 
 typedef long long int64;
 typedef unsigned long long uint64;

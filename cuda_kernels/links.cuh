@@ -11,7 +11,6 @@ struct LinksShared : RowsShared {
     int keys[SLOTS_PER_LANE * BLOCK];
     Sum repeats[SLOTS_PER_LANE * BLOCK];
 };
-static_assert(sizeof(LinksShared) <= SHARED_BYTES, "the launcher gives too little shared memory");
 
 DEVICE LinksShared& links_shared() { return *(LinksShared*)shared_memory(); }
 

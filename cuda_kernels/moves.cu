@@ -51,12 +51,8 @@ struct HubPart {
     Sum own_link;
     int n_arrived;
 };
-static_assert(sizeof(Proposal) == PROPOSAL_BYTES && sizeof(HubPart) <= 64, "the launcher gives too little room");
 
-struct Moves {
-    Grid grid;
-    Level level;
-    Queue queue;
+struct Moves : OnRows {
     int* movers;  // by row of the batch: the node, if it proposes a move
     Proposal* proposals;  // likewise
     HubPart* hub_parts;
@@ -64,12 +60,12 @@ struct Moves {
     Sum* slack;
     int* targets;  // only if refining or crowded
     int* sources;
-    StoredTotals* inflows;  // two arrays that take turns, so that one can be cleared while the other is read
+    StoredTotals* inflow;  // two arrays that take turns, so that one can be cleared while the other is read
     int* labels;
     StoredTotals* totals;
     const int* bounds;  // null unless refining
     const bool* held;  // null if every node may move
-    int64 n_iterations, batch_bits, full_iterations, patience, prune_weak_links, crowded, seed;
+    int64 iterations, batch_bits, full_iterations, patience, prune_weak_links, crowded, seed;
     int64 phases, first_iteration, end_iteration, first_batch, end_batch;
     Formula formula;
 
@@ -340,12 +336,12 @@ KERNEL(move_nodes, Moves) {
     const int n_nodes = args.level.n_nodes;
     clear_shared_tables();
     if (args.phases & SET_UP) {
-        queue.clear(args.n_iterations);
+        queue.clear(args.iterations);
         fill(args.movers, min(queue.bin_starts[HUB_BIN], int64(n_nodes >> args.batch_bits) + 1) + queue.segment_room, NONE);
         for_each(queue.segment_room, [&](int part) { args.hub_parts[part].own_link = args.hub_parts[part].n_arrived = 0; });
         for_each(n_nodes, [&](int node) {
             args.slack[node] = 0;
-            args.inflows[node] = StoredTotals{};
+            args.inflow[node] = StoredTotals{};
             if (args.bounds) make_singleton(args.level, args.labels, args.totals, node);
         });
         grid.sync();  // set-up
@@ -354,7 +350,7 @@ KERNEL(move_nodes, Moves) {
     bool turn = false;
     for (int iteration = args.first_iteration; iteration < args.end_iteration; iteration++) {
         const unsigned salt = mix(iteration, args.seed);
-        const bool wakes = iteration >= args.full_iterations && iteration < args.n_iterations - 1 && !args.bounds;
+        const bool wakes = iteration >= args.full_iterations && iteration < args.iterations - 1 && !args.bounds;
         if (args.phases & SCHEDULE) {
             queue.build(grid, args.level, iteration, [&](int node) {
                 const bool active = (iteration <= args.full_iterations || args.slack[node] < 0) && !(args.held && args.held[node]);
@@ -368,7 +364,7 @@ KERNEL(move_nodes, Moves) {
         }
         for (int index = args.first_batch; index < args.end_batch; index++) {
             if (!queue.count_rows(index)) continue;
-            const Batch batch = {index, salt, wakes, args.inflows + (turn ? n_nodes : 0)};
+            const Batch batch = {index, salt, wakes, args.inflow + (turn ? n_nodes : 0)};
             if (args.phases & PROPOSE) {
                 if (queue.count_hub_segments(index)) {
                     for (int place = blockIdx.x; place < queue.count_hub_segments(index); place += gridDim.x)
@@ -384,7 +380,7 @@ KERNEL(move_nodes, Moves) {
                     grid.sync();  // company
                 }
                 for_each(queue.count_rows(index), [&](int row) { admit(args, row, batch); });
-                fill(args.inflows + (turn ? 0 : n_nodes), n_nodes, StoredTotals{});
+                fill(args.inflow + (turn ? 0 : n_nodes), n_nodes, StoredTotals{});
                 turn = !turn;
                 grid.sync();  // admit
             }

@@ -44,7 +44,6 @@ struct RowsShared {
     // Where each bin of a batch begins, if they follow each other: in rows, and in the warps or blocks that they need.
     int first_rows[MAX_BATCHES][N_BINS + 1], first_turns[MAX_BATCHES][N_BINS + 1];
 };
-static_assert(sizeof(RowsShared) <= SHARED_BYTES, "the launcher gives too little shared memory");
 
 DEVICE RowsShared& rows_shared() { return *(RowsShared*)shared_memory(); }
 
@@ -215,6 +214,13 @@ struct Queue {
         for (int turn = first_turns[WARP_BITS + 1] - 1 - place; turn >= 0; turn -= gridDim.x * WARPS)
             visit(task_in(batch, turn, false));
     }
+};
+
+// The first arguments of every kernel that walks rows.
+struct OnRows {
+    Grid grid;
+    Level level;
+    Queue queue;
 };
 
 // How many rows each bin has, counting a hub's segments: all that the launcher needs to size a queue.

@@ -19,10 +19,7 @@ template <class T, class WeightOf> DEVICE void sum_row(const Level& level, const
     volume = task.group.reduce_in_warp(volume, Plus());
 }
 
-struct Totalling {
-    Grid grid;
-    Level level;
-    Queue queue;
+struct Totalling : OnRows {
     const int* labels;
     Sum* totals;
     int64 has_within, has_size;
@@ -49,10 +46,7 @@ KERNEL(totals, Totalling) {
     });
 }
 
-struct Reporting {
-    Grid grid;
-    Level level;
-    Queue queue;
+struct Reporting : OnRows {
     const Weight* weights;
     const int* labels;
     int* numbers;

@@ -11,10 +11,7 @@ KERNEL(census, Counting) {
     take_census(args.level.n_nodes, [&](int node) { return args.level.degree(node); }, args.census);
 }
 
-struct Validating {
-    Grid grid;
-    Level level;
-    Queue queue;
+struct Validating : OnRows {
     const Weight* weights;
     int64* findings;
 };
@@ -61,10 +58,7 @@ KERNEL(validate, Validating) {
     }
 }
 
-struct Rounding {
-    Grid grid;
-    Level level;
-    Queue queue;
+struct Rounding : OnRows {
     const Weight* weights;
     Sum* rounded;
     Sum* volumes;

@@ -8,7 +8,8 @@ from importlib import metadata
 import pytest
 
 import gpuasm
-from gpuasm.backends.cuda.source import FOLDER, OPTIONS, Variant
+from gpuasm.backends.cuda.layout import Kernel
+from gpuasm.backends.cuda.source import FOLDER, OPTIONS
 from gpuasm.objectives.tracing.formula import trace
 
 FILES = sorted(path.stem for path in FOLDER.glob("*.cu"))
@@ -21,9 +22,10 @@ ASM, MODULARITY = gpuasm.AdaptiveScaleModularity(), gpuasm.Modularity()
 def cubin(file, architecture, width, objective):
     nvrtc = pytest.importorskip("cupy.cuda").nvrtc
     formula = trace(objective, 10.0, 1.0)
-    variant = Variant(file, width, width, formula.program, len(formula.constants))
-    assert variant.shared_bytes <= SHARED_BYTES_OF_TURING
-    program = nvrtc.createProgram(variant.source(), f"{file}.cu", (), ())
+    name = re.search(r"KERNEL\((\w+),", (FOLDER / f"{file}.cu").read_text())[1]
+    kernel = Kernel(file, name, width, width, formula.program, len(formula.constants))
+    assert kernel.shared_bytes <= SHARED_BYTES_OF_TURING
+    program = nvrtc.createProgram(kernel.source, f"{file}.cu", (), ())
     try:
         nvrtc.compileProgram(program, [*OPTIONS, "-ftz=true", f"-arch=sm_{architecture}"])  # CuPy adds -ftz
     except nvrtc.NVRTCError:

@@ -27,7 +27,7 @@ def assert_same(function, matrix, objective, cuda, **options):
 def test_every_degree_bin(cuda, objective, weights):
     matrix = every_degree(weights)
     census = gpuasm.Graph(matrix, backend=cuda).storage.encoded.level.degrees
-    assert min(census.bins) > 0
+    assert min(np.diff(census.bin_starts)) > 0
     assert census.n_segments == 2 + 2 + 3
     assert_same(gpuasm.cluster, matrix, objective, cuda)
 

@@ -38,10 +38,10 @@ def fail(host_shim, monkeypatch):
     launch = host_shim.launch
 
     def fail(file, make_error):
-        def failing(variant, *arguments):
-            if variant.file == file:
+        def failing(kernel, *arguments):
+            if kernel.file == file:
                 raise make_error()
-            launch(variant, *arguments)
+            launch(kernel, *arguments)
 
         monkeypatch.setattr(host_shim, "launch", failing)
 
@@ -102,10 +102,10 @@ def test_the_callers_own_errors_are_not_the_gpus(fail):
 def test_the_failed_attempts_arrays_are_freed_first(fail, kind, monkeypatch, request):
     scratch, allocate, alive = [], CudaBackend._allocate, []
 
-    def watched(self, sizes):
-        array, addresses = allocate(self, sizes)
-        scratch.append(weakref.ref(array))
-        return array, addresses
+    def watched(*arguments):
+        given = allocate(*arguments)
+        scratch.append(weakref.ref(given["memory"]))
+        return given
 
     monkeypatch.setattr(CudaBackend, "_allocate", watched)
     fail("contraction", kind)
@@ -212,8 +212,8 @@ def test_the_checks_graphs_fill_each_bin_to_both_ends(host_shim):
         graph = gpuasm.Graph.from_edges(sources, targets, backend="cuda")
         own, census = np.diff(graph.storage.rows.offsets)[: sources[-1] + 1], graph.storage.encoded.level.degrees
         assert (own.min(), own.max()) == (degrees[0], degrees[-1])
-        assert [*census.bins, census.n_segments][number] >= len(own) > 40
-    assert number == len(census.bins)
+        assert [*np.diff(census.bin_starts), census.n_segments][number] >= len(own) > 40
+    assert number == len(census.bin_starts) - 1
 
 
 def test_the_check_passes_on_the_host_shim(small_check, check):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gpuasm.backends.cuda.layout import MAILBOX_WORDS
+from gpuasm.backends.cuda.device import MAILBOX_WORDS
 from gpuasm.backends.cuda.source import BLOCK
 
 HEADER = Path(__file__).with_name("cuda_on_host.h")
@@ -36,14 +36,14 @@ class PoisonedNumPy:
 
 
 @cache
-def build(variant):
-    source = HEADER.read_text() + variant.source()
+def build(kernel):
+    source = HEADER.read_text() + kernel.source
     for name in re.findall(r"^KERNEL\((\w+),", source, flags=re.MULTILINE):
         source += f"""
             extern "C" int launch_{name}(const char* packed, int n_bytes, int n_blocks) {{
-                return shim::launch({name}, packed, n_bytes, n_blocks, {BLOCK}, {variant.shared_bytes});
+                return shim::launch({name}, packed, n_bytes, n_blocks, {BLOCK}, {kernel.shared_bytes});
             }}"""
-    library = BUILD / f"{variant.file}-{hashlib.sha256((COMPILE + source).encode()).hexdigest()[:16]}.so"
+    library = BUILD / f"{kernel.file}-{hashlib.sha256((COMPILE + source).encode()).hexdigest()[:16]}.so"
     if not library.exists():
         BUILD.mkdir(exist_ok=True)
         partial = library.with_suffix(f".{os.getpid()}")
@@ -63,7 +63,7 @@ class HostDevice:
 
     def mailbox(self):
         letters = self.xp.empty(MAILBOX_WORDS, np.int64)
-        return letters, self.address(letters)
+        return letters, letters
 
     def wait(self):
         pass
@@ -74,8 +74,9 @@ class HostDevice:
     def idle_bytes(self, wanted):
         return 0
 
-    def launch(self, variant, name, n_blocks, arguments):
+    def launch(self, kernel, n_blocks, arguments):
+        name = kernel.name
         with self._one_launch_at_a_time:
-            status = getattr(build(variant), f"launch_{name}")(arguments, len(arguments), min(n_blocks, MOST_BLOCKS))
+            status = getattr(build(kernel), f"launch_{name}")(arguments, len(arguments), min(n_blocks, MOST_BLOCKS))
         assert status >= 0, f"the launcher's fields do not match the struct of {name}"
         assert status == 0, f"{status} threads of {name} wait for ever"

@@ -2,25 +2,47 @@
 
 from __future__ import annotations
 
-import struct
-from collections.abc import Sequence
-from typing import Any
+import weakref
+from functools import cache
+from itertools import accumulate
+from operator import lshift
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...objectives.tracing.formula import Formula
+from .. import to_host
 from ..arrays import ArrayBackend
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
-from . import device, layout
-from .layout import MAILBOX_CLUSTERS, N_BINS, Census
-from .source import BLOCK, Variant
+from . import device
+from .layout import N_BINS, QUEUE_COUNTS, Kernel, kernel_of
+from .source import BLOCK
 
 MOST_BLOCKS = 2048
 ONE_BLOCK_THREADS = 2 * BLOCK  # one block needs no barrier across the grid, which is worth a second round
 THREADS_PER_BLOCK = BLOCK // 4  # a small level is done sooner when spread thinly
 SET_UP, ALL_PHASES = 1, 31
-SUMMARY_WORDS = 3 + N_BINS
+ALIGNMENT = 128
+BY_NODE = ("places", "group_entries", "origins", "clusters", "leaders", "degrees", "volumes", "loops", "sizes")
 HUGE_LEVEL = 2**29  # entries; from here on, memory counts for more than the speed of roomy hash tables
+
+Named = dict[str, Any]  # by the names of a kernel's fields
+Span = tuple[int, int]
+
+
+class Census(NamedTuple):
+    """How a level's rows fall into the degree bins."""
+
+    n_segments: int
+    n_rows: int  # without the hubs
+    n_threads: int  # to take all rows at once
+    bin_starts: list[int]
+
+    @classmethod
+    def of(cls, counts: list[int]) -> Census:
+        *bins, n_segments = counts
+        starts = list(accumulate(bins, initial=0))
+        return cls(n_segments, starts[-1], sum(map(lshift, bins, range(N_BINS))) + n_segments * BLOCK, starts)
 
 
 class CudaBackend(ArrayBackend):
@@ -31,9 +53,9 @@ class CudaBackend(ArrayBackend):
     def __init__(self) -> None:
         self.device = device.current_device()
         self.xp = self.device.xp
-        self._grid = self.xp.zeros(1 + MOST_BLOCKS, np.int64)  # the barrier, and a sum for each block
-        start = self.device.address(self._grid)
-        self._grid_fields = (start, start + 8)
+        words = self.xp.zeros(1 + MOST_BLOCKS, np.int64)
+        self._grid = {"barrier": words, "block_sums": words[1:]}
+        self._counted: tuple[Any, Any] = lambda: None, None  # the last offsets to have had a census, and that
 
     def with_threads(self, threads: int | None) -> CudaBackend:
         backend = CudaBackend()
@@ -46,99 +68,88 @@ class CudaBackend(ArrayBackend):
     def asarray(self, array: Array) -> Array:
         return self.xp.asarray(array)
 
-    def _launch(
-        self, variant: Variant, name: str, n_threads: int, fields: Sequence[int], reals: Sequence[float] = ()
-    ) -> None:
+    def _launch(self, kernel: Kernel, n_threads: int, given: Named) -> None:
         n_blocks = 1 if n_threads <= ONE_BLOCK_THREADS else min(MOST_BLOCKS, -(-n_threads // THREADS_PER_BLOCK))
-        arguments = struct.pack(f"{2 + len(fields)}q{len(reals)}d", *self._grid_fields, *fields, *reals)
-        self.device.launch(variant, name, n_blocks, arguments)
+        given |= self._grid
+        self.device.launch(kernel, n_blocks, kernel.pack(self.device.address, given.get("start"), given))
 
-    def _addresses(self, *arrays: Array) -> list[int]:
-        return list(map(self.device.address, arrays))
-
-    def _optional(self, array: Array) -> int:
-        return 0 if array is None else self.device.address(array)
-
-    def _level_fields(self, level: Level) -> list[int]:
-        fields = [*map(self.device.address, level[:7]), level.n_nodes]
-        if not level.weights.size:
-            fields[3] = 0
-        return fields
-
-    def _allocate(self, sizes: list[int]) -> tuple[Array, list[int]]:
-        """One allocation, and the addresses in it of arrays of so many bytes.
+    def _allocate(self, kernel: Kernel, census: Census, lengths: Named, batches: int = 1, iterations: int = 1) -> Named:
+        """A row queue and more arrays of these lengths, as places in one allocation called "memory".
 
         CuPy's pool hands memory on in stream order, so the allocation need only be held until the launch.
         """
-        *offsets, n_bytes = layout.offsets(sizes)
-        memory = self.xp.empty(n_bytes, np.uint8)
-        start = self.device.address(memory)
-        return memory, [start + offset for offset in offsets]
+        lengths.update(nodes=batches * census.n_rows, segments=batches * census.n_segments, counts=iterations)
+        given: Named = {"kernel": kernel, "bin_starts": census.bin_starts, "segment_room": census.n_segments}
+        n_bytes = 0
+        for name, length in lengths.items():
+            given[name], n_bytes = n_bytes, n_bytes + ((length * kernel.item_bytes[name] + ALIGNMENT - 1) & -ALIGNMENT)
+        given["memory"] = self.xp.empty(n_bytes, np.uint8)
+        given["start"] = self.device.address(given["memory"])
+        return given
 
-    def _head(self, level: Level, addresses: list[int]) -> list[int]:
-        """The fields of a level and of its row queue, whose arrays are the first three, and then the other arrays."""
-        return [*self._level_fields(level), *addresses[:3], *level.degrees.queue_fields, *addresses[3:]]
-
-    def _run_on_rows(
-        self, variant: Variant, name: str, level: Level, fields: list[int], reals: Sequence[float] = ()
-    ) -> None:
-        _memory, queue = self._allocate(level.degrees.queue_bytes())
-        self._launch(
-            variant, name, max(level.degrees.n_threads, level.n_nodes), self._head(level, queue) + fields, reals
-        )
+    def _run_on_rows(self, kernel: Kernel, level: Level, given: Named, **lengths: int) -> None:
+        given.update(self._allocate(kernel, level.degrees, lengths), level=level)
+        self._launch(kernel, max(level.degrees.n_threads, level.n_nodes), given)
 
     def _bare_level(self, rows: Rows) -> Level:
-        """Just the structure of a matrix."""
-        nothing, census = self.xp.empty(0, np.int32), self.xp.zeros(N_BINS, np.int64)
-        arrays = (rows.offsets[:-1], rows.offsets[1:], rows.neighbours, nothing, nothing, nothing, nothing)
-        level = Level(*arrays, rows.n_nodes, len(rows.neighbours), None)
-        variant = Variant("validation", 4, rows.weights.itemsize)
-        self._launch(variant, "census", rows.n_nodes, self._level_fields(level) + self._addresses(census))
-        return level._replace(degrees=Census.of(census.tolist()))
+        """Just the structure of a matrix. Rows are validated and then encoded, and one census serves both."""
+        structure = (rows.offsets[:-1], rows.offsets[1:], rows.neighbours, None, None, None, None)
+        level = Level(*structure, rows.n_nodes, len(rows.neighbours), None)
+        offsets, census = self._counted
+        if offsets() is not rows.offsets:
+            kernel, counts = kernel_of("validation", "census", 4, rows.weights.itemsize), self.xp.zeros(N_BINS, "i8")
+            self._launch(kernel, rows.n_nodes, {"level": level, "census": counts})
+            _, census = self._counted = weakref.ref(rows.offsets), Census.of(counts.tolist())
+        return level._replace(degrees=census)
 
     def _degrees(self, rows: Rows) -> Any:
         return self._bare_level(rows).degrees
 
     def add_findings(self, rows: Rows, findings: Array) -> None:
-        variant = Variant("validation", 4, rows.weights.itemsize)
-        self._run_on_rows(variant, "validate", self._bare_level(rows), self._addresses(rows.weights, findings))
+        kernel = kernel_of("validation", "validate", 4, rows.weights.itemsize)
+        self._run_on_rows(kernel, self._bare_level(rows), {"weights": rows.weights, "findings": findings})
 
     def _round_weights(self, rows: Rows, per_unit: float, level: Level) -> None:
-        variant = Variant("validation", level.volumes.itemsize, rows.weights.itemsize)
-        fields = self._addresses(rows.weights, level.weights, level.volumes, level.loops)
-        self._run_on_rows(variant, "round_weights", level, fields, [per_unit])
+        kernel = kernel_of("validation", "round_weights", level.volumes.itemsize, rows.weights.itemsize)
+        out = {"rounded": level.weights, "volumes": level.volumes, "loops": level.loops}
+        self._run_on_rows(kernel, level, {"weights": rows.weights, "per_unit": per_unit, **out})
 
     def totals(self, level: Level, labels: Array, within: bool, size: bool) -> Array:
         totals = self.xp.empty((level.n_nodes, 1 + within + size), level.volumes.dtype)
-        fields = [*self._addresses(labels, totals), within, size]
-        self._run_on_rows(Variant("totals", totals.itemsize), "totals", level, fields)
+        given = {"labels": labels, "totals": totals, "has_within": within, "has_size": size}
+        self._run_on_rows(kernel_of("totals", "totals", totals.itemsize), level, given)
         return totals
 
-    def _empty_partition(self, level: Level, formula: Formula) -> Partition:
-        totals = self.xp.empty((level.n_nodes, formula.program.n_totals), level.volumes.dtype)
-        return Partition(self.xp.empty(level.n_nodes, np.int32), totals)
+    def _empty_partition(self, n_nodes: int, n_totals: int, dtype: Any) -> Partition:
+        return Partition(self.xp.empty(n_nodes, np.int32), self.xp.empty((n_nodes, n_totals), dtype))
 
     def singletons(self, level: Level, formula: Formula) -> Partition:
-        partition = self._empty_partition(level, formula)
-        fields = self._level_fields(level) + self._addresses(*partition)
-        self._launch(_moves_variant(level, formula), "singletons", level.n_nodes, fields)
-        return partition
+        out = self._empty_partition(level.n_nodes, formula.program.n_totals, level.volumes.dtype)
+        given = {"level": level, "labels": out.labels, "totals": out.totals}
+        self._launch(_moves_kernel("singletons", level, formula), level.n_nodes, given)
+        return out
 
     def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
-        groups = self._empty_partition(level, formula)  # the kernel fills in the singletons
-        self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))
+        groups = self._empty_partition(level.n_nodes, formula.program.n_totals, level.volumes.dtype)
+        self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))  # which fills in the singletons
         return groups.labels
 
     def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
-        n, width, schedule = level.n_nodes, level.volumes.itemsize, options.schedule
-        hub_links = level.degrees.n_segments * layout.sorted_segment_bytes(width)
-        state = [n * width, 4 * n, 4 * n, 2 * partition.totals.nbytes]  # slack, targets, sources and inflows
-        _memory, arrays = self._allocate([*_move_scratch_bytes(level, options), hub_links, *state])
-        steps = (ALL_PHASES, 0, schedule.iterations, 0, schedule.batches)
-        self._launch_moves(level, arrays + self._addresses(*partition), options, steps)
+        n, schedule = level.n_nodes, options.schedule
+        lengths = {"hub_links": level.degrees.n_segments, "slack": n, "targets": n, "sources": n, "inflow": 2 * n}
+        given = self.move_scratch(level, options, lengths)
+        given["labels"], given["totals"] = partition
+        self._launch_moves(level, given, ALL_PHASES, (0, schedule.iterations), (0, schedule.batches))
 
-    def move_scratch(self, level: Level, options: MoveOptions) -> Any:
-        return self._allocate(_move_scratch_bytes(level, options))
+    def move_scratch(self, level: Level, options: MoveOptions, lengths: Named | None = None) -> Named:
+        """The arguments that last from phase to phase."""
+        census, schedule, kernel = level.degrees, options.schedule, _moves_kernel("move_nodes", level, options.formula)
+        n_rows = min(census.n_rows, level.n_nodes // schedule.batches + 1) + census.n_segments
+        lengths = {**(lengths or {}), "movers": n_rows, "proposals": n_rows, "hub_parts": census.n_segments}
+        given = self._allocate(kernel, census, lengths, schedule.batches, schedule.iterations)
+        given.update(_schedule_fields(schedule), formula=options.formula, seed=options.seed)
+        given["held"], given["bounds"] = options.held, options.bounds
+        return given
 
     def move_step(
         self,
@@ -150,115 +161,89 @@ class CudaBackend(ArrayBackend):
         iteration: int,
         batch: int,
     ) -> int:
-        arrays = scratch[1]
-        _links, links = self._allocate([level.degrees.n_segments * layout.sorted_segment_bytes(state.slack.itemsize)])
+        links = self.xp.empty(level.degrees.n_segments * scratch["kernel"].item_bytes["hub_links"], np.uint8)
+        given = {**scratch, **state._asdict(), "hub_links": links}
         phases = phase | SET_UP * (phase is Phase.SCHEDULE and iteration == 0)
-        steps = (phases, iteration, iteration + 1, batch, batch + 1)
-        self._launch_moves(level, arrays + links + self._addresses(*state), options, steps)
-        return int(self._queue_counts(scratch, iteration)[-8:].view(np.int64)[0]) if phase is Phase.SCHEDULE else 0
-
-    def _queue_counts(self, scratch: Any, iteration: int) -> Array:
-        memory, arrays = scratch
-        start = arrays[2] - arrays[0] + iteration * layout.QUEUE_COUNTS_BYTES
-        return memory[start : start + layout.QUEUE_COUNTS_BYTES]
+        self._launch_moves(level, given, phases, (iteration, iteration + 1), (batch, batch + 1))
+        return int(_queue_counts(scratch, iteration)["n_nodes"]) if phase is Phase.SCHEDULE else 0
 
     def scheduled(self, degrees: Any, scratch: Any, iteration: int, batch: int) -> Array:
-        (memory, arrays), census = scratch, degrees
-        counts = self._queue_counts(scratch, iteration).view(np.int32)[batch * N_BINS : (batch + 1) * N_BINS].tolist()
-        nodes = memory[: arrays[1] - arrays[0]].view(np.int32)[batch * census.n_rows :]
-        segments = memory[arrays[1] - arrays[0] : arrays[2] - arrays[0]].view(np.int32)[2 * batch * census.n_segments :]
-        lists = [nodes[start : start + count] for start, count in zip(census.queue_fields, counts[:-1], strict=False)]
-        return self.xp.unique(self.xp.concatenate([*lists, segments[: 2 * counts[-1] : 2]]))
+        *counts, n_segments = _queue_counts(scratch, iteration)["by_bin"][batch].tolist()
+        nodes = scratch["memory"][scratch["nodes"] :].view(np.int32)[batch * degrees.n_rows :]
+        segments = scratch["memory"][scratch["segments"] :].view(np.int32)[2 * batch * degrees.n_segments :]
+        lists = [nodes[start : start + count] for start, count in zip(degrees.bin_starts, counts, strict=False)]
+        return self.xp.unique(self.xp.concatenate([*lists, segments[: 2 * n_segments : 2]]))
 
-    def _launch_moves(self, level: Level, arrays: list[int], options: MoveOptions, steps: tuple[int, ...]) -> None:
-        formula, (iterations, batches, full_iterations, patience, prune_weak_links, crowded), seed, held, bounds = (
-            options
-        )
-        fields = self._head(level, arrays)
-        fields += (self._optional(bounds), self._optional(held), iterations, batches.bit_length() - 1, full_iterations)
-        fields += (patience, prune_weak_links, crowded, seed, *steps)
-        n_threads = max(level.degrees.n_threads * 5 // 4, level.n_nodes) // batches  # batches are not quite even
-        self._launch(_moves_variant(level, formula), "move_nodes", n_threads, fields, formula.constants)
+    def _launch_moves(self, level: Level, given: Named, phases: int, iterations: Span, batches: Span) -> None:
+        given["first_iteration"], given["end_iteration"] = iterations
+        given["first_batch"], given["end_batch"] = batches
+        given["level"], given["phases"] = level, phases
+        n_threads = max(level.degrees.n_threads * 5 // 4, level.n_nodes)  # batches are not quite even
+        self._launch(given["kernel"], n_threads // given["batches"], given)
 
     def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:
-        xp, n, dtype, width = self.xp, level.n_nodes, level.volumes.dtype, level.volumes.itemsize
-        variant, coarse_nodes = Variant("contraction", width), xp.empty(n, np.int32)
+        xp, n, dtype = self.xp, level.n_nodes, level.volumes.dtype
+        kernel, coarse_nodes = kernel_of("contraction", "merge_groups", dtype.itemsize), xp.empty(n, np.int32)
         slots_in_eighths = 12 if level.n_entries < HUGE_LEVEL else 9
         most_slots = min((level.n_entries + n * (linked is not None)) * slots_in_eighths // 8, n * n)
-        # places, group entries and table starts; then the arrays of struct Merged
-        sizes = [4 * n, 8 * n, 8 * n + 8, 8 * SUMMARY_WORDS, *[4 * n] * 4, *[n * width] * 3]
-        _memory, arrays = self._allocate([*level.degrees.queue_bytes(), *sizes, layout.table_bytes(most_slots, width)])
-        merged, (letters, mailbox) = arrays[6:], self.device.mailbox()
-        fields = self._head(level, arrays) + self._addresses(groups, partition.labels, coarse_nodes)
-        self._launch(
-            variant,
-            "merge_groups",
-            max(level.degrees.n_threads, n),
-            [*fields, self._optional(linked), mailbox, slots_in_eighths],
-        )
+        lengths = dict.fromkeys(BY_NODE, n)
+        lengths["table_starts"], lengths["summary"], lengths["pairs"] = n + 1, 1, most_slots // 2 + 1
+        given, (letters, mailbox) = self._allocate(kernel, level.degrees, lengths), self.device.mailbox()
+        given.update(level=level, groups=groups, labels=partition.labels, coarse_nodes=coarse_nodes, linked=linked)
+        given["mailbox"], given["slots_in_eighths"] = mailbox, slots_in_eighths
+        self._launch(kernel, max(level.degrees.n_threads, n), given)
 
         self.device.wait()
-        n_coarse, n_entries, n_slots, *census = letters[:SUMMARY_WORDS].tolist()
-        coarse = Level(
-            xp.empty(n_coarse, np.int64),
-            xp.empty(n_coarse, np.int64),
-            xp.empty(n_entries, np.int32),
-            xp.empty(n_entries, dtype),
-            xp.empty(n_coarse, dtype),
-            xp.empty(n_coarse, dtype),
-            xp.empty(n_coarse, dtype),
-            n_coarse,
-            n_entries,
-            Census.of(census),
-        )
+        n_coarse, n_entries, n_slots, *census = letters[: kernel.item_bytes["summary"] // letters.itemsize].tolist()
+        starts, ends = xp.empty(n_coarse, np.int64), xp.empty(n_coarse, np.int64)
+        neighbours, weights = xp.empty(n_entries, np.int32), xp.empty(n_entries, dtype)
+        volumes, loops, sizes = xp.empty(n_coarse, dtype), xp.empty(n_coarse, dtype), xp.empty(n_coarse, dtype)
+        coarse = Level(starts, ends, neighbours, weights, volumes, loops, sizes, n_coarse, n_entries, Census.of(census))
         n_totals = partition.totals.shape[1]
-        clusters = Partition(xp.empty(n_coarse, np.int32), xp.empty((n_coarse, n_totals), dtype))
-        origins = xp.empty(n_coarse, np.int32)
-        fields = [*merged, self.device.address(partition.totals), n_totals]
-        fields += self._addresses(*coarse[:7], *clusters, origins)
-        self._launch(variant, "write_level", max(n_slots // 4, n_coarse), fields)
+        clusters, origins = self._empty_partition(n_coarse, n_totals, dtype), xp.empty(n_coarse, np.int32)
+        given["fine_totals"], given["n_totals"] = partition.totals, n_totals
+        given["level"], given["partition"], given["kept_origins"] = coarse, clusters, origins
+        self._launch(kernel_of("contraction", "write_level", dtype.itemsize), max(n_slots // 4, n_coarse), given)
         return Contraction(coarse, clusters, coarse_nodes, groups, origins)
 
     def project(self, coarser: Contraction, partition: Partition) -> Partition:
-        out = Partition(*(self.xp.empty(array.shape, array.dtype) for array in partition))
-        arrays = (coarser.groups, coarser.coarse_nodes, coarser.origins, *coarser.partition, *partition, *out)
-        fields = [*self._addresses(*arrays), *out.totals.shape]
-        self._launch(Variant("contraction", out.totals.itemsize), "project", len(out.labels), fields)
+        n_nodes, n_totals = partition.totals.shape
+        out = self._empty_partition(n_nodes, n_totals, partition.totals.dtype)
+        given = {"groups": coarser.groups, "coarse_nodes": coarser.coarse_nodes, "origins": coarser.origins}
+        given.update(coarse=coarser.partition, fine=partition, projected=out, n_nodes=n_nodes, n_totals=n_totals)
+        self._launch(kernel_of("contraction", "project", out.totals.itemsize), n_nodes, given)
         return out
 
     def components(self, level: Level, labels: Array, whole: bool = True) -> Array:
-        parents, pieces = self.xp.empty_like(labels), self.xp.empty_like(labels)
-        self._run_on_rows(
-            Variant("components"), "components", level, [*self._addresses(labels, parents, pieces), whole]
-        )
+        kernel, pieces = kernel_of("components", "components"), self.xp.empty_like(labels)
+        self._run_on_rows(kernel, level, {"labels": labels, "pieces": pieces, "whole": whole}, parents=level.n_nodes)
         return pieces
 
     def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:
-        xp, n = self.xp, level.n_nodes
-        numbers, out = (
-            xp.empty(n, np.int32),
-            Clusters(*(xp.empty(n, kind) for kind in (np.int32, float, float, np.int64))),
-        )
+        xp, n, kernel = self.xp, level.n_nodes, kernel_of("totals", "cluster_totals", 4, rows.weights.itemsize)
+        out = Clusters(*(xp.empty(n, kind) for kind in (np.int32, float, float, np.int64)))
         if not n:
             return out
         letters, mailbox = self.device.mailbox()
-        fields = [*self._addresses(rows.weights, labels, numbers, *out), mailbox, MAILBOX_CLUSTERS]
-        self._run_on_rows(Variant("totals", 4, rows.weights.itemsize), "cluster_totals", level, fields)
+        given = {"numbered": out.labels, "within": out.within, "volumes": out.volumes, "sizes": out.sizes}
+        given.update(weights=rows.weights, labels=labels, mailbox=mailbox, mailbox_clusters=device.MAILBOX_CLUSTERS)
+        self._run_on_rows(kernel, level, given, numbers=n)
         self.device.wait()
-        if (n_clusters := int(letters[0])) > MAILBOX_CLUSTERS:
+        if (n_clusters := int(letters[0])) > device.MAILBOX_CLUSTERS:
             return Clusters(out.labels, *(array[:n_clusters] for array in out[1:]))
         within, volumes, sizes = letters[1 : 1 + 3 * n_clusters].reshape(3, -1).copy()
         return Clusters(out.labels, within.view(float), volumes.view(float), sizes)
 
 
-def _moves_variant(level: Level, formula: Formula) -> Variant:
-    return Variant("moves", level.volumes.itemsize, 4, formula.program, len(formula.constants))
+def _queue_counts(scratch: Named, iteration: int) -> Any:
+    start = scratch["counts"] + iteration * QUEUE_COUNTS.itemsize
+    return to_host(scratch["memory"][start : start + QUEUE_COUNTS.itemsize]).view(QUEUE_COUNTS)[0]
 
 
-def _move_scratch_bytes(level: Level, options: MoveOptions) -> list[int]:
-    """What lasts from phase to phase: the queue, the movers and their proposals, and the parts of hubs."""
-    census, schedule = level.degrees, options.schedule
-    n_rows = min(census.n_rows, level.n_nodes // schedule.batches + 1) + census.n_segments
-    proposals = n_rows * _moves_variant(level, options.formula).proposal_bytes
-    parts = layout.HUB_PART_BYTES * census.n_segments
-    return [*census.queue_bytes(schedule.batches, schedule.iterations), 4 * n_rows, proposals, parts]
+@cache
+def _schedule_fields(schedule: Schedule) -> Named:
+    return dict(schedule._asdict(), batch_bits=schedule.batches.bit_length() - 1)
+
+
+def _moves_kernel(name: str, level: Level, formula: Formula) -> Kernel:
+    return kernel_of("moves", name, level.volumes.itemsize, 4, formula.program, len(formula.constants))

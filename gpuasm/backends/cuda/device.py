@@ -7,16 +7,19 @@ import threading
 from contextlib import suppress
 from functools import cache
 from operator import attrgetter
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from ...progress import announce_compiling
-from .layout import MAILBOX_WORDS
-from .source import BLOCK, OPTIONS, Variant
+from .layout import Kernel
+from .source import BLOCK, OPTIONS
 
 SLOW_LOAD_SECONDS = 0.5  # CuPy does not say whether it found a kernel in its cache, but the clock does
 PIECES_OF_A_CARD = 256
+MAILBOX_CLUSTERS = 4096
+MAILBOX_WORDS = 1 + 3 * MAILBOX_CLUSTERS
 
 
 class Device:
@@ -30,14 +33,15 @@ class Device:
         self.xp: Any = cupy
         self.number = number
         self.n_multiprocessors = cupy.cuda.Device(number).attributes["MultiProcessorCount"]
-        self._kernels: dict[tuple[Variant, str], tuple[Any, int, int]] = {}
+        self._kernels: dict[Kernel, tuple[Any, int, int]] = {}
         self._of_thread = threading.local()
 
-    def mailbox(self) -> tuple[np.ndarray, int]:
-        """This thread's words of host memory that kernels can write to, and their address. That spares a copy."""
+    def mailbox(self) -> tuple[np.ndarray, Any]:
+        """This thread's words of host memory, and the same for a kernel to write to. That spares a copy."""
         if not hasattr(self._of_thread, "mailbox"):
             memory = self.xp.cuda.alloc_pinned_memory(8 * MAILBOX_WORDS)
-            self._of_thread.mailbox = np.frombuffer(memory, np.int64, MAILBOX_WORDS), memory.ptr
+            like_an_array = SimpleNamespace(data=memory, size=MAILBOX_WORDS)
+            self._of_thread.mailbox = np.frombuffer(memory, np.int64, MAILBOX_WORDS), like_an_array
         return self._of_thread.mailbox
 
     def wait(self) -> None:
@@ -72,26 +76,25 @@ class Device:
                 borrowed.append(memory)
         return len(borrowed) * piece
 
-    def _load(self, variant: Variant, name: str) -> tuple[Any, int, int]:
+    def _load(self, kernel: Kernel) -> tuple[Any, int, int]:
         notice = threading.Timer(SLOW_LOAD_SECONDS, announce_compiling, ["GPU"])
         notice.start()
         try:
-            kernel = self.xp.RawModule(code=variant.source(), options=OPTIONS).get_function(name)
+            function = self.xp.RawModule(code=kernel.source, options=OPTIONS).get_function(kernel.name)
         finally:
             notice.cancel()
-        kernel.max_dynamic_shared_size_bytes = variant.shared_bytes
-        handle = kernel.kernel.ptr
-        resident = self.xp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(handle, BLOCK, variant.shared_bytes)
-        self._kernels[variant, name] = kernel, handle, resident * self.n_multiprocessors
-        return self._kernels[variant, name]
+        function.max_dynamic_shared_size_bytes = kernel.shared_bytes
+        handle = function.kernel.ptr
+        resident = self.xp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(handle, BLOCK, kernel.shared_bytes)
+        return self._kernels.setdefault(kernel, (function, handle, resident * self.n_multiprocessors))
 
-    def launch(self, variant: Variant, name: str, n_blocks: int, arguments: bytes) -> None:
+    def launch(self, kernel: Kernel, n_blocks: int, arguments: bytes) -> None:
         """Start a kernel on the current stream, with no more blocks than can run at once."""
-        _, handle, most_blocks = self._kernels.get((variant, name)) or self._load(variant, name)
+        _, handle, most_blocks = self._kernels.get(kernel) or self._load(kernel)
         parameters = ctypes.c_char_p(arguments)
         cuda = self.xp.cuda
         cuda.driver.launchCooperativeKernel(
-            handle, min(n_blocks, most_blocks), 1, 1, BLOCK, 1, 1, variant.shared_bytes,
+            handle, min(n_blocks, most_blocks), 1, 1, BLOCK, 1, 1, kernel.shared_bytes,
             cuda.get_current_stream().ptr, ctypes.addressof(parameters),
         )  # fmt: skip
 

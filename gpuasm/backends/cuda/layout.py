@@ -1,51 +1,88 @@
-"""Sizes the scratch memory of a launch. The structs of cuda_kernels/ are laid out here."""
+"""Lays out a kernel's arguments and memory. It reads the structs from the source, so that none is declared twice."""
 
 from __future__ import annotations
 
-from itertools import accumulate
-from operator import lshift
-from typing import NamedTuple
+import re
+from collections.abc import Iterator
+from functools import cache
+from struct import Struct
+from typing import Any
 
-from .source import BLOCK
+import numpy as np
 
-N_BINS = 11  # the last is the hubs'
-SEGMENT = 4 * BLOCK
-QUEUE_COUNTS_BYTES = 16 * N_BINS * 4 + 8
-HUB_PART_BYTES = 64
-ALIGNMENT = 128
-MAILBOX_CLUSTERS = 4096
-MAILBOX_WORDS = 1 + 3 * MAILBOX_CLUSTERS
+from .source import source_of
 
-
-class Census(NamedTuple):
-    """How a level's rows fall into the degree bins."""
-
-    bins: list[int]
-    n_segments: int
-    n_rows: int  # without the hubs
-    n_threads: int  # to take all rows at once
-    queue_fields: list[int]
-
-    @classmethod
-    def of(cls, counts: list[int]) -> Census:
-        *bins, n_segments = counts
-        starts = list(accumulate(bins, initial=0))
-        n_threads = sum(map(lshift, bins, range(N_BINS))) + n_segments * BLOCK
-        return cls(bins, n_segments, starts[-1], n_threads, [*starts, n_segments])
-
-    def queue_bytes(self, n_batches: int = 1, n_iterations: int = 1) -> list[int]:
-        """Those of a queue's three arrays."""
-        return [4 * n_batches * self.n_rows, 8 * n_batches * self.n_segments, QUEUE_COUNTS_BYTES * n_iterations]
+CODES = {"bool": "?", "unsigned short": "H", "int": "i", "unsigned": "I", "long long": "q", "float": "f", "double": "d"}
+FIELDS = re.compile(r"\n    (?:const )?(unsigned short|\w+)(\*?) ([^{;\n]+);")
+SPREAD = ("base", "grid", "queue", "merged", "tables")  # given field by field; any other struct, as an object
 
 
-def table_bytes(n_slots: int, sum_bytes: int) -> int:
-    return (n_slots + 1) * (4 + sum_bytes)
+class Declarations(dict[str, Any]):
+    """A source's integer constants as numbers, and its types as dtypes, each read when it is first asked for.
+
+    A constant, an array's length, an `alignas` and an `#if` around fields may use arithmetic, `sizeof` and one `?:`.
+    """
+
+    def __init__(self, text: str) -> None:
+        super().__init__({name: np.dtype(code) for name, code in CODES.items()}, sizeof=lambda kind: kind.itemsize)
+        self.text, self.alignments = text, dict[str, int]()  # of the structs
+
+    def __missing__(self, name: str) -> Any:
+        if found := re.search(rf"\n(?:constexpr int .*?\b{name} =|#define {name}) ([^,;\n]+)", self.text):
+            return self.setdefault(name, self._evaluate(found[1]))
+        if found := re.search(rf"typedef (.+) {name};", self.text):
+            return self.setdefault(name, self[found[1]])
+        if found := re.search(rf"\nstruct (?:alignas\((.+)\) )?{name}(?: : (\w+))? {{((?s:.*?))\n}};", self.text):
+            return self.setdefault(name, self._struct(name, *found.groups()))
+        raise KeyError(name)
+
+    def _evaluate(self, expression: str) -> int:
+        return eval(re.sub(r"(.+)\?(.+):(.+)", r"(\2) if (\1) else (\3)", expression).replace("/", "//"), {}, self)
+
+    def _struct(self, struct: str, alignas: str | None, base: str | None, body: str) -> np.dtype:
+        body = re.sub(r"(?s)#if (.*?)\n(.*?)#endif", lambda part: part[2] if self._evaluate(part[1]) else "", body)
+        fields, size, widest = dict[str, Any](), 0, self._evaluate(alignas or "1")
+        for kind, star, declarators in ([(base, "", "base")] if base else []) + FIELDS.findall(body):
+            item = np.dtype("Q", metadata={"target": self[kind]}) if star else self[kind]
+            alignment = self.alignments[kind] if item.names else item.itemsize
+            for name, *lengths in (part.replace("]", "").split("[") for part in declarators.split(", ")):
+                dtype, offset = np.dtype((item, tuple(map(self._evaluate, lengths)))), size + -size % alignment
+                fields[name], size, widest = (dtype, offset), offset + dtype.itemsize, max(widest, alignment)
+        self.alignments[struct], (formats, offsets) = widest, zip(*fields.values(), strict=True)
+        return np.dtype({"names": [*fields], "formats": formats, "offsets": offsets, "itemsize": size + -size % widest})
 
 
-def sorted_segment_bytes(sum_bytes: int) -> int:
-    return SEGMENT * 2 * sum_bytes + 2 * BLOCK
+class Kernel:
+    """One kernel of one compilation, which fails unless each struct has the size that was worked out here.
+
+    `pack` takes the arguments from a dict. A pointer is a number of bytes from `start` or an array, and null for None
+    or an empty one.
+    """
+
+    def __init__(self, file: str, name: str, *choices: Any) -> None:
+        declared = Declarations(text := source_of(file, *choices))
+        arguments = {kernel: declared[struct] for kernel, struct in re.findall(r"\nKERNEL\((\w+), (\w+)\)", text)}
+        self.shared_bytes = declared["LinksShared" if "struct LinksShared" in text else "RowsShared"].itemsize
+        checks = [f"static_assert(sizeof({struct}) == {declared[struct].itemsize});" for struct in declared.alignments]
+        self.file, self.name, self.source = file, name, "\n".join([text, *checks])
+        self.item_bytes: dict[str, int] = {}  # of what each pointer points to
+        codes, values = zip(*self._fields(arguments[name]), strict=True)
+        # Written out once: a loop over the fields in each launch would cost a small graph dearly.
+        self.pack = eval(f"lambda address, start, given: f({', '.join(values)})", {"f": Struct("".join(codes)).pack})
+
+    def _fields(self, struct: Any, owner: str = "") -> Iterator[tuple[str, str]]:
+        """Each field's format code, and the Python expression for its value."""
+        for name in struct.names:
+            kind, value = struct[name], f"{owner}.{name}" if owner else f"given[{name!r}]"
+            if kind.names:
+                yield from self._fields(kind, "" if name in SPREAD else value)
+            elif kind.metadata:
+                self.item_bytes[value if owner else name] = kind.metadata["target"].itemsize
+                yield "Q", f"0 if (p := {value}) is None else start + p if type(p) is int else p.size and address(p)"
+            else:
+                yield (f"{kind.shape[0]}{kind.base.char}", f"*{value}") if kind.shape else (kind.char, value)
 
 
-def offsets(sizes: list[int]) -> list[int]:
-    """Where arrays of these sizes start in one allocation, and then its size."""
-    return list(accumulate([(size + ALIGNMENT - 1) & -ALIGNMENT for size in sizes], initial=0))
+kernel_of = cache(Kernel)
+_ROWS = Declarations(source_of("components"))
+N_BINS, SEGMENT, QUEUE_COUNTS = _ROWS["N_BINS"], _ROWS["SEGMENT"], _ROWS["QueueCounts"]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 from ...objectives.tracing.formula import Program
 
@@ -16,41 +16,19 @@ _PACKAGE = Path(__file__).parents[2]
 FOLDER = _PACKAGE / "cuda_kernels" if (_PACKAGE / "cuda_kernels").is_dir() else _PACKAGE.parent / "cuda_kernels"
 
 
-class Variant(NamedTuple):
-    """One compilation of one file."""
-
-    file: str
-    sum_bytes: int = 4
-    weight_bytes: int = 4
-    program: Program | None = None
-    n_constants: int = 0
-
-    @property
-    def shared_bytes(self) -> int:
-        """Room for the row queue's counts, and in the files that sum links, for eight slots a thread."""
-        return 3072 + (8 * BLOCK * (4 + self.sum_bytes) if self.file in ("moves", "contraction") else 0)
-
-    @property
-    def proposal_bytes(self) -> int:
-        """Those of the struct in moves.cu."""
-        n_totals = self.program.n_totals if self.program else 1
-        return (16 + (3 + n_totals + (n_totals == 2)) * self.sum_bytes + 15) & -16
-
-    def source(self) -> str:
-        lines = [
-            f"typedef {'int' if self.sum_bytes == 4 else 'long long'} Sum;",
-            f"typedef {'float' if self.weight_bytes == 4 else 'double'} Weight;",
-            f"constexpr int BLOCK = {BLOCK}, SHARED_BYTES = {self.shared_bytes};",
-        ]
-        if self.program is not None:
-            lines += [
-                f"constexpr int N_CONSTANTS = {self.n_constants}, PROPOSAL_BYTES = {self.proposal_bytes};",
-                f"constexpr int TRACKS_WITHIN = {self.program.tracks_within:d};",
-                f"constexpr int TRACKS_SIZE = {self.program.tracks_size:d};",
-                f"constexpr int PRUNING = {self.program.pruning:d};",
-                f"#define SCORE {self.program.cuda}",
-            ]
-        return "\n".join([*lines, _inlined(f"{self.file}.cu", set())])
+def source_of(
+    file: str, sum_bytes: int = 4, weight_bytes: int = 4, program: Program | None = None, n_constants: int = 0
+) -> str:
+    lines = [
+        f"typedef {'int' if sum_bytes == 4 else 'long long'} Sum;",
+        f"typedef {'float' if weight_bytes == 4 else 'double'} Weight;",
+    ]
+    macros: dict[str, Any] = {"BLOCK": BLOCK}  # not constants, so that an `#if` can test them
+    if program is not None:
+        macros |= {"SCORE": program.cuda, "N_CONSTANTS": n_constants, "PRUNING": int(program.pruning)}
+        macros |= {"TRACKS_WITHIN": int(program.tracks_within), "TRACKS_SIZE": int(program.tracks_size)}
+    lines += [f"#define {name} {value}" for name, value in macros.items()]
+    return "\n".join([*lines, _inlined(f"{file}.cu", set())])
 
 
 def _inlined(name: str, seen: set[str]) -> str:
