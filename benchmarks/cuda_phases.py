@@ -60,8 +60,9 @@ class Recorder:
         def note_launch(backend, kernel, n_threads, given):
             if level := given.get("level"):
                 self.shape = f"{level.n_nodes:>9} {level.n_entries:>10}"
-            self.launches.append((kernel.source, kernel.name, self.shape, self.counts[kernel.source] % MOST_LAUNCHES))
-            self.counts[kernel.source] += 1
+            source = kernel.fitted(backend.device.attributes).source
+            self.launches.append((source, kernel.name, self.shape, self.counts[source] % MOST_LAUNCHES))
+            self.counts[source] += 1
             launch(backend, kernel, n_threads, given)
 
         cupy.RawModule, CudaBackend._launch = note_module, note_launch

@@ -118,6 +118,7 @@ KERNEL(merge_groups, Merging) {
         if (args.count_entries(node)) increase(args.group_entries + args.groups[node], int64(args.count_entries(node)));
     });
     args.queue.build_all(grid, level);
+    if (COMPACT) clear_shared_tables();
 
     const int n_coarse = grid.scan(
         level.n_nodes, [&](int group) { return args.group_entries[group] > 0; },

@@ -1,7 +1,7 @@
 // What every kernel stands on. A kernel is one cooperative launch that runs all its phases, with a barrier across
 // the grid between them: on small graphs a launch for each phase would cost more than the work.
 //
-// The launcher defines Sum (the integer type of weights), Weight (the user's float type) and BLOCK.
+// The launcher defines Sum (the integer type of weights), Weight (the user's float type), BLOCK and COMPACT.
 // Each kernel takes one struct of 8-byte fields. The launcher reads the structs from here, and fills them in by name.
 
 typedef long long int64;

@@ -358,11 +358,13 @@ KERNEL(move_nodes, Moves) {
                 if (args.notes_targets()) args.targets[node] = NONE;
                 return active ? batch_of(node, args.batch_bits, salt) : NONE;
             });
+            if (COMPACT) clear_shared_tables();
             if (args.phases & PROPOSE && iteration && queue.counts[iteration].n_nodes * max(args.patience, 1LL) <= (args.patience ? queue.counts[0].n_nodes : 0)) return;
         } else {
             queue.open(iteration);
         }
         for (int index = args.first_batch; index < args.end_batch; index++) {
+            if (COMPACT) __syncthreads(), queue.open(iteration, index);
             if (!queue.count_rows(index)) continue;
             const Batch batch = {index, salt, wakes, args.inflow + (turn ? n_nodes : 0)};
             if (args.phases & PROPOSE) {

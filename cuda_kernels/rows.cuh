@@ -37,12 +37,17 @@ struct QueueCounts {
     int64 n_nodes;
 };
 
+// COMPACT is for kernels with hash tables, on cards where it lets two blocks share a multiprocessor. Shared memory then
+// holds the layout of only one batch, and Queue::build borrows the tables' room.
+constexpr int OPEN_BATCHES = COMPACT ? 1 : MAX_BATCHES;
+DEVICE int opened(int batch) { return COMPACT ? 0 : batch; }
+
 // The start of shared memory, in every kernel that walks rows.
 struct RowsShared {
     int64 partials[3 * WARPS];  // Grid::scan uses these too
-    int counts[MAX_BATCHES][N_BINS];
+    int counts[OPEN_BATCHES][N_BINS];
     // Where each bin of a batch begins, if they follow each other: in rows, and in the warps or blocks that they need.
-    int first_rows[MAX_BATCHES][N_BINS + 1], first_turns[MAX_BATCHES][N_BINS + 1];
+    int first_rows[OPEN_BATCHES][N_BINS + 1], first_turns[OPEN_BATCHES][N_BINS + 1];
 };
 
 DEVICE RowsShared& rows_shared() { return *(RowsShared*)shared_memory(); }
@@ -126,6 +131,10 @@ struct Queue {
     template <class Choose> DEVICE void build(const Grid& grid, const Level& level, int iteration, Choose choose) const {
         constexpr int PER_THREAD = 4, N_COUNTS = MAX_BATCHES * N_BINS;
         int *tile_counts = rows_shared().counts[0], *tile_places = rows_shared().first_rows[0];
+        if (COMPACT) {
+            tile_counts = (int*)shared_memory(), tile_places = tile_counts + N_COUNTS;
+            __syncthreads();
+        }
         int *queued = counts[iteration].by_bin[0], n_queued = 0;
         if (threadIdx.x < N_COUNTS) tile_counts[threadIdx.x] = 0;
         __syncthreads();
@@ -170,43 +179,44 @@ struct Queue {
     }
 
     // Makes an iteration that has been built the one to walk. Each warp lays out one batch, with a lane for each bin.
-    DEVICE void open(int iteration) const {
+    DEVICE void open(int iteration, int compact_batch = 0) const {
         static_assert(WARPS == MAX_BATCHES, "a warp for each batch");
-        const int batch = threadIdx.x / WARP, bin = threadIdx.x % WARP;
+        const int batch = COMPACT ? compact_batch : threadIdx.x / WARP;
+        const int bin = COMPACT && threadIdx.x >= WARP ? WARP - 1 : threadIdx.x % WARP;  // one warp writes
         const int count = bin < N_BINS ? counts[iteration].by_bin[batch][bin] : 0;
         const bool wide = bin > WARP_BITS;
         const int spare_bits = wide ? max(0, BLOCK_BIN - bin) : WARP_BITS - bin;
         const int turns = (count + (1u << spare_bits) - 1) >> spare_bits;
         int n_rows, n_turns;
         const int first_row = Grid::warp_prefix(count, n_rows), first_turn = Grid::warp_prefix(turns, n_turns);
-        if (bin < N_BINS) rows_shared().counts[batch][bin] = count;
-        if (bin <= N_BINS) rows_shared().first_rows[batch][bin] = first_row, rows_shared().first_turns[batch][bin] = first_turn;
+        if (bin < N_BINS) rows_shared().counts[opened(batch)][bin] = count;
+        if (bin <= N_BINS) rows_shared().first_rows[opened(batch)][bin] = first_row, rows_shared().first_turns[opened(batch)][bin] = first_turn;
         __syncthreads();
     }
 
-    DEVICE int count_rows(int batch) const { return rows_shared().first_rows[batch][N_BINS]; }
-    DEVICE int count_hub_segments(int batch) const { return rows_shared().counts[batch][HUB_BIN]; }
+    DEVICE int count_rows(int batch) const { return rows_shared().first_rows[opened(batch)][N_BINS]; }
+    DEVICE int count_hub_segments(int batch) const { return rows_shared().counts[opened(batch)][HUB_BIN]; }
 
     DEVICE Task hub_task(int batch, int place) const {
         const Segment segment = batch_segments(batch)[place];
-        const int lane = threadIdx.x, row = rows_shared().first_rows[batch][HUB_BIN] + place;
+        const int lane = threadIdx.x, row = rows_shared().first_rows[opened(batch)][HUB_BIN] + place;
         return {segment.node, {BLOCK_BIN, lane, true}, row, place, segment.index * SEGMENT + lane};
     }
 
     // A thread's task in the turn of its block, if `wide`, or of its warp.
     DEVICE Task task_in(int batch, int turn, bool wide) const {
-        const int* first_turns = rows_shared().first_turns[batch];
+        const int* first_turns = rows_shared().first_turns[opened(batch)];
         const int bin = __popc(__ballot_sync(ALL_LANES, first_turns[min(int(threadIdx.x % WARP), N_BINS)] <= turn)) - 1;
         if (wide && bin == HUB_BIN) return hub_task(batch, turn - first_turns[bin]);
         const int thread = wide ? threadIdx.x : threadIdx.x % WARP, lane = thread & ((1 << bin) - 1);
         const int index = ((turn - first_turns[bin]) << ((wide ? BLOCK_BIN : WARP_BITS) - bin)) + (thread >> bin);
-        const int node = index < rows_shared().counts[batch][bin] ? bin_nodes(batch, bin)[index] : NONE;
-        return {node, {bin, lane, wide}, rows_shared().first_rows[batch][bin] + index, NONE, lane};
+        const int node = index < rows_shared().counts[opened(batch)][bin] ? bin_nodes(batch, bin)[index] : NONE;
+        return {node, {bin, lane, wide}, rows_shared().first_rows[opened(batch)][bin] + index, NONE, lane};
     }
 
     // Calls visit(task) with whole blocks for wide groups, the longest rows first, and then with whole warps.
     template <class Visit> DEVICE void for_each_row(int batch, Visit visit) const {
-        const int* first_turns = rows_shared().first_turns[batch];
+        const int* first_turns = rows_shared().first_turns[opened(batch)];
         for (int turn = first_turns[N_BINS] - 1 - blockIdx.x; turn >= first_turns[WARP_BITS + 1]; turn -= gridDim.x)
             visit(task_in(batch, turn, true));
         // Each block takes a warp for each of its four schedulers before any takes more, and the idle blocks go first.

@@ -1,4 +1,4 @@
-"""NVRTC accepts every kernel file, for the oldest GPUs and for Hopper, and needs no GPU to do so."""
+"""NVRTC accepts every kernel file, each architecture has room for its blocks, and it takes no GPU to see so."""
 
 import re
 import subprocess
@@ -6,37 +6,64 @@ from functools import cache
 from importlib import metadata
 
 import pytest
+from shim import attributes_of
 
 import gpuasm
 from gpuasm.backends.cuda.layout import Kernel
-from gpuasm.backends.cuda.source import FOLDER, OPTIONS
+from gpuasm.backends.cuda.source import BLOCK, FOLDER, OPTIONS
 from gpuasm.objectives.tracing.formula import trace
 
 FILES = sorted(path.stem for path in FOLDER.glob("*.cu"))
-SHARED_BYTES_OF_TURING = 64 << 10
 CYCLES_TO_ZERO_A_PAIR = 7
 ASM, MODULARITY = gpuasm.AdaptiveScaleModularity(), gpuasm.Modularity()
 
 
 @cache
-def cubin(file, architecture, width, objective):
+def compiled(file, architecture, width, objective):
+    """The kernel as such a GPU would load it, its machine code, and the assembler's report."""
     nvrtc = pytest.importorskip("cupy.cuda").nvrtc
+    if architecture not in nvrtc.getSupportedArchs():
+        pytest.skip("this NVRTC is older than the architecture")
     formula = trace(objective, 10.0, 1.0)
     name = re.search(r"KERNEL\((\w+),", (FOLDER / f"{file}.cu").read_text())[1]
     kernel = Kernel(file, name, width, width, formula.program, len(formula.constants))
-    assert kernel.shared_bytes <= SHARED_BYTES_OF_TURING
+    kernel = kernel.fitted(attributes_of(architecture))
+    options = [*OPTIONS, "-ftz=true", f"-arch=sm_{architecture}", "--ptxas-options=-v"]  # CuPy adds -ftz
+    options += ["--no-cache"] * (nvrtc.getVersion() >= (13, 0))  # which would skip the assembler
     program = nvrtc.createProgram(kernel.source, f"{file}.cu", (), ())
     try:
-        nvrtc.compileProgram(program, [*OPTIONS, "-ftz=true", f"-arch=sm_{architecture}"])  # CuPy adds -ftz
+        nvrtc.compileProgram(program, options)
     except nvrtc.NVRTCError:
         pytest.fail(nvrtc.getProgramLog(program))
-    return nvrtc.getCUBIN(program) + b"\0"  # CuPy drops the last byte
+    return kernel, nvrtc.getCUBIN(program) + b"\0", nvrtc.getProgramLog(program)  # CuPy drops the last byte
 
 
-@pytest.mark.parametrize(("architecture", "width"), [(75, 8), (90, 4)])
-@pytest.mark.parametrize("file", FILES)
-def test_compiles(file, architecture, width):
-    assert cubin(file, architecture, width, ASM).startswith(b"\x7fELF")
+@pytest.mark.parametrize(
+    ("file", "architecture", "width"),
+    [
+        *((file, architecture, width) for file in FILES for architecture, width in [(75, 8), (90, 4)]),
+        *(("moves", architecture, 8) for architecture in (80, 86, 87, 89, 90, 100, 110, 120)),
+        ("contraction", 86, 8),
+    ],
+)
+def test_two_blocks_share_a_multiprocessor(file, architecture, width):
+    (kernel, cubin, report), card = compiled(file, architecture, width, ASM), attributes_of(architecture)
+    assert cubin.startswith(b"\x7fELF")
+    registers = [int(count) for count in re.findall(r"Used (\d+) registers", report)]
+    assert len(registers) == kernel.source.count("\nKERNEL(") and "smem" not in report  # all of that is dynamic
+    n_blocks = min(
+        card["MaxThreadsPerMultiProcessor"] // BLOCK,
+        card["MaxRegistersPerMultiprocessor"] // (BLOCK * rounded_up(max(registers), 8)),
+        card["MaxSharedMemoryPerMultiprocessor"]
+        // rounded_up(kernel.shared_bytes + card["ReservedSharedMemoryPerBlock"], 256),
+    )
+    tables_take_half = architecture == 75 and file in ("moves", "contraction")
+    assert n_blocks == 1 if tables_take_half else n_blocks >= 2
+    assert ("#define COMPACT 1" in kernel.source) == (architecture in (86, 89, 120))
+
+
+def rounded_up(count, unit):
+    return count + -count % unit
 
 
 def hasty_reads(instructions):
@@ -73,7 +100,7 @@ def test_the_assembler_leaves_time_to_zero_registers(file, width, objective, tmp
         disassembler = next(path for path in metadata.files("nvidia-cuda-nvdisasm") if path.name == "nvdisasm").locate()
     except metadata.PackageNotFoundError:
         pytest.skip("nvidia-cuda-nvdisasm is not installed")
-    (tmp_path / "kernels").write_bytes(cubin(file, 90, width, objective))
+    (tmp_path / "kernels").write_bytes(compiled(file, 90, width, objective)[1])
     listing = subprocess.check_output([disassembler, "-c", "-hex", tmp_path / "kernels"], text=True)
     found = re.findall(r"/\*[0-9a-f]{4,}\*/\s+(.*?);.*\n\s+/\* 0x(\w+)", listing)
     assert len(found) > 1000

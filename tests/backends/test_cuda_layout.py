@@ -59,7 +59,7 @@ KERNEL(run, Arguments)
 
 
 def kernel_for(monkeypatch, **settings):
-    monkeypatch.setattr(layout, "source_of", lambda _: SOURCE.format(**settings))
+    monkeypatch.setattr(layout, "source_of", lambda _, compact: SOURCE.format(**settings))
     return layout.Kernel("", "run")
 
 
@@ -83,7 +83,7 @@ def test_sizes_and_offsets_are_the_compilers(monkeypatch, n_columns, sum_type):
 def test_a_field_that_is_misread_stops_the_compiler(monkeypatch):
     text = SOURCE.format(n_columns=0, sum_type="int").replace("Level level;", "Level level; double hidden;")
     assert compiles(text)
-    monkeypatch.setattr(layout, "source_of", lambda _: text)
+    monkeypatch.setattr(layout, "source_of", lambda _, compact: text)
     assert not compiles(layout.Kernel("", "run").source)
 
 

@@ -20,6 +20,17 @@ COMPILE = "g++ -std=c++17 -O1 -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_
 MOST_BLOCKS = 3
 
 
+def attributes_of(architecture):
+    """What a multiprocessor holds, as the driver reports it."""
+    shared_kb = {75: 64, 80: 164, 86: 100, 87: 164, 89: 100, 90: 228, 100: 228, 110: 228, 120: 100}[architecture]
+    return {
+        "MaxSharedMemoryPerMultiprocessor": shared_kb << 10,
+        "ReservedSharedMemoryPerBlock": 0 if architecture == 75 else 1024,
+        "MaxThreadsPerMultiProcessor": {75: 1024, 80: 2048, 90: 2048, 100: 2048}.get(architecture, 1536),
+        "MaxRegistersPerMultiprocessor": 65536,
+    }
+
+
 class PoisonedNumPy:
     """NumPy, except that fresh memory is rubbish, as it is on a device."""
 
@@ -54,6 +65,8 @@ def build(kernel):
 
 class HostDevice:
     number = 0
+    attributes = attributes_of(90)
+    has_timeout = False
     xp = PoisonedNumPy()
     _one_launch_at_a_time = threading.Lock()
 
@@ -75,7 +88,7 @@ class HostDevice:
         return 0
 
     def launch(self, kernel, n_blocks, arguments):
-        name = kernel.name
+        kernel, name = kernel.fitted(self.attributes), kernel.name
         with self._one_launch_at_a_time:
             status = getattr(build(kernel), f"launch_{name}")(arguments, len(arguments), min(n_blocks, MOST_BLOCKS))
         assert status >= 0, f"the launcher's fields do not match the struct of {name}"

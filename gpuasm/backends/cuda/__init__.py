@@ -22,9 +22,12 @@ MOST_BLOCKS = 2048
 ONE_BLOCK_THREADS = 2 * BLOCK  # one block needs no barrier across the grid, which is worth a second round
 THREADS_PER_BLOCK = BLOCK // 4  # a small level is done sooner when spread thinly
 SET_UP, ALL_PHASES = 1, 31
-ALIGNMENT = 128
+PADDING = 127  # at most, so that each array starts at a multiple of 128 bytes
 BY_NODE = ("places", "group_entries", "origins", "clusters", "leaders", "degrees", "volumes", "loops", "sizes")
 HUGE_LEVEL = 2**29  # entries; from here on, memory counts for more than the speed of roomy hash tables
+# A GPU that drives a display ends a launch after 2 s. There, a launch of moves gets about this many steps of the
+# formula, with the fetches for an entry counted as a few more.
+LAUNCH_STEPS, STEPS_A_FETCH = 2**29, 8
 
 Named = dict[str, Any]  # by the names of a kernel's fields
 Span = tuple[int, int]
@@ -78,11 +81,12 @@ class CudaBackend(ArrayBackend):
 
         CuPy's pool hands memory on in stream order, so the allocation need only be held until the launch.
         """
-        lengths.update(nodes=batches * census.n_rows, segments=batches * census.n_segments, counts=iterations)
+        lengths["nodes"], lengths["segments"] = batches * census.n_rows, batches * census.n_segments
+        lengths["counts"] = iterations
         given: Named = {"kernel": kernel, "bin_starts": census.bin_starts, "segment_room": census.n_segments}
-        n_bytes = 0
+        n_bytes, item_bytes = 0, kernel.item_bytes
         for name, length in lengths.items():
-            given[name], n_bytes = n_bytes, n_bytes + ((length * kernel.item_bytes[name] + ALIGNMENT - 1) & -ALIGNMENT)
+            given[name], n_bytes = n_bytes, (n_bytes + length * item_bytes[name] + PADDING) & ~PADDING
         given["memory"] = self.xp.empty(n_bytes, np.uint8)
         given["start"] = self.device.address(given["memory"])
         return given
@@ -139,7 +143,25 @@ class CudaBackend(ArrayBackend):
         lengths = {"hub_links": level.degrees.n_segments, "slack": n, "targets": n, "sources": n, "inflow": 2 * n}
         given = self.move_scratch(level, options, lengths)
         given["labels"], given["totals"] = partition
-        self._launch_moves(level, given, ALL_PHASES, (0, schedule.iterations), (0, schedule.batches))
+        n_batches = schedule.iterations * schedule.batches
+        if self.device.has_timeout and (most := _batches_a_launch(level, options)) < n_batches:
+            self._move_in_parts(level, given, schedule, most)
+        else:
+            self._launch_moves(level, given, ALL_PHASES, (0, schedule.iterations), (0, schedule.batches))
+
+    def _move_in_parts(self, level: Level, given: Named, schedule: Schedule, most: int) -> None:
+        """The same moves in launches of at most so many batches, with a wait for each that lets the display draw."""
+        inflow = given["memory"][given["inflow"] :][: given["totals"].nbytes]
+        for iterations in _spans(schedule.iterations, max(1, most // schedule.batches)):
+            for batches in _spans(schedule.batches, most):
+                done = SET_UP | Phase.SCHEDULE if batches[0] else SET_UP if iterations[0] else 0
+                self._launch_moves(level, given, ALL_PHASES & ~done, iterations, batches)
+                inflow.fill(0)  # a launch starts with this half, whichever the last one left clear
+                # The kernel's own test of patience. If that ended it before its last iteration, the count there is 0.
+                last = iterations[1] - 1
+                n_first, n_last = (int(_queue_counts(given, iteration)["n_nodes"]) for iteration in (0, last))
+                if last and n_last <= (n_first // schedule.patience if schedule.patience else 0):
+                    return
 
     def move_scratch(self, level: Level, options: MoveOptions, lengths: Named | None = None) -> Named:
         """The arguments that last from phase to phase."""
@@ -189,8 +211,8 @@ class CudaBackend(ArrayBackend):
         lengths = dict.fromkeys(BY_NODE, n)
         lengths["table_starts"], lengths["summary"], lengths["pairs"] = n + 1, 1, most_slots // 2 + 1
         given, (letters, mailbox) = self._allocate(kernel, level.degrees, lengths), self.device.mailbox()
-        given.update(level=level, groups=groups, labels=partition.labels, coarse_nodes=coarse_nodes, linked=linked)
-        given["mailbox"], given["slots_in_eighths"] = mailbox, slots_in_eighths
+        given["level"], given["groups"], given["labels"], given["linked"] = level, groups, partition.labels, linked
+        given["coarse_nodes"], given["mailbox"], given["slots_in_eighths"] = coarse_nodes, mailbox, slots_in_eighths
         self._launch(kernel, max(level.degrees.n_threads, n), given)
 
         self.device.wait()
@@ -233,6 +255,16 @@ class CudaBackend(ArrayBackend):
             return Clusters(out.labels, *(array[:n_clusters] for array in out[1:]))
         within, volumes, sizes = letters[1 : 1 + 3 * n_clusters].reshape(3, -1).copy()
         return Clusters(out.labels, within.view(float), volumes.view(float), sizes)
+
+
+def _batches_a_launch(level: Level, options: MoveOptions) -> int:
+    """For a GPU with a timeout. It is as if every node stayed active, but never less than one."""
+    work = (level.n_entries + level.n_nodes) * (STEPS_A_FETCH + len(options.formula.program.steps))
+    return max(1, LAUNCH_STEPS * options.schedule.batches // max(1, work))
+
+
+def _spans(count: int, length: int) -> list[Span]:
+    return [(first, min(first + length, count)) for first in range(0, count, length)]
 
 
 def _queue_counts(scratch: Named, iteration: int) -> Any:

@@ -32,8 +32,9 @@ class Device:
 
         self.xp: Any = cupy
         self.number = number
-        self.n_multiprocessors = cupy.cuda.Device(number).attributes["MultiProcessorCount"]
-        self._kernels: dict[Kernel, tuple[Any, int, int]] = {}
+        self.attributes = cupy.cuda.Device(number).attributes
+        self.has_timeout = bool(self.attributes["KernelExecTimeout"])
+        self._kernels: dict[Kernel, tuple[Any, int, int, int]] = {}
         self._of_thread = threading.local()
 
     def mailbox(self) -> tuple[np.ndarray, Any]:
@@ -76,25 +77,26 @@ class Device:
                 borrowed.append(memory)
         return len(borrowed) * piece
 
-    def _load(self, kernel: Kernel) -> tuple[Any, int, int]:
-        notice = threading.Timer(SLOW_LOAD_SECONDS, announce_compiling, ["GPU"])
+    def _load(self, kernel: Kernel) -> tuple[Any, int, int, int]:
+        fitted, notice = kernel.fitted(self.attributes), threading.Timer(SLOW_LOAD_SECONDS, announce_compiling, ["GPU"])
         notice.start()
         try:
-            function = self.xp.RawModule(code=kernel.source, options=OPTIONS).get_function(kernel.name)
+            function = self.xp.RawModule(code=fitted.source, options=OPTIONS).get_function(kernel.name)
         finally:
             notice.cancel()
-        function.max_dynamic_shared_size_bytes = kernel.shared_bytes
+        function.max_dynamic_shared_size_bytes = fitted.shared_bytes
         handle = function.kernel.ptr
-        resident = self.xp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(handle, BLOCK, kernel.shared_bytes)
-        return self._kernels.setdefault(kernel, (function, handle, resident * self.n_multiprocessors))
+        resident = self.xp.cuda.driver.occupancyMaxActiveBlocksPerMultiprocessor(handle, BLOCK, fitted.shared_bytes)
+        most_blocks = resident * self.attributes["MultiProcessorCount"]
+        return self._kernels.setdefault(kernel, (function, handle, most_blocks, fitted.shared_bytes))
 
     def launch(self, kernel: Kernel, n_blocks: int, arguments: bytes) -> None:
         """Start a kernel on the current stream, with no more blocks than can run at once."""
-        _, handle, most_blocks = self._kernels.get(kernel) or self._load(kernel)
+        _, handle, most_blocks, shared_bytes = self._kernels.get(kernel) or self._load(kernel)
         parameters = ctypes.c_char_p(arguments)
         cuda = self.xp.cuda
         cuda.driver.launchCooperativeKernel(
-            handle, min(n_blocks, most_blocks), 1, 1, BLOCK, 1, 1, kernel.shared_bytes,
+            handle, min(n_blocks, most_blocks), 1, 1, BLOCK, 1, 1, shared_bytes,
             cuda.get_current_stream().ptr, ctypes.addressof(parameters),
         )  # fmt: skip
 

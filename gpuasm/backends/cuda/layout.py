@@ -59,16 +59,24 @@ class Kernel:
     or an empty one.
     """
 
-    def __init__(self, file: str, name: str, *choices: Any) -> None:
-        declared = Declarations(text := source_of(file, *choices))
+    def __init__(self, file: str, name: str, *choices: Any, compact: bool = False) -> None:
+        declared = Declarations(text := source_of(file, *choices, compact=compact))
         arguments = {kernel: declared[struct] for kernel, struct in re.findall(r"\nKERNEL\((\w+), (\w+)\)", text)}
         self.shared_bytes = declared["LinksShared" if "struct LinksShared" in text else "RowsShared"].itemsize
         checks = [f"static_assert(sizeof({struct}) == {declared[struct].itemsize});" for struct in declared.alignments]
-        self.file, self.name, self.source = file, name, "\n".join([text, *checks])
+        self.file, self.name, self.choices, self.source = file, name, choices, "\n".join([text, *checks])
         self.item_bytes: dict[str, int] = {}  # of what each pointer points to
         codes, values = zip(*self._fields(arguments[name]), strict=True)
         # Written out once: a loop over the fields in each launch would cost a small graph dearly.
         self.pack = eval(f"lambda address, start, given: f({', '.join(values)})", {"f": Struct("".join(codes)).pack})
+
+    def fitted(self, attributes: dict[str, int]) -> Kernel:
+        """The compact form, if on a GPU with these attributes only that lets two blocks share a multiprocessor."""
+        room = attributes["MaxSharedMemoryPerMultiprocessor"] // 2 - attributes["ReservedSharedMemoryPerBlock"]
+        if self.shared_bytes <= room:
+            return self
+        compact = kernel_of(self.file, self.name, *self.choices, compact=True)
+        return compact if compact.shared_bytes <= room else self
 
     def _fields(self, struct: Any, owner: str = "") -> Iterator[tuple[str, str]]:
         """Each field's format code, and the Python expression for its value."""

@@ -17,13 +17,19 @@ FOLDER = _PACKAGE / "cuda_kernels" if (_PACKAGE / "cuda_kernels").is_dir() else 
 
 
 def source_of(
-    file: str, sum_bytes: int = 4, weight_bytes: int = 4, program: Program | None = None, n_constants: int = 0
+    file: str,
+    sum_bytes: int = 4,
+    weight_bytes: int = 4,
+    program: Program | None = None,
+    n_constants: int = 0,
+    *,
+    compact: bool = False,
 ) -> str:
     lines = [
         f"typedef {'int' if sum_bytes == 4 else 'long long'} Sum;",
         f"typedef {'float' if weight_bytes == 4 else 'double'} Weight;",
     ]
-    macros: dict[str, Any] = {"BLOCK": BLOCK}  # not constants, so that an `#if` can test them
+    macros: dict[str, Any] = {"BLOCK": BLOCK, "COMPACT": int(compact)}  # not constants, so that an `#if` can test them
     if program is not None:
         macros |= {"SCORE": program.cuda, "N_CONSTANTS": n_constants, "PRUNING": int(program.pruning)}
         macros |= {"TRACKS_WITHIN": int(program.tracks_within), "TRACKS_SIZE": int(program.tracks_size)}
