@@ -6,14 +6,23 @@ clustering a small graph. So the common paths here do neither.
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 Locate = Callable[[int], str]  # names a row for an error message
+
+
+class _ImportedOnUse(ModuleType):
+    def __getattr__(self, name: str) -> Any:
+        return getattr(importlib.import_module(self.__name__), name)
+
+
+# Arrow is slow to import, and a matrix never needs it.
+pa, pc = _ImportedOnUse("pyarrow"), _ImportedOnUse("pyarrow.compute")
 
 
 def is_text(column: Any) -> bool:
@@ -71,8 +80,7 @@ def plain_integers(column: Any) -> Any:
 def as_ids(column: Any, role: str, locate: Locate) -> Any:
     """A column of any type as integers or text, with no id missing."""
     if pa.types.is_dictionary(column.type):
-        values = column.type.value_type
-        if values == pa.string_view():  # Arrow cannot decode a dictionary of these directly
+        if column.type.value_type == pa.string_view():  # Arrow cannot decode a dictionary of these directly
             column = column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
         column = column.cast(column.type.value_type)
     if (at := first_true(pc.is_null(column, nan_is_null=True))) is not None:

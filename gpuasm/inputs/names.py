@@ -5,10 +5,8 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from .ids import from_numpy, is_text, plain_integers, text_of, to_numpy
+from .ids import from_numpy, is_text, pa, pc, plain_integers, text_of, to_numpy
 from .threads import in_threads
 
 PIECE_ROWS = 2**18

@@ -17,7 +17,9 @@ from ..optional import require
 from .advice import UNWEIGHTED, InputError
 from .columns import JOINED_ENDS, Column, choose_columns
 from .forms import Entries, Meaning
+from .ids import Locate, as_ids, first_true, pa, pc
 from .matrices import as_array, library_of
+from .names import number_columns, number_names
 from .sample import SAMPLE_ROWS, Sample
 from .square import MIN_SIDE, find_square, matrix_entries, square_entries
 
@@ -71,8 +73,6 @@ def sample_of(table: Any) -> tuple[Sample, Callable[[int], Any]]:
     elif library_of(table) & {"pandas", "cudf"}:
         names, column = list(table.columns), lambda at: table.iloc[:, at]
     else:
-        import pyarrow as pa
-
         table = pa.table(table)
         names, column, index = table.column_names, table.column, index_columns(table.schema)
     return Sample(names, len(names), lambda at: first_fields(column(at)), index), column
@@ -98,13 +98,8 @@ def _first(column: Any, count: int) -> list[Any]:
     return head.to_pylist() if hasattr(head, "to_pylist") else head.tolist() if hasattr(head, "tolist") else list(head)
 
 
-def split_ends(column: Any, locate: Callable[[int], str]) -> list[Any]:
+def split_ends(column: Any, locate: Locate) -> list[Any]:
     """The sources and targets in a column of Cytoscape's names for edges."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
-    from .ids import first_true
-
     ends = pc.extract_regex(column.cast(pa.large_string()), JOINED_ENDS)
     if (at := first_true(pc.is_null(ends))) is not None:
         raise ValueError(
@@ -135,9 +130,6 @@ def from_columns(sources: Any, targets: Any, weights: Any = None, n_nodes: int |
     elif _is_array(sources) and _is_array(targets):
         sources, targets = _whole(as_array(sources), "source"), _whole(as_array(targets), "target")
     else:
-        from .ids import as_ids
-        from .names import number_columns
-
         ends = (as_ids(to_arrow(ids), role, _row) for ids, role in ((sources, "source"), (targets, "target")))
         nodes, sources, targets = number_columns(next(ends), next(ends), available_cores())
     if nodes is not None and n_nodes is not None:
@@ -178,8 +170,6 @@ def _whole(ids: Array, role: str) -> Array:
 
 
 def to_arrow(column: Any) -> Any:
-    import pyarrow as pa
-
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
     if hasattr(column, "to_arrow"):
@@ -198,8 +188,6 @@ def as_weights(column: Any) -> Array:
         return column.astype("float64").fillna(np.nan).to_cupy()
     if _is_array(column):
         return as_array(column)
-    import pyarrow as pa
-
     try:
         return to_arrow(column).cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
@@ -215,8 +203,6 @@ def _cudf_ends(sources: Any, targets: Any) -> tuple[np.ndarray | None, Array, Ar
         return None, np.zeros(0, np.int64), np.zeros(0, np.int64)
     if all(getattr(column.dtype, "kind", "f") in "iuf" for column in (sources, targets)):
         return None, _whole(sources.to_cupy(), "source"), _whole(targets.to_cupy(), "target")
-    from .names import number_names
-
     encoded = [column.astype("str").factorize() for column in (sources, targets)]
     cupy = require("cupy", "a cuDF table")
     nodes, positions = number_names([names.to_arrow() for _, names in encoded], available_cores())

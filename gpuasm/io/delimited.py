@@ -12,13 +12,11 @@ from itertools import accumulate, chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import csv
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
-from ..inputs.ids import first_true, from_numpy, is_text, plain_integers
+from ..inputs.ids import first_true, from_numpy, is_text, pa, pc, plain_integers
 from .headers import is_number
 from .layout import ATTRIBUTES, WHITESPACE, Layout, split
 from .options import ReadOptions

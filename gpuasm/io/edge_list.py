@@ -11,14 +11,12 @@ from itertools import chain, islice
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..inputs.advice import UNWEIGHTED, Fix, InputError
 from ..inputs.columns import choose_columns
 from ..inputs.forms import Entries, Meaning, plural
 from ..inputs.headings import names_both_ends
-from ..inputs.ids import first_true, from_numpy, is_text, to_numpy
+from ..inputs.ids import first_true, from_numpy, is_text, pa, pc, to_numpy
 from ..inputs.names import number_columns, number_names
 from ..inputs.sample import Kind, Sample
 from ..inputs.square import Square, find_square, square_entries

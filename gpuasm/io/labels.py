@@ -9,24 +9,22 @@ from itertools import chain
 from typing import IO, Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..inputs.advice import offering
 from ..inputs.columns import Column, find_column
 from ..inputs.forms import plural
 from ..inputs.headings import names_rows, plain_name
-from ..inputs.ids import as_ids, from_numpy, to_numpy
+from ..inputs.ids import as_ids, from_numpy, pa, pc, to_numpy
 from ..inputs.labels import MISSING, name_nodes
 from ..inputs.names import encode
 from ..inputs.tables import to_arrow
 from .delimited import check_filled, parse
-from .escaping import unescape
 from .headers import is_number
 from .layout import find_layout
 from .options import ReadOptions
 from .parquet import SIGNATURE, parquet_table
 from .streams import File, blaming, opened, peek, suffix_of, text_blocks
+from .writing import unescape
 
 _NODE_NAMES = ("node", "nodeid", "id", "vertex", "name", "cell", "barcode")  # the earliest wins
 _LABEL_NAMES = (

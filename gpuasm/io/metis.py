@@ -7,13 +7,11 @@ from itertools import dropwhile
 from typing import IO, Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Compressed
-from ..inputs.ids import first_true
+from ..inputs.ids import first_true, pa, pc
 from ..inputs.threads import in_threads
 from .numbers import to_floats
 from .options import ReadOptions

@@ -5,11 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ..inputs.advice import UNWEIGHTED, Fix, InputError
-from ..inputs.ids import Locate, first_true, is_text, to_numpy
+from ..inputs.ids import Locate, first_true, is_text, pa, pc, to_numpy
 from ..inputs.threads import in_threads
 from .options import ReadOptions
 

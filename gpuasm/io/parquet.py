@@ -9,6 +9,7 @@ from typing import IO, Any
 
 from ..backends.cores import available_cores
 from ..inputs.forms import Source
+from ..inputs.ids import pa
 from ..inputs.tables import from_table
 from ..inputs.threads import in_threads
 from .options import ReadOptions
@@ -43,7 +44,6 @@ def open_dataset(path: str) -> Any:
 
 def parquet_table(file: IO[bytes] | str, threads: int | None = None) -> Any:
     """A stream, or the path of a folder."""
-    import pyarrow as pa
     import pyarrow.parquet as pq
 
     # Arrow's pool knows nothing of a container's quota, and its size is the whole process's to set.

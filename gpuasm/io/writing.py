@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..backends import to_host
+from ..inputs.ids import from_numpy, is_text, pa, pc
 from .streams import COMPRESSORS, suffix_of
 
 OUTPUT_FORMATS = ("csv", "tsv", "parquet", "json")
@@ -130,15 +131,10 @@ def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | Non
         format: "csv", "tsv", "parquet" or "json". The default goes by the suffix.
         escape: In CSV and TSV, put an apostrophe before each name that a spreadsheet would run as a formula.
     """
-    import pyarrow as pa
-
-    from ..inputs.ids import from_numpy
-    from . import escaping
-
     format = output_format(path, format)
     nodes, n_escaped = from_numpy(to_host(result.nodes)), 0
     if escape and format in ("csv", "tsv") and not pa.types.is_integer(nodes.type):
-        nodes, n_escaped = escaping.escape(nodes)
+        nodes, n_escaped = _escape(nodes)
     table = pa.Table.from_arrays([nodes, from_numpy(to_host(result.labels))], ["node", "cluster"])
     compressor = COMPRESSORS.get(Path(path).suffix.lower())
     with replacing(path) as file, compressor.open(file, "wb") if compressor else nullcontext(file) as stream:
@@ -153,6 +149,25 @@ def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | Non
     return n_escaped
 
 
+def _could_be_formula(names: Any) -> Any:
+    """Names that already start with the escape get one more, so that no two names are written alike."""
+    is_number = pc.match_substring_regex(names, r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
+    return pc.and_not(pc.match_substring_regex(names, r"^'*[=+\-@\t\r]"), is_number)
+
+
+def _escape(names: Any) -> tuple[Any, int]:
+    """The names with an apostrophe before each that a spreadsheet would run, and how many those are."""
+    risky = _could_be_formula(names)
+    n_risky = pc.sum(risky).as_py() or 0
+    return (pc.if_else(risky, pc.binary_replace_slice(names, 0, 0, "'"), names) if n_risky else names), n_risky
+
+
+def unescape(names: Any) -> Any:
+    names = names.cast(pa.large_string())
+    bare = pc.utf8_slice_codeunits(names, 1)
+    return pc.if_else(pc.and_(pc.starts_with(names, "'"), _could_be_formula(bare)), bare, names)
+
+
 def _write_json(table: Any, stream: IO[bytes]) -> None:
     stream.write(b"[")
     for start in range(0, len(table), ROWS_PER_WRITE):
@@ -162,10 +177,7 @@ def _write_json(table: Any, stream: IO[bytes]) -> None:
 
 
 def _write_delimited(table: Any, stream: IO[bytes], separator: str) -> None:
-    import pyarrow.compute as pc
     from pyarrow import csv
-
-    from ..inputs.ids import is_text
 
     # Arrow quotes all text or none. Plain names go bare, which suits cut, join and awk.
     delicate = r'[,;\t"\r\n]|^[\s#%]|\s$|^$'
