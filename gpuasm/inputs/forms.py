@@ -62,6 +62,17 @@ class Compressed(Source):
     transposed: bool = False
 
 
+def as_edges(nodes: np.ndarray | None, sources: Array, targets: Array, weights: Array = None, **more: Any) -> Entries:
+    """The ends are positions among `nodes`. With neither those nor `n_nodes`, they are integer ids."""
+    if nodes is not None:
+        more["n_nodes"] = len(nodes)
+    return Entries(nodes=nodes, sources=sources, targets=targets, weights=weights, meaning=Meaning.EDGES, **more)
+
+
+def as_rows(offsets: Array, neighbours: Array, weights: Array | None, n_nodes: int, **more: Any) -> Compressed:
+    return Compressed(offsets=offsets, neighbours=neighbours, weights=weights, n_nodes=n_nodes, **more)
+
+
 def node_id(source: Source, position: Any) -> Any:
     """The user's id of a node, for messages."""
     if source.nodes is None:

@@ -12,7 +12,7 @@ import numpy as np
 from ..optional import require
 from .advice import InputError
 from .columns import Column, choose_columns
-from .forms import Entries, Meaning
+from .forms import Entries, as_edges
 from .sorting import TABLE_SLOTS_PER_ID
 from .tables import as_weights, from_columns, sample_of
 
@@ -40,18 +40,6 @@ def with_weights(edges: Entries, values: list[Any], weight: Column | bool, requi
         weights[[value is None for value in values]] = 1
     note = f"weight is {name!r}" + (f", or 1 for the {n_missing:,} edges without it" if n_missing else "")
     return replace(edges, weights=weights, notes=(note,))
-
-
-def _edges(sources: Any, targets: Any, n_nodes: int, nodes: np.ndarray | None, directed: bool) -> Entries:
-    return Entries(
-        sources=sources,
-        targets=targets,
-        weights=None,
-        n_nodes=n_nodes,
-        nodes=nodes,
-        meaning=Meaning.EDGES,
-        directed=directed,
-    )
 
 
 def id_array(nodes: list[Any]) -> np.ndarray:
@@ -87,26 +75,24 @@ def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
         sources, targets = sources.repeat(counts), targets.repeat(counts)
         edge_data = chain.from_iterable(bundle.values() for bundle in bundles)
     values = [] if attribute is None else [data.get(attribute) for data in edge_data]
-    return _edges(sources, targets, len(nodes), nodes, graph.is_directed()), values
+    return as_edges(nodes, sources, targets, directed=graph.is_directed()), values
 
 
 def from_networkx(graph: Any, weight: Column | bool) -> Entries:
     return with_weights(*networkx_edges(graph, None if weight is False else _attribute(weight)), weight)
 
 
-def igraph_edges(graph: Any, nodes: list[Any] | None) -> Entries:
+def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
     ends = np.fromiter(chain.from_iterable(graph.get_edgelist()), np.int64, 2 * graph.ecount())
-    return _edges(
-        ends[0::2], ends[1::2], graph.vcount(), None if nodes is None else id_array(nodes), graph.is_directed()
-    )
+    return ends[0::2], ends[1::2]
 
 
 def from_igraph(graph: Any, weight: Column | bool) -> Entries:
     names = graph.vs["name"] if "name" in graph.vs.attributes() else None
-    if names is not None and len(set(names)) < len(names):  # such names tell no node from another
-        names = None
+    nodes = id_array(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
+    edges = as_edges(nodes, *igraph_ends(graph), n_nodes=graph.vcount(), directed=graph.is_directed())
     values = graph.es[_attribute(weight)] if _attribute(weight) in graph.es.attributes() else []
-    return with_weights(igraph_edges(graph, names), values, weight)
+    return with_weights(edges, values, weight)
 
 
 def from_cugraph(graph: Any, weight: Column | bool) -> Entries:

@@ -7,13 +7,15 @@ clustering a small graph. So the common paths here do neither.
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
 Locate = Callable[[int], str]  # names a row for an error message
+_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class _ImportedOnUse(ModuleType):
@@ -75,6 +77,12 @@ def plain_integers(column: Any) -> Any:
         return integers.cast(pa.int32())
     except pa.ArrowInvalid:
         return integers
+
+
+def as_nodes(names: Sequence[str]) -> np.ndarray:
+    """The same for a list, with no need of Arrow."""
+    are_integers = len(names) and all(map(_PLAIN_INTEGER.fullmatch, names))
+    return np.fromiter(map(int, names), np.int64) if are_integers else np.array(names, object)
 
 
 def as_ids(column: Any, role: str, locate: Locate) -> Any:

@@ -9,7 +9,7 @@ import numpy as np
 from ..backends import on_gpu
 from ..backends.interface import Array
 from ..optional import require
-from .forms import Compressed, Entries, Source
+from .forms import Compressed, Entries, Source, as_rows
 
 _EDGES_HINT = "For a list of edges, use Graph.from_edges(sources, targets)"
 
@@ -52,13 +52,7 @@ def from_sparse(matrix: Any) -> Source:
     """A SciPy or CuPy matrix. Its own methods trust its indices, so the common formats are read directly."""
     n_nodes = _side(matrix.shape)
     if matrix.format in ("csr", "csc"):
-        return Compressed(
-            offsets=matrix.indptr,
-            neighbours=matrix.indices,
-            weights=matrix.data,
-            n_nodes=n_nodes,
-            transposed=matrix.format == "csc",
-        )
+        return as_rows(matrix.indptr, matrix.indices, matrix.data, n_nodes, transposed=matrix.format == "csc")
     entries = matrix if matrix.format == "coo" else matrix.tocoo()
     return Entries(sources=entries.row, targets=entries.col, weights=entries.data, n_nodes=n_nodes)
 
@@ -75,8 +69,7 @@ def from_csr_arrays(data: Any, indices: Any, indptr: Any) -> Compressed:
             f"CSR arrays are (data, indices, indptr), but indptr ends at {offsets[-1]} and there are "
             f"{len(neighbours)} indices. {_EDGES_HINT}"
         )
-    weights = None if data is None else as_array(data)
-    return Compressed(offsets=offsets, neighbours=neighbours, weights=weights, n_nodes=len(offsets) - 1)
+    return as_rows(offsets, neighbours, None if data is None else as_array(data), len(offsets) - 1)
 
 
 def from_dense(data: Any) -> Entries:
@@ -98,15 +91,10 @@ def from_torch(tensor: Any) -> Source:
     n_nodes, tensor = _side(tensor.shape), tensor.detach()
     if tensor.dense_dim():
         return from_dense(tensor.to_dense())
-    if tensor.layout in (torch.sparse_csr, torch.sparse_csc):
-        transposed = tensor.layout == torch.sparse_csc
-        return Compressed(
-            offsets=as_array(tensor.ccol_indices() if transposed else tensor.crow_indices()),
-            neighbours=as_array(tensor.row_indices() if transposed else tensor.col_indices()),
-            weights=as_array(tensor.values()),
-            n_nodes=n_nodes,
-            transposed=transposed,
-        )
+    if (is_csc := tensor.layout == torch.sparse_csc) or tensor.layout == torch.sparse_csr:
+        offsets = tensor.ccol_indices() if is_csc else tensor.crow_indices()
+        neighbours = tensor.row_indices() if is_csc else tensor.col_indices()
+        return as_rows(as_array(offsets), as_array(neighbours), as_array(tensor.values()), n_nodes, transposed=is_csc)
     # The public indices() demands coalesce(), which adds repeats in an order of its own.
     tensor = tensor.to_sparse_coo()
     rows, columns = as_array(tensor._indices())

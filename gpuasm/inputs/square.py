@@ -11,6 +11,7 @@ import numpy as np
 
 from .forms import Entries
 from .headings import Trust, find_pairs, plain_name
+from .ids import as_nodes
 from .matrices import from_dense
 from .sample import Kind, Sample
 
@@ -100,12 +101,8 @@ def square_entries(sample: Sample, square: Square, cells: np.ndarray, rows: np.n
         if len(set(columns)) < len(columns) or (names is not None and not _counts(names)):
             raise sample.refusal("the rows and the columns of this matrix do not name the same nodes")
         rows = np.array(columns, object)
-    if (
-        rows is not None
-        and rows.dtype == object
-        and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", str(name)) for name in rows)
-    ):
-        rows = rows.astype(np.int64)
+    if rows is not None and rows.dtype == object and (ids := as_nodes(list(map(str, rows)))).dtype != object:
+        rows = ids
     return matrix_entries(cells, rows)
 
 

@@ -16,7 +16,7 @@ from ..backends.interface import Array
 from ..optional import require
 from .advice import UNWEIGHTED, InputError
 from .columns import JOINED_ENDS, Column, choose_columns
-from .forms import Entries, Meaning
+from .forms import Entries, as_edges
 from .ids import Locate, as_ids, first_true, pa, pc
 from .matrices import as_array, library_of
 from .names import number_columns, number_names
@@ -134,14 +134,7 @@ def from_columns(sources: Any, targets: Any, weights: Any = None, n_nodes: int |
         nodes, sources, targets = number_columns(next(ends), next(ends), available_cores())
     if nodes is not None and n_nodes is not None:
         raise TypeError("with n_nodes, sources and targets must be integers from 0 to n_nodes - 1")
-    return Entries(
-        sources=sources,
-        targets=targets,
-        weights=None if weights is None else as_weights(weights),
-        n_nodes=n_nodes if nodes is None else len(nodes),
-        nodes=nodes,
-        meaning=Meaning.EDGES,
-    )
+    return as_edges(nodes, sources, targets, None if weights is None else as_weights(weights), n_nodes=n_nodes)
 
 
 def from_tuples(edges: Sequence[tuple[Any, ...]], weighted: bool) -> Entries:
@@ -183,7 +176,7 @@ def to_arrow(column: Any) -> Any:
 
 
 def as_weights(column: Any) -> Array:
-    """Missing weights become NaN, which the gate refuses by the edge's name."""
+    """Missing weights become NaN, which the checks refuse by the edge's name."""
     if _is_cudf(column):
         return column.astype("float64").fillna(np.nan).to_cupy()
     if _is_array(column):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
-from ..inputs.forms import Compressed, Source
+from ..inputs.forms import Source, as_rows
 from ..inputs.matrices import from_dense, from_sparse
 from ..optional import require
 from .options import ReadOptions
@@ -42,13 +42,9 @@ def read_h5ad(stream: IO[bytes], options: ReadOptions) -> Source:
         names = (index.asstr() if h5py.check_string_dtype(index.dtype) else index)[()]
         matrix: Source
         if isinstance(stored, h5py.Group):
-            matrix = Compressed(
-                offsets=stored["indptr"][()],
-                neighbours=stored["indices"][()],
-                weights=stored["data"][()],
-                n_nodes=int(stored.attrs["shape"][0]),
-                transposed=stored.attrs["encoding-type"] == "csc_matrix",
-            )
+            offsets, neighbours, weights = (stored[name][()] for name in ("indptr", "indices", "data"))
+            is_csc = stored.attrs["encoding-type"] == "csc_matrix"
+            matrix = as_rows(offsets, neighbours, weights, int(stored.attrs["shape"][0]), transposed=is_csc)
         else:
             matrix = from_dense(stored[()])
     if matrix.n_nodes != len(names):

@@ -11,10 +11,9 @@ from xml.parsers import expat
 import numpy as np
 
 from ..inputs.columns import Column
-from ..inputs.forms import Entries, Meaning
-from ..inputs.graph_objects import id_array, with_weights
-
-_PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+from ..inputs.forms import Entries, as_edges
+from ..inputs.graph_objects import with_weights
+from ..inputs.ids import as_nodes
 
 
 def refuse_entities(text: bytes, title: str) -> None:
@@ -49,8 +48,15 @@ def tell_apart(names: Sequence[Any]) -> bool:
     return all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names)
 
 
-def as_nodes(ids: Sequence[str]) -> list[Any]:
-    return list(map(int, ids)) if all(map(_PLAIN_INTEGER.fullmatch, ids)) else list(ids)
+def declared_edges(
+    title: str, ids: Sequence[str], ends: Sequence[np.ndarray], is_arc: Any, values: list[Any], weight: Column | bool
+) -> Entries:
+    """`is_arc` says which edges have a direction. `values` are those of `weight`, or None where an edge lacks it."""
+    is_arc = np.broadcast_to(np.array(is_arc, bool), len(ends[0]))
+    undirected = ~is_arc if is_arc.any() and not is_arc.all() else None
+    edges = as_edges(as_nodes(ids), *ends, directed=bool(is_arc.any()), undirected=undirected)
+    edges = with_weights(edges, values, weight)
+    return replace(edges, notes=(title, *edges.notes))
 
 
 def positions_of(ids: list[Any], *ends: Sequence[str | None]) -> list[np.ndarray]:
@@ -58,33 +64,8 @@ def positions_of(ids: list[Any], *ends: Sequence[str | None]) -> list[np.ndarray
     places: dict[str | None, int] = {name: at for at, name in enumerate(ids)}
     if len(places) < len(ids):
         raise ValueError(f"two nodes have the id {next(name for at, name in enumerate(ids) if places[name] != at)!r}")
-    try:
-        found = [np.fromiter(map(places.__getitem__, column), np.int32, len(column)) for column in ends]
-    except KeyError:
-        found = [np.array([places.setdefault(name, len(places)) for name in column], np.int32) for column in ends]
+    found = [np.array([places.setdefault(name, len(places)) for name in column], np.int32) for column in ends]
     if None in places:
         raise ValueError("a node lacks its id, or an edge its source or target")
     ids += list(places)[len(ids) :]
     return found
-
-
-def with_directions(edges: Entries, is_arc: np.ndarray) -> Entries:
-    is_mixed = is_arc.any() and not is_arc.all()
-    return replace(edges, directed=bool(is_arc.any()), undirected=~is_arc if is_mixed else None)
-
-
-def declared_edges(
-    title: str,
-    ids: Sequence[str],
-    ends: Sequence[np.ndarray],
-    is_arc: Sequence[bool],
-    values: list[Any],
-    weight: Column | bool,
-) -> Entries:
-    """`values` are those of the attribute `weight`, with None where an edge lacks it."""
-    nodes = id_array(as_nodes(ids))
-    edges = Entries(
-        sources=ends[0], targets=ends[1], weights=None, n_nodes=len(ids), nodes=nodes, meaning=Meaning.EDGES
-    )
-    edges = with_weights(with_directions(edges, np.array(is_arc, bool)), values, weight)
-    return replace(edges, notes=(title, *edges.notes))

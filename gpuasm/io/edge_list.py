@@ -14,7 +14,7 @@ import numpy as np
 
 from ..inputs.advice import UNWEIGHTED, Fix, InputError
 from ..inputs.columns import choose_columns
-from ..inputs.forms import Entries, Meaning, plural
+from ..inputs.forms import Entries, as_edges, plural
 from ..inputs.headings import names_both_ends
 from ..inputs.ids import first_true, from_numpy, is_text, pa, pc, to_numpy
 from ..inputs.names import number_columns, number_names
@@ -108,16 +108,7 @@ def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options
     if nodes is not None and (merged := _merged(nodes)) is not None:
         notes += (f"merged {plural(len(nodes) - len(merged[0]), 'id')} with another that looks the same",)
         nodes, sources, targets = merged[0], merged[1][sources], merged[1][targets]
-    return Entries(
-        sources=sources,
-        targets=targets,
-        weights=weights,
-        n_nodes=None if nodes is None else len(nodes),
-        nodes=nodes,
-        meaning=Meaning.EDGES,
-        notes=notes,
-        if_shared=chosen.if_shared,
-    )
+    return as_edges(nodes, sources, targets, weights, notes=notes, if_shared=chosen.if_shared)
 
 
 def _without_exponents(ids: Any, table: TextTable) -> Any:

@@ -1,13 +1,12 @@
 """GML, GraphML and Pajek, through igraph.
 
 igraph forgets which end of an undirected edge came first, and with it whether a file lists each edge in both
-directions. So every file is handed over marked as directed, and the gate drops the direction.
+directions. So every file is handed over marked as directed, and the direction is dropped later.
 """
 
 from __future__ import annotations
 
 import html
-import math
 import operator
 import re
 import tempfile
@@ -21,9 +20,9 @@ import numpy as np
 
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries
-from ..inputs.graph_objects import igraph_edges, with_weights
+from ..inputs.graph_objects import igraph_ends
 from ..optional import require
-from .declared import as_nodes, parse_xml, refuse_entities, tell_apart, weight_attribute, with_directions
+from .declared import declared_edges, parse_xml, refuse_entities, tell_apart, weight_attribute
 from .options import ReadOptions
 from .streams import text_blocks
 
@@ -48,9 +47,8 @@ def read_gml(stream: IO[bytes], options: ReadOptions) -> Entries:
     if len(re.findall(rb"\ngraph\s*\[", b"\n" + text)) > 1:
         raise ValueError("the file holds several graphs; save the one to cluster by itself")
     graph = _parse(text, "GML", "Read_GML")
-    ids = _node_ids(graph, ("label", "name", "id"))
-    if ids is not None:
-        ids = [re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), name) for name in ids]
+    ids = _node_ids(graph, "label", "name", "id")
+    ids = [re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), name) for name in ids]
     return _entries(graph, ids, directed, text, "GML", options)
 
 
@@ -82,9 +80,9 @@ def read_graphml(stream: IO[bytes], options: ReadOptions) -> Entries:
             graph.es[twin] = [
                 a if a == a and a != "" else b for a, b in zip(graph.es[twin], graph.es[name], strict=True)
             ]
-    ids = [name.replace("&#38;", "&") for name in _node_ids(graph, ("id",)) or ()] or None  # as libxml2 leaves it
+    ids = [name.replace("&#38;", "&") for name in _node_ids(graph, "id")]  # as libxml2 leaves it
     if ids == [f"n{at}" for at in range(graph.vcount())]:  # igraph and yEd make these up, and keep the names apart
-        ids = _node_ids(graph, ("name", "label", "id"))
+        ids = _node_ids(graph, "name", "label", "id")
     return _entries(graph, ids, is_arc, text, "GraphML", options)
 
 
@@ -141,7 +139,7 @@ def read_pajek(stream: IO[bytes], options: ReadOptions) -> Entries:
     n_arcs = (
         _parse(b"".join(top + arcs), "Pajek", "Read_Pajek").ecount() if arcs and edges else graph.ecount() * bool(arcs)
     )
-    return _entries(graph, _node_ids(graph, ("name", "id")), np.arange(graph.ecount()) < n_arcs, text, "Pajek", options)
+    return _entries(graph, _node_ids(graph, "name", "id"), np.arange(graph.ecount()) < n_arcs, text, "Pajek", options)
 
 
 def _parse(text: bytes, format_name: str, reader: str) -> Any:
@@ -161,31 +159,22 @@ def _parse(text: bytes, format_name: str, reader: str) -> Any:
     return graph
 
 
-def _node_ids(graph: Any, attributes: tuple[str, ...]) -> list[str] | None:
-    """The first of these attributes that tells all nodes apart."""
+def _node_ids(graph: Any, *attributes: str) -> list[str]:
+    """The first of these attributes that tells all nodes apart, if any does."""
     for attribute in attributes:
-        if attribute in graph.vs.attributes():
-            values = graph.vs[attribute]
-            ids = [f"{value:.17g}" if isinstance(value, float) else value for value in values if value == value]
-            if tell_apart(ids) and len(ids) == len(values):
-                return ids
-    return None
+        values = graph.vs[attribute] if attribute in graph.vs.attributes() else []
+        ids = [f"{value:.17g}" if isinstance(value, float) else value for value in values if value == value]
+        if tell_apart(ids) and len(ids) == graph.vcount():
+            return ids
+    return []
 
 
-def _entries(
-    graph: Any, ids: list[str] | None, is_arc: Any, text: bytes, format_name: str, options: ReadOptions
-) -> Entries:
-    """`is_arc` says whether the edges have a direction: all alike, or each for itself."""
+def _entries(graph: Any, ids: list[str], is_arc: Any, text: bytes, title: str, options: ReadOptions) -> Entries:
     weight = weight_attribute(graph.es.attributes(), options.weight)
     values = graph.es[weight] if weight in graph.es.attributes() else []
     # igraph gives NaN for a weight that is absent too, and those edges weigh 1.
     has_gaps = "" in values or any(map(operator.ne, values, values))
     if has_gaps and not re.search(rb"(?i)[\s>][-+]?nan[\s<\]]", text):
-        values = [
-            None if value == "" or (isinstance(value, float) and math.isnan(value)) else value for value in values
-        ]
-    edges = igraph_edges(graph, None if ids is None else as_nodes(ids))
-    edges = with_weights(
-        with_directions(edges, np.broadcast_to(np.array(is_arc, bool), graph.ecount())), values, weight
-    )
-    return replace(edges, first_id=1, notes=(format_name, *edges.notes))
+        values = [None if value == "" or value != value else value for value in values]
+    edges = declared_edges(title, ids, igraph_ends(graph), is_arc, values, weight)
+    return edges if ids else replace(edges, nodes=None, n_nodes=graph.vcount(), first_id=1)

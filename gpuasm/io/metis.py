@@ -10,7 +10,7 @@ import numpy as np
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
-from ..inputs.forms import Compressed
+from ..inputs.forms import Compressed, as_rows
 from ..inputs.ids import first_true, pa, pc
 from ..inputs.threads import in_threads
 from .numbers import to_floats
@@ -62,18 +62,8 @@ def read_metis(stream: IO[bytes], options: ReadOptions) -> Compressed:
             f"but there are {len(targets):,} neighbours",
             _AS_TABLE,
         )
-    return Compressed(
-        offsets=offsets,
-        neighbours=targets,
-        weights=values[1::2] if weighted else None,
-        n_nodes=n_nodes,
-        first_id=1,
-        notes=(
-            "METIS, "
-            + ("with edge weights" if weighted else "no weights")
-            + ", node weights not used" * bool(n_leading),
-        ),
-    )
+    note = f"METIS, {'with edge' if weighted else 'no'} weights" + ", node weights not used" * bool(n_leading)
+    return as_rows(offsets, targets, values[1::2] if weighted else None, n_nodes, first_id=1, notes=(note,))
 
 
 def _without_comments(block: bytes) -> bytes:

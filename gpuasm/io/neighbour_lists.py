@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 
 from ..inputs.advice import Fix, InputError
-from ..inputs.forms import Entries, Meaning
+from ..inputs.forms import Entries, as_edges
 from ..inputs.headings import find_pairs
 from ..inputs.ids import from_numpy
 from ..inputs.names import number_names
@@ -87,12 +87,4 @@ def _entries(heads: list[str], sources: list[str], targets: list[str], title: st
         raise InputError(f"{odd[:40]!r} looks like a weight, but this format lists only nodes", _AS_TABLE)
     columns = [from_numpy(np.array(names, object)) for names in (heads, sources, targets)]
     nodes, (_, first, second) = number_names(columns, options.n_threads)
-    return Entries(
-        sources=first,
-        targets=second,
-        weights=None,
-        n_nodes=len(nodes),
-        nodes=nodes,
-        meaning=Meaning.EDGES,
-        notes=(title,),
-    )
+    return as_edges(nodes, first, second, notes=(title,))
