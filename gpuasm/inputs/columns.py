@@ -111,18 +111,13 @@ def _find_ends(sample: Sample, pairs: list[headings.Pair], own: list[int], chose
         _refuse_measurements(sample, free)
     verdict = ends.by_names(sample, pairs, free, given)
     if verdict is None and sample.index:  # a table grouped by its source and target has them as its index
-        verdict = ends.by_names(
-            sample, [pair for pair in pairs if pair.trust is Trust.USUAL], [*free, *sample.index], given
-        )
+        usual = [pair for pair in pairs if pair.trust is Trust.USUAL]
+        verdict = ends.by_names(sample, usual, [*free, *sample.index], given)
     if verdict is None and given is None and (joined := _joined_ends(sample, free)) is not None:
         return Verdict([(joined, joined)])
     if verdict is None and len(free) < 2:
-        names = sample.names
-        found = (
-            f"the columns are {_listed(list(map(repr, names)))}"
-            if names
-            else f"it has {plural(sample.width, 'column')}"
-        )
+        names = _listed(list(map(repr, sample.names or ())))
+        found = f"the columns are {names}" if names else f"it has {plural(sample.width, 'column')}"
         raise sample.refusal(f"an edge list needs a source and a target column, but {found}")
     verdict = verdict or ends.by_values(sample, free, given)
     if given is None:

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], threads: int) -> list[Outcome]:
-    threads = min(threads, len(items))
-    if threads <= 1:
-        return list(map(work, items))
+def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> list[Outcome]:
+    """Only a few items wait for a thread, so a stream of them is never all in memory."""
+    rest = iter(items)
+    first_two, futures = list(islice(rest, 2)), []
+    if threads <= 1 or len(first_two) < 2:  # a small job is done before a thread could start
+        return list(map(work, chain(first_two, rest)))
     with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
+        for item in chain(first_two, rest):
+            futures.append(pool.submit(work, item))
+            if len(futures) > threads:
+                futures[-1 - threads].result()
+    return [future.result() for future in futures]

@@ -13,30 +13,9 @@ from ..inputs import without_weights
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import Source
 from . import parquet
-from .options import ReadOptions
+from .options import FORMATS, ReadOptions
 from .streams import File, blaming, opened, peek, suffix_of
 
-# For each format: its module, its reader, and the options that mean something for it.
-_COLUMNS = {"source", "target", "weight"}
-_LINES = {"encoding", "separator", "comment", "skip_rows"}
-_SHEET = {"header", "decimal", "comment", "skip_rows"}
-_READERS = {
-    "edges": ("edge_list", "read_table", _COLUMNS | _LINES | _SHEET),
-    "matrix": ("edge_list", "read_table", _LINES | _SHEET),
-    "adjlist": ("neighbour_lists", "read_adjacency_list", _LINES),
-    "sif": ("neighbour_lists", "read_sif", _LINES),
-    "xlsx": ("spreadsheet", "read_xlsx", _COLUMNS | _SHEET | {"key"}),
-    "parquet": ("parquet", "read_parquet", _COLUMNS),
-    "mtx": ("matrix_market", "read_matrix_market", {"encoding", "decimal"}),
-    "npz": ("containers", "read_npz", set()),
-    "metis": ("metis", "read_metis", {"encoding"}),
-    "gml": ("igraph_formats", "read_gml", {"encoding", "weight"}),
-    "graphml": ("igraph_formats", "read_graphml", {"encoding", "weight"}),
-    "gexf": ("gexf", "read_gexf", {"weight"}),
-    "json": ("node_link", "read_json", _COLUMNS | {"encoding"}),
-    "pajek": ("igraph_formats", "read_pajek", {"encoding", "weight"}),
-    "h5ad": ("containers", "read_h5ad", {"key"}),
-}
 _SIGNATURES = {
     "parquet": parquet.SIGNATURE,
     "npz": rb"(?s)PK\x03\x04.*\.npy",
@@ -50,7 +29,7 @@ _SIGNATURES = {
     "gml": rb"((#|Creator\b|Version\b).*\n|\s)*+graph\s*\[",
 }
 # Matrix Market always has its banner, and without one a .mtx file is a plain table.
-_SUFFIXES = {f".{name}": name for name in _READERS if name not in ("mtx", "matrix")}
+_SUFFIXES = {f".{name}": name for name in FORMATS if name not in ("mtx", "matrix")}
 _SUFFIXES |= {".graph": "metis", ".paj": "pajek", ".cyjs": "json"} | dict.fromkeys(parquet.SUFFIXES, "parquet")
 _UNSUPPORTED = {".xls", ".ods", ".zip", ".npy", ".zst", ".tar", ".rds", ".pkl", ".dot", ".xml", ".xgmml", ".gdf", ".dl"}
 
@@ -78,7 +57,7 @@ def _find_format(stream: IO[bytes], suffix: str) -> str:
 
 
 def _run_reader(format_name: str, file: IO[bytes] | str, options: ReadOptions) -> Source:
-    module, reader, understood = _READERS[format_name]
+    module, reader, understood = FORMATS[format_name]
     for option, value in vars(options).items():
         is_set = value != getattr(ReadOptions, option) and (option, value) != ("weight", False)
         if is_set and option not in understood | {"format", "threads"}:

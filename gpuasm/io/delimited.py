@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import accumulate, chain, islice
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from pyarrow import csv
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
-from ..inputs.ids import first_true, from_numpy, is_text, pa, pc, plain_integers
+from ..inputs.ids import first_true, from_numpy, pa, pc, plain_integers
+from ..inputs.threads import in_threads
 from .headers import is_number
 from .layout import ATTRIBUTES, WHITESPACE, Layout, split
 from .options import ReadOptions
@@ -27,25 +26,27 @@ _NEWLINE = ord("\n")
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _WEIGHT_ATTRIBUTE = re.compile(rb"'weight': (?:np\.\w+\()?([^,})]+)")
 
-
-class _Block(NamedTuple):
-    columns: list[Any]
-    n_rows: int
-    lines: Sequence[int] | np.ndarray  # the line on which each row starts
+Lines = Sequence[int] | np.ndarray  # the line on which each row starts
 
 
 class TextTable:
     """Some columns of a file. A column of plain integers holds integers, and any other holds text."""
 
-    def __init__(self, blocks: list[_Block], n_columns: int) -> None:
-        self.columns = [_join([block.columns[at] for block in blocks]) for at in range(n_columns)]
-        self._lines = [block.lines for block in blocks]
-        self._starts = [0, *accumulate(block.n_rows for block in blocks)]
+    def __init__(self, pieces: list[tuple[list[Any], Lines]], n_columns: int) -> None:
+        self.columns = [_join([columns[at] for columns, _ in pieces]) for at in range(n_columns)]
+        self._lines = [lines for _, lines in pieces]
+        self._starts = [0, *accumulate(map(len, self._lines))]
         self.n_rows = self._starts[-1]
 
     def locate(self, row: int) -> str:
-        block = bisect_right(self._starts, row) - 1
-        return f"line {self._lines[block][row - self._starts[block]]}"
+        piece = bisect_right(self._starts, row) - 1
+        return f"line {self._lines[piece][row - self._starts[piece]]}"
+
+    def filled(self, at: int, what: str, *fixes: Fix) -> Any:
+        """A column that must have `what` in every row."""
+        if (column := self.columns[at]).null_count:
+            raise InputError(f"{self.locate(first_true(pc.is_null(column)) or 0)} has no {what}", *fixes)
+        return column
 
 
 def _join(chunks: list[Any]) -> Any:
@@ -59,41 +60,22 @@ def parse(
 ) -> TextTable:
     """Read the `wanted` columns from `layout.first_line` on. Those of `cells` follow as one, row after row."""
     parser = _Parser(layout, wanted, cells, check_comments=options.comment is None)
-    parsed: list[_Block] = []
-    pending: deque[Future[_Block]] = deque()
-    pieces = _numbered(_cut_small(blocks), layout.first_line)
-    first_two = list(islice(pieces, 2))
-    if len(first_two) == 1:  # a small file is done before a thread could start
-        number, block = first_two.pop()
-        parsed.append(parser.parse(block, number))
-    with ThreadPoolExecutor(options.n_threads) as pool:
-        for number, block in chain(first_two, pieces):
-            pending.append(pool.submit(parser.parse, block, number))
-            if len(pending) > options.n_threads:  # the text is never all in memory
-                parsed.append(pending.popleft().result())
-        parsed += [future.result() for future in pending]
-    return TextTable([block for block in parsed if block.n_rows], len(wanted) + bool(cells))
+    parsed = in_threads(lambda piece: parser.parse(*piece), _pieces(blocks, layout.first_line), options.n_threads)
+    return TextTable([piece for piece in parsed if piece], len(wanted) + bool(cells))
 
 
-def _cut_small(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """Pieces that fit the cache, and give a small file to several threads. A quote may hide a line's end."""
-    for block in blocks:
-        start, step = 0, len(block) if b'"' in block else PIECE_BYTES
-        while start < len(block):
-            end = block.find(b"\n", start + step) + 1 or len(block)
-            yield block[start:end]
-            start = end
-
-
-def _numbered(blocks: Iterable[bytes], first_line: int) -> Iterator[tuple[int, bytes]]:
+def _pieces(blocks: Iterable[bytes], first_line: int) -> Iterator[tuple[bytes, int]]:
+    """Pieces that fit the cache and give a small file to several threads, each with the number of its first line."""
     number = 1
     for block in blocks:
-        end = number + int(np.count_nonzero(np.frombuffer(block, np.uint8) == _NEWLINE))
-        if number >= first_line:
-            yield number, block
-        elif end > first_line:
-            yield first_line, block.split(b"\n", first_line - number)[-1]
-        number = end
+        end, step = 0, len(block) if b'"' in block else PIECE_BYTES  # a quote may hide a line's end
+        while end < len(block):
+            start, end = end, block.find(b"\n", end + step) + 1 or len(block)
+            piece, n_skipped = block[start:end], max(first_line - number, 0)
+            n_lines = int(np.count_nonzero(np.frombuffer(piece, np.uint8) == _NEWLINE))
+            if n_skipped < n_lines:
+                yield piece.split(b"\n", n_skipped)[-1], number + n_skipped
+            number += n_lines
 
 
 class _Parser:
@@ -118,25 +100,21 @@ class _Parser:
             padding = rb"^(?:%b|%b|\"\"(?!\"))++$|(?:^|(?<=%b))%b++|(?<!%b)%b++(?=%b|$)"
             padding %= (cut, blanks, cut, blanks, blanks, blanks, cut)
         self.padding = re.compile(padding + b"|" + quoted[:-1], re.MULTILINE)
-        self.header = self._header_pattern()
+        self.header = None  # files joined with cat repeat theirs
+        if layout.names and not any(map(is_number, layout.names)):
+            row = re.escape(self.separator).join(b'"?%b"?' % re.escape(name.encode()) for name in layout.names)
+            self.header = re.compile(rb"^(?:\xef\xbb\xbf)?%b$" % row, re.MULTILINE)
 
     @cached_property
     def numeric(self) -> list[int]:
         columns = zip(*self.layout.sample, strict=True)
         return [at for at, column in enumerate(columns) if all(map(is_number, column))]
 
-    def _header_pattern(self) -> re.Pattern[bytes] | None:
-        """Files joined with cat repeat their header."""
-        if not self.layout.names or any(is_number(name) for name in self.layout.names):
-            return None
-        fields = (b'"?%b"?' % re.escape(name.encode()) for name in self.layout.names)
-        return re.compile(rb"^(?:\xef\xbb\xbf)?%b$" % re.escape(self.separator).join(fields), re.MULTILINE)
-
-    def parse(self, block: bytes, first_line: int) -> _Block:
+    def parse(self, block: bytes, first_line: int) -> tuple[list[Any], Lines] | None:
         block = self._tidy(block, first_line)
-        lines = _row_lines(block, first_line)
+        lines = _row_lines(block, first_line, self.separator)
         if len(lines) == 0:
-            return _Block([], 0, lines)
+            return None
         names, is_quoted = [str(at) for at in range(self.layout.width)], b'"' in block
         try:
             table = csv.read_csv(
@@ -154,14 +132,12 @@ class _Parser:
                 ),
             )
         except pa.ArrowInvalid as error:
-            raise self._explain(error, block, first_line) from None
-        if is_quoted:
-            lines = _quoted_row_lines(block, first_line, self.separator)
+            raise self._explain(error, block, first_line, lines) from None
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
         if self.n_cells:
             by_rows = np.arange(self.n_cells * len(table)).reshape(self.n_cells, -1).T.ravel()
             columns[-self.n_cells :] = [pa.concat_arrays(columns[-self.n_cells :]).take(from_numpy(by_rows))]
-        return _Block(list(map(plain_integers, columns)), len(table), lines)
+        return list(map(plain_integers, columns)), lines[: len(table)]
 
     def _tidy(self, block: bytes, first_line: int) -> bytes:
         layout = self.layout
@@ -198,18 +174,17 @@ class _Parser:
             Fix("To read them", {"comment": ""}),
         )
 
-    def _explain(self, error: Exception, block: bytes, first_line: int) -> ValueError:
+    def _explain(self, error: Exception, block: bytes, first_line: int, lines: Lines) -> ValueError:
         found = re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", str(error))
-        lines = _quoted_row_lines(block, first_line, self.separator)
         if found is None or int(found[1]) > len(lines):
             return ValueError(f"cannot parse the table from line {first_line} on: {error}")
         number = int(lines[int(found[1]) - 1])
         text = block.split(b"\n", number - first_line + 1)[number - first_line].decode()
-        is_first = number == lines[0] and first_line == self.layout.first_line and self.layout.names is None
+        is_first = bool(number == lines[0]) and first_line == self.layout.first_line and self.layout.names is None
+        is_lone_first = is_first and self.layout.n_ragged == 1
         return InputError(
             f"line {number} ({text[:60]!r}) has {plural(int(found[3]), 'column')} where other lines have {found[2]}",
-            *[Fix("If it is a title or holds counts", {"skip_rows": number})]
-            * bool(is_first and self.layout.n_misfits == 1),
+            *[Fix("If it is a title or holds counts", {"skip_rows": number})] * is_lone_first,
         )
 
 
@@ -238,19 +213,16 @@ def _single_spaced(block: bytes) -> bytes:
     return text.tobytes().replace(b" \n", b"\n")
 
 
-def _row_lines(block: bytes, first_line: int) -> Sequence[int] | np.ndarray:
-    """The numbers of the lines that are not empty."""
-    ends = np.frombuffer(block, np.uint8) == _NEWLINE
-    if not (ends[0] or (ends[1:] & ends[:-1]).any()):
-        return range(first_line, first_line + int(np.count_nonzero(ends)))
-    return first_line + np.flatnonzero(np.diff(np.flatnonzero(ends), prepend=-1) > 1)
-
-
-def _quoted_row_lines(block: bytes, first_line: int, separator: bytes) -> Sequence[int] | np.ndarray:
-    """Like `_row_lines`, without the lines that continue a quoted value. Refuses a quote that swallows rows."""
+def _row_lines(block: bytes, first_line: int, separator: bytes) -> Lines:
+    """The lines that are not empty and continue no quoted value. Refuses a quote that swallows rows."""
     text = np.frombuffer(block, np.uint8)
-    quotes, ends = np.flatnonzero(text == ord('"')), np.flatnonzero(text == _NEWLINE)
-    lines = _row_lines(block, first_line)
+    is_end = text == _NEWLINE
+    lines: Lines = range(first_line, first_line + int(np.count_nonzero(is_end)))
+    if is_end[0] or (is_end[1:] & is_end[:-1]).any():
+        lines = first_line + np.flatnonzero(np.diff(np.flatnonzero(is_end), prepend=-1) > 1)
+    if b'"' not in block:
+        return lines
+    quotes, ends = np.flatnonzero(text == ord('"')), np.flatnonzero(is_end)
     if not (np.searchsorted(quotes, ends) & 1).any():
         return lines
     continued: list[int] = []
@@ -262,18 +234,3 @@ def _quoted_row_lines(block: bytes, first_line: int, separator: bytes) -> Sequen
                 raise ValueError(f"line {first} opens a quote that is not closed")
             continued += range(first + 1, last + 1)
     return np.setdiff1d(lines, continued) if continued else lines
-
-
-def check_filled(column: Any, what: str, table: TextTable, *fixes: Fix) -> None:
-    if column.null_count:
-        raise InputError(f"{table.locate(first_true(pc.is_null(column)) or 0)} has no {what}", *fixes)
-
-
-def integers(column: Any, what: str, table: TextTable) -> Any:
-    """A column that must hold integers, however they are written."""
-    check_filled(column, what, table)
-    if not is_text(column):
-        return column
-    if (at := first_true(pc.invert(pc.match_substring_regex(column, r"^-?\d{1,18}$")))) is not None:
-        raise ValueError(f"{table.locate(at)} has the {what} {column[at].as_py()[:40]!r}, which is no integer")
-    return column.cast(pa.int64())

@@ -21,7 +21,7 @@ from ..inputs.names import number_columns, number_names
 from ..inputs.sample import Kind, Sample
 from ..inputs.square import Square, find_square, square_entries
 from ..inputs.tables import split_ends
-from .delimited import TextTable, check_filled, parse
+from .delimited import TextTable, parse
 from .headers import is_number
 from .layout import Layout, find_layout, first_rows
 from .numbers import parse_weights
@@ -38,10 +38,7 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
     """Edges, or an adjacency matrix."""
     blocks = text_blocks(stream, options.encoding)
     start = list(islice(blocks, 2)) or [b""]
-    asked = {
-        column.casefold() for column in (options.source, options.target, options.weight) if isinstance(column, str)
-    }
-    asked = {name for name in asked if not name.isdecimal()}
+    asked = {name.casefold() for name in options.column_names}
 
     def is_header(names: Sequence[str]) -> bool:
         return (bool(asked) and asked <= {name.casefold() for name in names}) or names_both_ends(names)
@@ -57,15 +54,13 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
     sample = Sample(names and names[:width], width, lambda at: [row[at] for row in more()], is_cut=len(start) > 1)
 
     is_matrix = options.format == "matrix"
-    is_open = (
-        options.format != "edges" and options.source is options.target is None and isinstance(options.weight, bool)
-    )
-    if is_open and (square := find_square(sample, is_told=is_matrix)):
+    are_chosen = options.source is not None or options.target is not None or not isinstance(options.weight, bool)
+    if options.format != "edges" and not are_chosen and (square := find_square(sample, is_told=is_matrix)):
         return _read_matrix(chain(start, blocks), layout, sample, square, options)
     if is_matrix:
         raise sample.refusal("this is no square matrix of numbers with the same nodes in its rows and columns")
     try:
-        if layout.n_misfits:  # the parser names the first, which says more than a doubt about the columns would
+        if layout.n_ragged:  # the parser names the first, which says more than a doubt about the columns would
             parse(start[:1], layout, [0], options)
         return _read_edges(chain(start, blocks), layout, sample, options, bool(konect and konect[1] == b"bip"))
     except InputError as error:
@@ -76,14 +71,13 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
 def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tuple[Fix, ...]:
     """What else a file that is refused as an edge list may be."""
     if sample.width == 1 and sample.n_rows and not options.separator:
-        for separator in (":", "~", "/", "^"):
-            if separator * 2 not in sample[0].fields[0] and all(
-                field.count(separator) == sample[0].fields[0].count(separator) > 0 for field in sample[0].fields
-            ):
+        for separator in ":~/^":
+            counts = {field.count(separator) for field in sample[0].fields}
+            if len(counts) == 1 and 0 not in counts and separator * 2 not in sample[0].fields[0]:
                 return (Fix(f"If {separator!r} stands between the columns", {"separator": separator}),)
     is_alike = len({sample[at].kind for at in range(sample.width)}) == 1 and sample[0].kind is not Kind.FRACTION
-    if layout.names is None and (layout.n_misfits > 1 or (is_alike and sample.width > 2 + sample[0].is_numeric)):
-        return (_ADJACENCY,) if layout.has_unique_heads else ()
+    if layout.names is None and (layout.n_ragged > 1 or (is_alike and sample.width > 2 + sample[0].is_numeric)):
+        return (_ADJACENCY,) if len({row[0] for row in layout.rows}) == len(layout.rows) else ()
     return ()
 
 
@@ -92,16 +86,14 @@ def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options
     table = parse(blocks, layout, list(dict.fromkeys(chosen.positions)), options)
     if chosen.source == chosen.target:
         table.columns[:1] = split_ends(table.columns[0], table.locate)
-    check_filled(table.columns[0], "source", table)
-    check_filled(table.columns[1], "target", table)
-    weights = None
+    ends, weights = [table.filled(0, "source"), table.filled(1, "target")], None
     if chosen.weight is not None:
-        check_filled(table.columns[-1], "weight", table, UNWEIGHTED)
-        weights = parse_weights(table.columns.pop(), table.locate, options, layout.separator)
+        weights = parse_weights(table.filled(-1, "weight", UNWEIGHTED), table.locate, options, layout.separator)
+    table.columns.clear()  # the weights' text is large
     for at, position in enumerate(chosen[:2]):
-        if is_text(table.columns[at]) and all(is_number(row[position]) for row in layout.sample):
-            table.columns[at] = _without_exponents(table.columns[at], table)
-    nodes, sources, targets = number_columns(table.columns[0], table.columns[1], options.n_threads)
+        if is_text(ends[at]) and all(is_number(row[position]) for row in layout.sample):
+            ends[at] = _without_exponents(ends[at], table)
+    nodes, sources, targets = number_columns(ends[0], ends[1], options.n_threads)
     if sample.names is None and options.header is None and table.n_rows > 1:
         _check_first_row(layout, sample, table, nodes, sources, targets)
     notes = (*layout.notes, chosen.note)
@@ -171,10 +163,7 @@ def _read_matrix(
 ) -> Entries:
     side, named = len(square.columns), [] if square.row_names is None else [square.row_names]
     table = parse(blocks, layout, named, options, cells=square.columns)
-    cells, rows = table.columns.pop(), None
-    if named:
-        check_filled(table.columns[0], "name", table)
-        rows = to_numpy(table.columns[0]).astype(object)
+    cells, rows = table.columns.pop(), to_numpy(table.filled(0, "name")).astype(object) if named else None
     if is_text(cells) and len(cells) == side * side:  # a node's tie to itself is often written NA or -
         diagonal = np.zeros(len(cells), bool)
         diagonal[:: side + 1] = True

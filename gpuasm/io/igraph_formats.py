@@ -24,9 +24,7 @@ from ..inputs.graph_objects import igraph_ends
 from ..optional import require
 from .declared import declared_edges, parse_xml, refuse_entities, tell_apart, weight_attribute
 from .options import ReadOptions
-from .streams import text_blocks
-
-MAX_LINE = 2**30  # these formats allow a whole file on one line
+from .streams import whole_text
 
 # igraph's warnings about what we do not use: drawings, ports and the like, and the second `directed`, which is ours.
 _HARMLESS = re.compile(
@@ -38,7 +36,7 @@ _OTHER_SECTIONS = (b"partition", b"vector", b"permutation", b"cluster", b"hierar
 
 
 def read_gml(stream: IO[bytes], options: ReadOptions) -> Entries:
-    text = b"".join(text_blocks(stream, options.encoding, MAX_LINE))
+    text = whole_text(stream, options.encoding)
     directed = re.search(rb"directed(?<=\bdirected)\s+1", text) is not None  # a literal start is found fastest
     # Any "directed 1" outweighs a "directed 0". igraph decodes only some entities, so it is kept from all.
     text = re.sub(rb"(?m)^([^\"#\n]*?\bgraph\s*\[)", rb"\1 directed 1 ", text, count=1).replace(b"&", b"&amp;")
@@ -46,7 +44,7 @@ def read_gml(stream: IO[bytes], options: ReadOptions) -> Entries:
         text = re.sub(rb'("[^"]*+")|(?<=\d)\.(?=[eE][-+]\d)', lambda match: match[1] or b".0", text)
     if len(re.findall(rb"\ngraph\s*\[", b"\n" + text)) > 1:
         raise ValueError("the file holds several graphs; save the one to cluster by itself")
-    graph = _parse(text, "GML", "Read_GML")
+    graph = _parse(text, "GML")
     ids = _node_ids(graph, "label", "name", "id")
     ids = [re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), name) for name in ids]
     return _entries(graph, ids, directed, text, "GML", options)
@@ -71,15 +69,13 @@ def read_graphml(stream: IO[bytes], options: ReadOptions) -> Entries:
 
         parse_xml(text, "GraphML", start)
     head, mark, body = text.partition(b"<graph" + graphs[0][1] if graphs else b"<graph ")
-    mark = re.sub(rb"""\sedgedefault\s*=\s*["']\w*["']""", b"", mark).replace(
-        b"<graph", b'<graph edgedefault="directed"', 1
-    )
-    graph = _parse(_plain_keys(head) + mark + body, "GraphML", "Read_GraphML")
+    mark = re.sub(rb"""\sedgedefault\s*=\s*["']\w*["']""", b"", mark)
+    mark = mark.replace(b"<graph", b'<graph edgedefault="directed"', 1)
+    graph = _parse(_plain_keys(head) + mark + body, "GraphML")
     for name in graph.es.attributes():
         if (twin := name.rstrip(_TWIN)) != name and twin in graph.es.attributes():
-            graph.es[twin] = [
-                a if a == a and a != "" else b for a, b in zip(graph.es[twin], graph.es[name], strict=True)
-            ]
+            both = zip(graph.es[twin], graph.es[name], strict=True)
+            graph.es[twin] = [second if first == "" or first != first else first for first, second in both]
     ids = [name.replace("&#38;", "&") for name in _node_ids(graph, "id")]  # as libxml2 leaves it
     if ids == [f"n{at}" for at in range(graph.vcount())]:  # igraph and yEd make these up, and keep the names apart
         ids = _node_ids(graph, "name", "label", "id")
@@ -110,7 +106,7 @@ def _plain_keys(head: bytes) -> bytes:
 
 
 def read_pajek(stream: IO[bytes], options: ReadOptions) -> Entries:
-    text = b"".join(text_blocks(stream, options.encoding, MAX_LINE))
+    text = whole_text(stream, options.encoding)
     # igraph stops at an empty line, but not at a comment.
     text = re.sub(rb"\n[ \t]*(?=\n)", b"\n%", text.rstrip())
     # A project file also holds partitions and vectors, each with a *Vertices of its own.
@@ -127,35 +123,33 @@ def read_pajek(stream: IO[bytes], options: ReadOptions) -> Entries:
         raise ValueError(f"the file holds {len(counts)} networks; save the one to cluster by itself")
     for count in counts:
         if not count.isdigit():
-            raise ValueError(
-                f"*Vertices must be followed by the node count, not {count[:40].decode(errors='replace')!r}"
-            )
+            raise ValueError(f"*Vertices must be followed by the node count, not {count.decode()[:40]!r}")
         check_node_count(int(count))
     arcs = [section for keyword, section in kept if keyword.startswith((b"arcs", b"matrix"))]
     arcs = [section for section in arcs if re.search(rb"\n\s*[^%\s]", section)]
     edges = [b"*Arcs" + section[len(b"*Edges") :] for keyword, section in kept if keyword.startswith(b"edges")]
     top = [section for keyword, section in kept if not keyword.startswith((b"arcs", b"matrix", b"edges"))]
-    graph = _parse(b"".join(top + arcs + edges), "Pajek", "Read_Pajek")
-    n_arcs = (
-        _parse(b"".join(top + arcs), "Pajek", "Read_Pajek").ecount() if arcs and edges else graph.ecount() * bool(arcs)
-    )
-    return _entries(graph, _node_ids(graph, "name", "id"), np.arange(graph.ecount()) < n_arcs, text, "Pajek", options)
+    graph = _parse(b"".join(top + arcs + edges), "Pajek")
+    is_arc: Any = bool(arcs)
+    if arcs and edges:
+        is_arc = np.arange(graph.ecount()) < _parse(b"".join(top + arcs), "Pajek").ecount()
+    return _entries(graph, _node_ids(graph, "name", "id"), is_arc, text, "Pajek", options)
 
 
-def _parse(text: bytes, format_name: str, reader: str) -> Any:
-    igraph = require("igraph", format_name)
+def _parse(text: bytes, title: str) -> Any:
+    igraph = require("igraph", title)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         path = Path(folder, "graph")  # igraph reads only from real files
         path.write_bytes(text)
         try:
-            graph = getattr(igraph.Graph, reader)(str(path))
+            graph = getattr(igraph.Graph, f"Read_{title}")(str(path))
         except (igraph.InternalError, OverflowError, NotImplementedError) as error:
             cause = re.sub(r"^Error at \S+ ", "", str(error))
-            raise ValueError(f"this is not valid {format_name}: {cause}") from None
+            raise ValueError(f"this is not valid {title}: {cause}") from None
     for warning in caught:
         if not _HARMLESS.search(message := str(warning.message)):
-            raise ValueError(f"part of this {format_name} file would be lost: {message}")
+            raise ValueError(f"part of this {title} file would be lost: {message}")
     return graph
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Sequence
 from itertools import chain
@@ -18,9 +17,10 @@ from ..inputs.ids import as_ids, from_numpy, pa, pc, to_numpy
 from ..inputs.labels import MISSING, name_nodes
 from ..inputs.names import encode
 from ..inputs.tables import to_arrow
-from .delimited import check_filled, parse
+from .delimited import parse
 from .headers import is_number
 from .layout import find_layout
+from .node_link import as_columns, load_json
 from .options import ReadOptions
 from .parquet import SIGNATURE, parquet_table
 from .streams import File, blaming, opened, peek, suffix_of, text_blocks
@@ -63,13 +63,14 @@ def read_labels(
     With `allow_new`, a node that has no label gets one of its own.
     """
     with offering(encoding="encoding"), blaming(file):
-        return _align(_read_table(file, len(nodes), node_column, label_column, encoding, escape), nodes, allow_new)
+        options = ReadOptions(source=node_column, target=label_column, encoding=encoding)
+        return _align(_read_table(file, options, len(nodes), escape), nodes, allow_new)
 
 
 def holds_only_clusters(file: File, nodes: np.ndarray | None = None, escape: bool = True) -> bool:
     """Whether a file has nothing that new labels for `nodes` would lack: no other column, node or name of a cluster."""
     try:
-        found = _read_table(file, 0, None, None, "utf-8", escape)
+        found = _read_table(file, ReadOptions(), 0, escape)
     except ValueError:
         return False
     if not (found.is_ours and all(map(is_number, filter(None, encode(_filled(found.labels))[1].to_pylist())))):
@@ -77,23 +78,20 @@ def holds_only_clusters(file: File, nodes: np.ndarray | None = None, escape: boo
     return nodes is None or not pc.index_in(_as_text(found.nodes), value_set=_as_text(from_numpy(nodes))).null_count
 
 
-def _read_table(
-    file: File, n_nodes: int, node_column: Column | None, label_column: Column | None, encoding: str, escape: bool
-) -> _Table:
+def _read_table(file: File, options: ReadOptions, n_nodes: int, escape: bool) -> _Table:
+    """The `source` of the options is the column of nodes, and their `target` that of labels."""
     with opened(file) as stream:
         head = peek(stream, 64)
         if head.startswith(SIGNATURE):
             table = parquet_table(stream)
-            return _from_columns(table.column_names, table.columns, node_column, label_column)
+            return _from_columns(table.column_names, table.columns, options)
         if suffix_of(file) == ".json" or re.match(rb'\s*(\[\s*\{\s*"|\{\s*")', head):
-            return _read_json(stream, encoding, node_column, label_column)
-        found = _read_text(stream, ReadOptions(encoding=encoding), n_nodes, node_column, label_column)
-        return found._replace(nodes=unescape(found.nodes)) if escape and found.nodes is not None else found
+            columns = _json_columns(load_json(stream, options))
+            return _from_columns(list(columns), list(columns.values()), options)
+        return _read_text(stream, options, n_nodes, escape)
 
 
-def _choose(
-    names: Sequence[str] | None, width: int, node_column: Column | None, label_column: Column | None
-) -> tuple[int | None, int, str]:
+def _choose(names: Sequence[str] | None, width: int, options: ReadOptions) -> tuple[int | None, int, str]:
     plain = [plain_name(name) for name in names or ()]
 
     def pick(option: str, asked: Column | None, usual: Sequence[str]) -> int | None:
@@ -101,7 +99,7 @@ def _choose(
             return find_column(names, width, option, asked)
         return next((plain.index(name) for name in usual if name in plain), None)
 
-    node, label = pick("node_column", node_column, _NODE_NAMES), pick("label_column", label_column, _LABEL_NAMES)
+    node, label = pick("node_column", options.source, _NODE_NAMES), pick("label_column", options.target, _LABEL_NAMES)
     if width == 1:
         return None, 0, "one label for each node in turn"
     free = [at for at in range(width) if at not in (node, label)]
@@ -115,10 +113,8 @@ def _choose(
     return node, label, f"node is {node_name}, label is {label_name}"
 
 
-def _from_columns(
-    names: list[str], columns: list[Any], node_column: Column | None, label_column: Column | None
-) -> _Table:
-    node, label, note = _choose(names, len(names), node_column, label_column)
+def _from_columns(names: list[str], columns: list[Any], options: ReadOptions) -> _Table:
+    node, label, note = _choose(names, len(names), options)
     labels = to_arrow(columns[label])
     if pa.types.is_nested(labels.type):
         raise ValueError("each node must have one label, not a list of them")
@@ -126,28 +122,20 @@ def _from_columns(
     return _Table(ids, labels, note, names == ["node", "cluster"])
 
 
-def _read_json(stream: IO[bytes], encoding: str, node_column: Column | None, label_column: Column | None) -> _Table:
-    try:
-        data = json.loads(b"".join(text_blocks(stream, encoding, 2**30)))
-    except RecursionError:
-        raise ValueError("the JSON is nested too deeply to be labels") from None
-    if isinstance(data, list) and data and all(isinstance(record, dict) for record in data):
-        data = {name: [record.get(name) for record in data] for name in data[0]}
-    elif isinstance(data, list):
-        data = {"cluster": data}
-    elif not isinstance(data, dict):
+def _json_columns(data: Any) -> dict[str, list[Any]]:
+    if isinstance(data, list):
+        return as_columns(data) if data and all(isinstance(record, dict) for record in data) else {"cluster": data}
+    if not isinstance(data, dict):
         raise ValueError("JSON labels are a list of records, a list of labels, or an object from node to label")
-    elif not (data and all(isinstance(column, list) for column in data.values())):
-        data = {"node": list(data), "cluster": list(data.values())}
-    elif len(set(map(len, data.values()))) > 1:
+    if not (data and all(isinstance(column, list) for column in data.values())):
+        return {"node": list(data), "cluster": list(data.values())}
+    if len(set(map(len, data.values()))) > 1:
         raise ValueError("the JSON object's lists differ in length; give one label for each node")
-    return _from_columns(list(data), list(data.values()), node_column, label_column)
+    return data
 
 
-def _read_text(
-    stream: IO[bytes], options: ReadOptions, n_nodes: int, node_column: Column | None, label_column: Column | None
-) -> _Table:
-    asked = {plain_name(name) for name in (node_column, label_column) if name and not str(name).isdecimal()}
+def _read_text(stream: IO[bytes], options: ReadOptions, n_nodes: int, escape: bool) -> _Table:
+    asked = set(map(plain_name, options.column_names))
 
     def is_header(names: Sequence[str]) -> bool:
         plain = set(map(plain_name, names))
@@ -156,12 +144,11 @@ def _read_text(
     blocks = text_blocks(stream, options.encoding)
     head = next(blocks, b"")
     layout = find_layout(head, options, is_header)
-    node, label, note = _choose(layout.names, layout.width, node_column, label_column)
+    node, label, note = _choose(layout.names, layout.width, options)
     table = parse(chain([head], blocks), layout, [label] if node is None else [label, node], options)
     if node is not None:
-        check_filled(table.columns[1], "node", table)
-        is_ours = layout.names == ["node", "cluster"] and layout.first_line == 2
-        return _Table(table.columns[1], table.columns[0], note, is_ours)
+        nodes, is_ours = table.filled(1, "node"), layout.names == ["node", "cluster"] and layout.first_line == 2
+        return _Table(unescape(nodes) if escape else nodes, table.columns[0], note, is_ours)
     has_heading = table.n_rows == n_nodes + 1 and plain_name(str(table.columns[0][0])) in _LABEL_NAMES
     return _Table(None, table.columns[0][int(has_heading) :], note)
 
@@ -179,15 +166,10 @@ def _codes(labels: Any) -> tuple[np.ndarray, list[str]]:
     codes, names = encode(_filled(labels))
     if pa.types.is_integer(labels.type) and not labels.null_count:
         return codes, []
-    names = names.to_pylist()
-    gaps = {*_GAPS, *_GAPS_AMONG_NUMBERS}
-    if not all(is_number(name) for name in names if name not in gaps):
-        gaps = set(_GAPS)
-    is_gap = np.array([name in gaps for name in names], bool)
-    notes = [
-        f"took {name!r} for a cluster's name" for name in _GAPS_AMONG_NUMBERS if name not in gaps and name in names
-    ]
-    return np.where(is_gap[codes], MISSING, codes), notes
+    names, gaps = names.to_pylist(), {*_GAPS, *_GAPS_AMONG_NUMBERS}
+    kept = [] if all(map(is_number, set(names) - gaps)) else [gap for gap in _GAPS_AMONG_NUMBERS if gap in names]
+    is_gap = np.array([name in gaps and name not in kept for name in names], bool)
+    return np.where(is_gap[codes], MISSING, codes), [f"took {name!r} for a cluster's name" for name in kept]
 
 
 def _align(found: _Table, nodes: np.ndarray, allow_new: bool) -> Labels:

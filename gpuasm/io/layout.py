@@ -9,17 +9,13 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
-from ..inputs.headings import (
-    Role,
-    find_pairs,
-    name_different_things,
-    role_of,
-)
+from ..inputs.headings import Role, find_pairs, name_different_things, role_of
 from ..inputs.sample import SAMPLE_ROWS
 from .headers import has_numbers, has_numeric_ids, heads_table, is_number, names_weight, recurs
 from .options import ReadOptions
@@ -51,10 +47,17 @@ class Layout:
     comment: str = ""  # each of these characters starts a comment
     marked_ids: bool = False  # ids such as #tag occur, so a comment's marker must be followed by a space
     attributes: bool = False  # each line ends in a Python dict
-    sample: Sequence[list[str]] = ()
+    rows: Sequence[list[str]] = ()  # the first, below any header
     notes: tuple[str, ...] = ()
-    n_misfits: int = 0  # rows of another width, which are not in the sample
-    has_unique_heads: bool = False  # no two of the first rows start alike, those included
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """Those of the rows that fit the table."""
+        return [row for row in self.rows if len(row) == self.width and row != self.names]
+
+    @property
+    def n_ragged(self) -> int:
+        return sum(len(row) != self.width for row in self.rows)
 
 
 def split(text: str, separator: str) -> list[str]:
@@ -94,53 +97,31 @@ def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layou
     separator = named[0] if named else _likeliest_separator(lines, separators)
     rows = [split(line.text, separator) for line in lines]
     start, has_header = (named[1], True) if named else _find_start(rows, options.header)
-    names, body = (rows[start], rows[start + 1 :]) if has_header and rows else (None, rows[start:])
-    width = _usual_width(body) if body else len(names) if names else 2
-    n_rows, has_unique_heads = len(body), len({row[0] for row in body}) == len(body)
-    body = [row for row in body if len(row) == width]
-    n_misfits, body = n_rows - len(body), [row for row in body if row != names]
+    names, rows = (rows[start], rows[start + 1 :]) if has_header and rows else (None, rows[start:])
+    width = _usual_width(rows) if rows else len(names) if names else 2
+    body = [row for row in rows if len(row) == width and row != names]
     if names is None and options.header is not False:
         above = [line for line in comments if not lines or line.number < lines[start].number]
         names = _commented_header(above, separator, width, is_header)
     if names is not None and lines:
-        names = _fit_names(
-            names, body, width, _has_row_names(names, body, separator, lines[-1]), lines[start].number, separator
-        )
+        names = _fit_names(names, body, width, separator, lines[start:])
 
     notes = [f"separated by {SEPARATORS.get(separator, repr(separator))}, {'with a' if names else 'no'} header"]
     if start:
         notes.append(f"skipped {plural(start, 'line')} above the table, starting {lines[0].text[:40]!r}")
-    if (
-        names is None
-        and options.header is None
-        and body
-        and not (any(map(is_number, body[0])) or recurs(body[0], body))
-    ):
+    if names is options.header is None and body and not (any(map(is_number, body[0])) or recurs(body[0], body)):
         notes.append(f"took the first row, {lines[start].text[:40]!r}, for data and not for a header")
     attributes = bool(lines) and re.search(ATTRIBUTES, lines[-1].text) is not None
     first_line = lines[start].number + has_header if has_header or start else top
-    return Layout(
-        separator,
-        width,
-        names,
-        first_line,
-        markers,
-        marked_ids,
-        attributes,
-        body,
-        tuple(notes),
-        n_misfits,
-        has_unique_heads,
-    )
+    return Layout(separator, width, names, first_line, markers, marked_ids, attributes, rows, tuple(notes))
 
 
 def first_rows(head: bytes, layout: Layout) -> Sequence[list[str]]:
     """As many rows as the choice of columns looks at, which is more than the layout needed."""
-    if len(layout.sample) < SNIFFED_LINES - TITLE_LINES - layout.n_misfits or layout.marked_ids:
+    if len(layout.rows) < SNIFFED_LINES - TITLE_LINES or layout.marked_ids:
         return layout.sample
     lines, _ = _sample(head, layout.comment, layout.first_line - 1, SAMPLE_ROWS)
-    rows = (split(line.text, layout.separator) for line in lines)
-    return [row for row in rows if len(row) == layout.width and row != layout.names]
+    return replace(layout, rows=[split(line.text, layout.separator) for line in lines]).sample
 
 
 def _sample(head: bytes, markers: str, skip_rows: int, count: int) -> tuple[list[Line], list[Line]]:
@@ -216,17 +197,16 @@ def _likeliest_separator(lines: list[Line], separators: list[str]) -> str:
         return even, 0 if even else widths.count(width)
 
     best = max(separators, key=evenness)
-    if best in ",\t" and WHITESPACE in tables:
-        # "1 2 0,5" has a decimal comma, and "1 2<tab>5" mixes its blanks.
-        pairs = list(zip(tables[WHITESPACE], tables[best], strict=True))[len(lines) // 2 :]
-        if best == ",":
-            spaced = all(len(row) > 2 and "," not in row[0] + row[1] and is_number(row[2]) for row, _ in pairs)
-        else:
-            spaced = all(
-                len(row) > len(cut) and all(map(is_number, row)) and " " in "".join(cut[:2]) for row, cut in pairs
-            )
-        return WHITESPACE if spaced else best
-    return best
+    if best not in ",\t" or WHITESPACE not in tables:
+        return best
+
+    def is_spaced(row: list[str], cut: list[str]) -> bool:
+        if best == ",":  # "1 2 0,5" has a decimal comma
+            return len(row) > 2 and "," not in row[0] + row[1] and is_number(row[2])
+        return len(row) > len(cut) and all(map(is_number, row)) and " " in "".join(cut[:2])  # "1 2<tab>5"
+
+    half = len(lines) // 2
+    return WHITESPACE if all(map(is_spaced, tables[WHITESPACE][half:], tables[best][half:])) else best
 
 
 def _find_start(rows: list[list[str]], header: bool | None) -> tuple[int, bool]:
@@ -267,28 +247,22 @@ def _commented_header(comments: list[Line], separator: str, width: int, is_heade
     return None
 
 
-def _fit_names(
-    names: list[str], body: list[list[str]], width: int, has_row_names: bool, number: int, separator: str
-) -> list[str]:
-    if len(names) == width - 1 and not any(row[-1] for row in body):  # each row ends in a separator
-        return [*names, ""]
-    if len(names) == width - 1 and has_row_names:
-        return ["", *names]
+def _fit_names(names: list[str], body: list[list[str]], width: int, separator: str, lines: list[Line]) -> list[str]:
+    """A name for each column. Among commas, a column too many is more likely a decimal comma, which no option mends."""
+    if len(names) == width - 1:
+        if not any(row[-1] for row in body):  # each row ends in a separator
+            return [*names, ""]
+        # R's write.table gives row names no heading. They are quoted, or are a matrix's, or count from 1.
+        firsts = [row[0] for row in body]
+        if lines[-1].text.startswith('"') or (len(firsts) > 1 and set(firsts) <= set(names)):
+            has_row_names = len(set(firsts)) == len(firsts)
+        else:
+            has_row_names = separator != "," and firsts == list(map(str, range(1, len(firsts) + 1)))
+        if has_row_names:
+            return ["", *names]
     if len(names) < width or any(names[width:]):
         raise InputError(
-            f"the header on line {number} has {plural(len(names), 'column')}, but the rows have {width}",
-            # Among commas, a column too many is more likely a decimal comma, which no option mends.
-            *[Fix("To read the rows without it", {"skip_rows": number})] * (separator != ","),
+            f"the header on line {lines[0].number} has {plural(len(names), 'column')}, but the rows have {width}",
+            *[Fix("To read the rows without it", {"skip_rows": lines[0].number})] * (separator != ","),
         )
     return names[:width]
-
-
-def _has_row_names(names: list[str], body: list[list[str]], separator: str, last: Line) -> bool:
-    """R's write.table gives row names no heading. They are quoted, or count from 1, or are a matrix's.
-
-    Among commas, a column too many is more likely a decimal comma.
-    """
-    firsts = [row[0] for row in body]
-    if last.text.startswith('"') or (len(firsts) > 1 and set(firsts) <= set(names)):
-        return len(set(firsts)) == len(firsts)
-    return separator != "," and firsts == list(map(str, range(1, len(firsts) + 1)))

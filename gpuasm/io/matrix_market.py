@@ -12,13 +12,14 @@ import numpy as np
 from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries, Meaning
-from ..inputs.ids import to_numpy
-from .delimited import check_filled, integers, parse
+from ..inputs.ids import first_true, is_text, pa, pc, to_numpy
+from .delimited import TextTable, parse
 from .layout import WHITESPACE, Layout
 from .numbers import parse_weights
 from .options import ReadOptions
 from .streams import text_blocks
 
+_REAL_FIELDS = ("real", "double", "integer", "unsigned-integer", "pattern")
 _BANNER = re.compile(rb"\s*%%?MatrixMarket[ \t]+matrix[ \t]+(coordinate|array)[ \t]+(\S+)[ \t]+(\S+)", re.IGNORECASE)
 _SIZES = re.compile(rb"^[ \t]*[^%\s].*", re.MULTILINE)
 _COMMENTED_SIZES = re.compile(rb"^%[ \t]*((\d+)[ \t]+\2[ \t]+\d+)[ \t]*$", re.MULTILINE)
@@ -30,10 +31,7 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
     if (banner := _BANNER.match(head)) is None:
         raise ValueError('the first line must be like "%%MatrixMarket matrix coordinate real general"')
     storage, field, symmetry = (word.decode().lower() for word in banner.groups())
-    if field not in ("real", "double", "integer", "unsigned-integer", "pattern") or symmetry not in (
-        "general",
-        "symmetric",
-    ):
+    if field not in _REAL_FIELDS or symmetry not in ("general", "symmetric"):
         raise ValueError(f"a {field} {symmetry} matrix is no graph: weights must be real and not negative")
     sparse = storage == "coordinate"
     line = _SIZES.search(head)
@@ -59,15 +57,14 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
     if table.n_rows != n_claimed:
         raise ValueError(f"the header promises {n_claimed:,} entries, but there are {table.n_rows:,}: is it truncated?")
     if sparse:
-        rows, columns = (to_numpy(integers(column, "index", table)) - 1 for column in table.columns[:2])
+        rows, columns = _indices(table, 0), _indices(table, 1)
     elif symmetry == "general":
         columns, rows = np.divmod(np.arange(n_claimed), max(n_nodes, 1))
     else:
         columns, rows = np.triu_indices(n_nodes)
     weights = None
     if width != 2:
-        check_filled(table.columns[-1], "weight", table)
-        weights = parse_weights(table.columns[-1], table.locate, options, WHITESPACE, is_matrix=True)
+        weights = parse_weights(table.filled(-1, "weight"), table.locate, options, WHITESPACE, is_matrix=True)
     return Entries(
         sources=rows,
         targets=columns,
@@ -78,3 +75,12 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
         directed=symmetry == "general",
         notes=(f"Matrix Market, {field} {symmetry}",),
     )
+
+
+def _indices(table: TextTable, position: int) -> np.ndarray:
+    """From 0. They may be written in ways that an id may not, such as 007."""
+    if is_text(column := table.filled(position, "index")):
+        if (at := first_true(pc.invert(pc.match_substring_regex(column, r"^-?\d{1,18}$")))) is not None:
+            raise ValueError(f"{table.locate(at)} has the index {column[at].as_py()[:40]!r}, which is no integer")
+        column = column.cast(pa.int64())
+    return to_numpy(column) - 1

@@ -17,7 +17,7 @@ from ..inputs.ids import from_numpy
 from ..inputs.names import number_names
 from .edge_list import read_table
 from .options import ReadOptions
-from .streams import text_blocks
+from .streams import whole_text
 
 MAX_LINE = 2**28  # a hub's neighbours are all on one line
 
@@ -62,7 +62,7 @@ def _is_header(row: list[str]) -> bool:
 def _rows(stream: IO[bytes], options: ReadOptions, separators: str) -> Iterator[tuple[int, list[str]]]:
     """Each line's number and fields. The first of `separators` that occurs parts them, else blanks do."""
     markers = tuple("#" if options.comment is None else options.comment)
-    text = b"".join(text_blocks(stream, options.encoding, MAX_LINE)).decode()
+    text = whole_text(stream, options.encoding, MAX_LINE).decode()
     lines = ["" if line.lstrip().startswith(markers) else line for line in text.split("\n")[options.skip_rows :]]
     bare = re.sub(r'"[^"\n]*"', "", "\n".join(lines))
     separator = options.separator or next((mark for mark in separators if mark in bare), " ")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
+from itertools import chain
 from typing import IO, Any
 
 import numpy as np
@@ -12,29 +13,33 @@ from ..inputs.forms import Entries
 from ..inputs.tables import from_table
 from .declared import declared_edges, positions_of, tell_apart, weight_attribute
 from .options import ReadOptions
-from .streams import text_blocks
-
-MAX_LINE = 2**30
+from .streams import whole_text
 
 _ID_NAMES = ("id", "key", "name", "label")  # the earliest wins
 
 
-def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
+def load_json(stream: IO[bytes], options: ReadOptions) -> Any:
     try:
-        data = json.loads(b"".join(text_blocks(stream, options.encoding, MAX_LINE)))
+        return json.loads(whole_text(stream, options.encoding))
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"this is not valid JSON: {error}") from None
-    directed = True
+
+
+def as_columns(records: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
+    return {name: [record.get(name) for record in records] for name in dict.fromkeys(chain.from_iterable(records))}
+
+
+def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
+    data, directed = load_json(stream, options), True
     for wrapper in ("graph", "elements"):
         if isinstance(data, dict) and "nodes" not in data and wrapper in data:
             data, directed = data[wrapper], data.get("directed", directed)
-    if isinstance(data, list):
-        return _from_records(data, options)
-    links = data.get("links", data.get("edges")) if isinstance(data, dict) else None
+    links = data.get("links", data.get("edges")) if isinstance(data, dict) else data
     if not isinstance(links, list):
         raise ValueError('a graph in JSON is an object with "nodes" and "links" or "edges", or a list of edges')
-    if "nodes" not in data:
-        return _from_records(links, options)
+    if links is data or "nodes" not in data:
+        edges = from_table(as_columns(_records(links)), options.source, options.target, options.weight)
+        return replace(edges, notes=("JSON records", *edges.notes))
     links, nodes = _records(links), data["nodes"]
     nodes = [{"id": name} for name in nodes] if isinstance(nodes, dict) else nodes
     if not isinstance(nodes, list):
@@ -46,9 +51,8 @@ def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
     ids, positions = _number(nodes, ends)
     weight = weight_attribute(attributes, options.weight)
     values = [] if isinstance(weight, bool) else [link.get(weight) for link in links]
-    is_arc = [
-        bool(link.get("directed", data.get("directed", directed))) and not link.get("undirected") for link in links
-    ]
+    directed = data.get("directed", directed)
+    is_arc = [bool(link.get("directed", directed)) and not link.get("undirected") for link in links]
     return declared_edges("node-link JSON", ids, positions, is_arc, values, weight)
 
 
@@ -58,15 +62,6 @@ def _records(items: list[Any]) -> list[dict[Any, Any]]:
         raise ValueError('each edge must be an object, such as {"source": "a", "target": "b"}')
     inner = ("data", "attributes", "properties", "metadata")
     return [next((item[key] for key in inner if isinstance(item.get(key), dict)), {}) | item for item in items]
-
-
-def _from_records(items: list[Any], options: ReadOptions) -> Entries:
-    records = _records(items)
-    table = {
-        name: [each.get(name) for each in records] for name in dict.fromkeys(key for each in records for key in each)
-    }
-    edges = from_table(table, options.source, options.target, options.weight)
-    return replace(edges, notes=("JSON records", *edges.notes))
 
 
 def _text(value: Any) -> Any:

@@ -9,10 +9,27 @@ from ..backends.cores import available_cores
 from ..inputs.advice import InputError
 from ..inputs.columns import Column
 
-FORMATS = (
-    *("edges", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "metis"),
-    *("gml", "graphml", "gexf", "json", "pajek", "h5ad"),
-)
+# For each format: its module, its reader, and the options that mean something for it.
+_COLUMNS = {"source", "target", "weight"}
+_LINES = {"encoding", "separator", "comment", "skip_rows"}
+_SHEET = {"header", "decimal", "comment", "skip_rows"}
+FORMATS = {
+    "edges": ("edge_list", "read_table", _COLUMNS | _LINES | _SHEET),
+    "matrix": ("edge_list", "read_table", _LINES | _SHEET),
+    "adjlist": ("neighbour_lists", "read_adjacency_list", _LINES),
+    "sif": ("neighbour_lists", "read_sif", _LINES),
+    "xlsx": ("spreadsheet", "read_xlsx", _COLUMNS | _SHEET | {"key"}),
+    "parquet": ("parquet", "read_parquet", _COLUMNS),
+    "mtx": ("matrix_market", "read_matrix_market", {"encoding", "decimal"}),
+    "npz": ("containers", "read_npz", set()),
+    "metis": ("metis", "read_metis", {"encoding"}),
+    "gml": ("igraph_formats", "read_gml", {"encoding", "weight"}),
+    "graphml": ("igraph_formats", "read_graphml", {"encoding", "weight"}),
+    "gexf": ("gexf", "read_gexf", {"weight"}),
+    "json": ("node_link", "read_json", _COLUMNS | {"encoding"}),
+    "pajek": ("igraph_formats", "read_pajek", {"encoding", "weight"}),
+    "h5ad": ("containers", "read_h5ad", {"key"}),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,3 +72,9 @@ class ReadOptions:
     @property
     def n_threads(self) -> int:
         return self.threads or available_cores()
+
+    @property
+    def column_names(self) -> list[str]:
+        """Of the columns that were asked for by name. A row that has them is a header."""
+        asked = self.source, self.target, self.weight
+        return [column for column in asked if isinstance(column, str) and not column.isdecimal()]

@@ -114,6 +114,11 @@ def text_blocks(stream: IO[bytes], encoding: str, max_line: int = MAX_LINE) -> I
             text.detach()
 
 
+def whole_text(stream: IO[bytes], encoding: str, max_line: int = 2**30) -> bytes:
+    """For formats that allow a whole file on one line."""
+    return b"".join(text_blocks(stream, encoding, max_line))
+
+
 def _check_line_lengths(block: str, max_line: int) -> None:
     start = 0
     while len(block) - start > max_line:
