@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import decimal
 import math
-import operator
 from collections.abc import Callable
 from fractions import Fraction
 from functools import lru_cache, partial
@@ -48,21 +47,9 @@ def _power(base: Any, exponent: Any) -> Any:
     return base ** int(exponent) if _is_small_whole(exponent) else _to_many_digits(_CONTEXT.power, base, exponent)
 
 
+# NumPy's own ufuncs do the other operations, on Python's objects too.
 _OPERATIONS: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
-    "negative": operator.neg,
-    "absolute": abs,
-    "floor": math.floor,
     "where": lambda condition, chosen, otherwise: chosen if condition else otherwise,
-    "less": operator.lt,
-    "less_equal": operator.le,
-    "greater": operator.gt,
-    "greater_equal": operator.ge,
-    "equal": operator.eq,
-    "not_equal": operator.ne,
     "power": _power,
     "sqrt": partial(_to_many_digits, _CONTEXT.sqrt),
     "log": partial(_to_many_digits, _CONTEXT.ln),
@@ -72,10 +59,11 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
 
 def operate_on_fractions(operation: str, *operands: Any) -> Any:
     """One step on arrays of fractions. An undefined result is NaN, since a `where` may yet discard it."""
+    operate = _OPERATIONS.get(operation) or partial(getattr(np, operation), dtype=object)
 
     def step(*numbers: Any) -> Any:
         try:
-            result = _OPERATIONS[operation](*numbers)
+            result = operate(*numbers)
         except (ArithmeticError, ValueError):
             return math.nan
         return Fraction(result) if isinstance(result, int) else result

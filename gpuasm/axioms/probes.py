@@ -29,11 +29,6 @@ class Side(NamedTuple):
     values: np.ndarray  # one for each clustering, or none where a clustering function gave it
     tolerance: np.ndarray
 
-    def columns(self, chosen: np.ndarray) -> Side:
-        """Keep only the clusterings chosen for each trial."""
-        trials = np.arange(len(chosen))[:, None]
-        return self._replace(clusterings=self.clusterings[trials, chosen], values=self.values[trials, chosen])
-
 
 class Trials(NamedTuple):
     before: Side
@@ -54,13 +49,9 @@ def _scored(quality: Quality, graphs: np.ndarray, *clusterings: np.ndarray) -> S
     return Side(graphs, np.broadcast_to(stack, (len(graphs), *stack.shape)), values, quality.tolerance(graphs, values))
 
 
-def _fall(before: Side, after: Side) -> tuple[np.ndarray, np.ndarray]:
-    return before.values[:, 0] - after.values[:, 0], before.tolerance + after.tolerance
-
-
-def _same_value(before: Side, after: Side) -> Trials:
-    fall, tolerance = _fall(before, after)
-    return Trials(before, after, abs(fall) > tolerance)
+def _same_value(before: Side, after: Side, may_rise: bool = False) -> Trials:
+    fall = before.values[:, 0] - after.values[:, 0]
+    return Trials(before, after, (fall if may_rise else abs(fall)) > before.tolerance + after.tolerance)
 
 
 def _same_order(before: Side, after: Side) -> Trials:
@@ -71,8 +62,9 @@ def _same_order(before: Side, after: Side) -> Trials:
     return Trials(before, after, opposite | tied)
 
 
-def _scaled(draft: Draft) -> np.ndarray:
-    return draft.weights * draft.factor[:, None, None]
+def _before_and_after_scaling(quality: Quality, draft: Draft, *clusterings: np.ndarray) -> tuple[Side, Side]:
+    scaled = draft.weights * draft.factor[:, None, None]
+    return _scored(quality, draft.weights, *clusterings), _scored(quality, scaled, *clusterings)
 
 
 def _renamed(draft: Draft) -> tuple[np.ndarray, np.ndarray]:
@@ -80,33 +72,28 @@ def _renamed(draft: Draft) -> tuple[np.ndarray, np.ndarray]:
     return draft.weights[:, order][:, :, order], order
 
 
-def _changed_elsewhere(draft: Draft, inside: np.ndarray) -> np.ndarray:
-    """A graph on all the nodes that agrees with the one on the old nodes about `inside` and its neighbourhood."""
+def _agreeing_graphs(draft: Draft, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A graph on the old nodes, and one on all that agrees with it about `inside` and its neighbourhood."""
     old = draft.roles != NEW
-    return np.where(inside[:, None] | inside, draft.weights * (old[:, None] & old), draft.other_weights)
-
-
-def _on_old_nodes(draft: Draft) -> np.ndarray:
-    n_old = np.count_nonzero(draft.roles != NEW)  # roles are sorted
-    return draft.weights[:, :n_old, :n_old]
+    changed = np.where(inside[:, None] | inside, draft.weights * (old[:, None] & old), draft.other_weights)
+    return draft.weights[:, : old.sum(), : old.sum()], changed  # roles are sorted
 
 
 def scale_value(quality: Quality, draft: Draft) -> Trials:
-    return _same_value(*(_scored(quality, graphs, draft.labels) for graphs in (draft.weights, _scaled(draft))))
+    return _same_value(*_before_and_after_scaling(quality, draft, draft.labels))
 
 
 def scale_order(quality: Quality, draft: Draft) -> Trials | None:
     pair = draft.labels, draft.other_labels
-    if np.array_equal(*pair):
-        return None
-    return _same_order(*(_scored(quality, graphs, *pair) for graphs in (draft.weights, _scaled(draft))))
+    return None if np.array_equal(*pair) else _same_order(*_before_and_after_scaling(quality, draft, *pair))
 
 
 def scale_optimum(quality: Quality, draft: Draft) -> Trials:
     partitions = all_partitions(len(draft.labels))
-    sides = [_scored(quality, graphs, *partitions) for graphs in (draft.weights, _scaled(draft))]
+    sides = _before_and_after_scaling(quality, draft, *partitions)
     winners = np.stack([np.where(s.values == s.values, s.values, -np.inf).argmax(1) for s in sides], axis=1)
-    return _same_order(*(side.columns(winners) for side in sides))
+    trials = np.arange(len(winners))[:, None]
+    return _same_order(*(s._replace(clusterings=partitions[winners], values=s.values[trials, winners]) for s in sides))
 
 
 def permutation(quality: Quality, draft: Draft) -> Trials:
@@ -117,8 +104,7 @@ def permutation(quality: Quality, draft: Draft) -> Trials:
 def monotonicity(quality: Quality, draft: Draft) -> Trials:
     better = improved(draft.weights, draft.other_weights, draft.labels)
     before, after = (_scored(quality, graphs, draft.labels) for graphs in (draft.weights, better))
-    fall, tolerance = _fall(before, after)
-    return Trials(before, after, fall > tolerance)
+    return _same_value(before, after, may_rise=True)
 
 
 def locality(quality: Quality, draft: Draft) -> Trials | None:
@@ -131,8 +117,7 @@ def locality(quality: Quality, draft: Draft) -> Trials | None:
         rest = inside.sum() + numbered(labels[inside.sum() : graphs.shape[-1]])
         return _scored(quality, graphs, *(np.concatenate([choice, rest]) for choice in choices))
 
-    before = side(_on_old_nodes(draft), draft.labels)
-    return _same_order(before, side(_changed_elsewhere(draft, inside), draft.other_labels))
+    return _same_order(*map(side, _agreeing_graphs(draft, inside), (draft.labels, draft.other_labels)))
 
 
 def _varied(quality: Quality, draft: Draft, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -221,7 +206,7 @@ def function_locality(function: ClusteringFunction, draft: Draft) -> Trials | No
     if inside.all() or not inside.any():
         return None
     nodes = slice(np.count_nonzero(inside))
-    sides = [_answer(function, graphs) for graphs in (_on_old_nodes(draft), _changed_elsewhere(draft, inside))]
+    sides = [_answer(function, graphs) for graphs in _agreeing_graphs(draft, inside)]
     if any(together(side.clusterings[0, 0])[nodes, nodes.stop :].any() for side in sides):
         return None
     return _same_answer(sides[0], sides[1], nodes, nodes)

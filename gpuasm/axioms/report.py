@@ -24,8 +24,9 @@ UNDEFINED = "no finite Q"
 NOT_APPLICABLE = "does not apply"
 
 LEGEND = (
-    "yes: no counterexample found, or witnesses constructed. no: violated. ?: no witness found, or no finite Q. "
-    "-: does not apply. *: except at zero volume."
+    "optimum, order, value: the forms of scale invariance.",
+    "yes: no counterexample found, or witnesses constructed. no: violated. ?: no witness found, or no finite Q.",
+    "-: does not apply. *: except at zero volume.",
 )
 NOTATION = "Nodes are letters: ab=1 is an edge, aa=1 a diagonal entry, and a|bc a clustering."
 CELL_STYLE = "text-align: left; vertical-align: top"
@@ -173,7 +174,6 @@ class Table(_Displayed):
     """Several reports side by side: a row for each objective and a column for each axiom."""
 
     HEADINGS = ("objective", "optimum", "order", "value", "permute", "rich", "monotone", "local", "contin.")
-    LEGEND = f"optimum, order, value: the forms of scale invariance. {LEGEND}"
 
     def __init__(self, reports: Iterable[Report]) -> None:
         self.reports = list(reports)
@@ -184,11 +184,11 @@ class Table(_Displayed):
         rows = [self.HEADINGS, *((r.name, *(verdict.mark for verdict in r.rows().values())) for r in self.reports)]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([*lines, "", self.LEGEND.replace(". yes", ".\nyes").replace(" -:", "\n-:")])
+        return "\n".join([*lines, "", *LEGEND])
 
     def _repr_html_(self) -> str:
         rows = [[escape(report.name), *map(_mark_html, report.rows().values())] for report in self.reports]
-        return f"{table_markup(self.HEADINGS, rows, CELL_STYLE)}<p><small>{self.LEGEND}</small></p>"
+        return f"{table_markup(self.HEADINGS, rows, CELL_STYLE)}<p><small>{' '.join(LEGEND)}</small></p>"
 
 
 def _mark_html(verdict: Verdict) -> str:

@@ -33,29 +33,24 @@ def richness_witness(objective: Any, labels: Iterable[Any], *, seed: int = 0) ->
 
 
 def check_richness(subject: Quality | ClusteringFunction, random: np.random.Generator) -> Verdict:
-    is_sum = isinstance(subject, SumOverClusters)
-    witnesses: dict[tuple[int, ...], np.ndarray] = {}
-    for n_nodes in range(1, subject.richness_nodes + 1):
-        for target in all_partitions(n_nodes):
-            if is_sum and ((np.diff(target) < 0).any() or (np.diff(np.bincount(target)) > 0).any()):
-                continue  # a sum cannot see the nodes' names, so one partition stands for all with its cluster sizes
-            witness = _witness(subject, target, random)
-            if witness is None:
-                return _missing(clustering_text(target), witnesses)
-            witnesses[tuple(target.tolist())] = witness
     detail = f"for every partition of up to {subject.richness_nodes} nodes"
+    targets = [target for n_nodes in range(1, subject.richness_nodes + 1) for target in all_partitions(n_nodes)]
     if isinstance(subject, SumOverClusters):
-        for n_nodes in LARGE_CLUSTERS:
-            witness = _single_cluster_witness(subject, n_nodes)
-            if witness is None:
-                return _missing(f"one cluster of {n_nodes} nodes", witnesses)
-            witnesses[(0,) * n_nodes] = witness
+        # A sum cannot see the nodes' names, so one partition stands for all with its cluster sizes.
+        targets = [each for each in targets if (np.diff(each) >= 0).all() and (np.diff(np.bincount(each)) <= 0).all()]
+        targets += [np.zeros(n_nodes, np.int64) for n_nodes in LARGE_CLUSTERS]
         detail += f", and for single clusters of up to {LARGE_CLUSTERS[-1]}"
+    witnesses: dict[tuple[int, ...], np.ndarray] = {}
+    for target in targets:
+        if isinstance(subject, SumOverClusters) and len(target) in LARGE_CLUSTERS:
+            name, witness = f"one cluster of {len(target)} nodes", _single_cluster_witness(subject, len(target))
+        else:
+            name, witness = clustering_text(target), _witness(subject, target, random)
+        if witness is None:
+            detail = f"for {name}, which does not prove that there is none"
+            return Verdict(None, NO_WITNESS, detail, witnesses=witnesses)
+        witnesses[tuple(target.tolist())] = witness
     return Verdict(True, WITNESSED, detail, witnesses=witnesses)
-
-
-def _missing(partition: str, witnesses: dict[tuple[int, ...], np.ndarray]) -> Verdict:
-    return Verdict(None, NO_WITNESS, f"for {partition}, which does not prove that there is none", witnesses=witnesses)
 
 
 def _block_graphs(subject: Subject, target: np.ndarray) -> Iterator[np.ndarray]:

@@ -9,16 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..graph import as_graph
-
 MAX_ENUMERATED_NODES = 9  # 21,147 partitions
-
-
-def dense(graph: Any, limit: int, purpose: str) -> np.ndarray:
-    """The matrix of anything that makes a `Graph`, refused if it has more than `limit` nodes."""
-    checked = as_graph(graph, "cpu")
-    refuse_beyond(checked.n_nodes, limit, purpose)
-    return checked.to_scipy().toarray().astype(np.float64)
 
 
 def refuse_beyond(n_nodes: int, limit: int, purpose: str) -> None:
@@ -26,13 +17,10 @@ def refuse_beyond(n_nodes: int, limit: int, purpose: str) -> None:
         raise ValueError(f"{purpose} is limited to {limit:,} nodes, and this has {n_nodes:,}")
 
 
-def numbered(labels: Iterable[Any], n_nodes: int | None = None) -> np.ndarray:
+def numbered(labels: Iterable[Any]) -> np.ndarray:
     """Labels of any hashable type as 0, 1, ... in order of appearance, so that equal partitions are equal arrays."""
     numbers: dict[Any, int] = {}
-    result = np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int64)
-    if n_nodes is not None and len(result) != n_nodes:
-        raise ValueError(f"there are {len(result)} labels for {n_nodes} nodes")
-    return result
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int64)
 
 
 @cache

@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ..graph import as_graph
 from ..objectives import Objective
-from .small_graphs import MAX_ENUMERATED_NODES, all_partitions, bit_masks, dense, members_of, numbered, totals
+from .small_graphs import MAX_ENUMERATED_NODES, all_partitions, bit_masks, members_of, numbered, refuse_beyond, totals
 from .subjects import ComponentsIndicator, Quality, SumOverClusters, as_subject
 
 MAX_NODES = 18  # the time triples with each node
@@ -29,13 +29,15 @@ def optimum(graph: Any, objective: Any, *, connected: bool = False) -> Optimum:
     subject = as_subject(objective)
     if not isinstance(subject, Quality):
         raise TypeError(f"{subject.name} is a clustering function, which has no score to maximise")
+    matrix = as_graph(graph, "cpu").to_scipy().astype(np.float64)
     if isinstance(subject, ComponentsIndicator):
-        labels, quality = connected_components(as_graph(graph, "cpu").to_scipy(), directed=False)[1], 1.0
+        labels, quality = connected_components(matrix, directed=False)[1], 1.0
     elif isinstance(subject, SumOverClusters):
-        labels, quality = _best_sum(dense(graph, MAX_NODES, "the exact optimum"), objective, connected)
+        refuse_beyond(matrix.shape[0], MAX_NODES, "the exact optimum")
+        labels, quality = _best_sum(matrix.toarray(), objective, connected)
     else:
-        matrix = dense(graph, MAX_ENUMERATED_NODES, "the exact optimum of a function Q(graph, labels)")
-        labels, quality = _best_partition(matrix, subject, connected)
+        refuse_beyond(matrix.shape[0], MAX_ENUMERATED_NODES, "the exact optimum of a function Q(graph, labels)")
+        labels, quality = _best_partition(matrix.toarray(), subject, connected)
     if not np.isfinite(quality):
         raise ValueError(f"{subject.name} has no finite maximum on this graph")
     labels = numbered(labels)

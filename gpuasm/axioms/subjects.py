@@ -29,8 +29,9 @@ class Subject:
     decades = 4  # weights are drawn from 10^−decades to 10^decades, and then spread out
     landmarks: tuple[float, ...] = ()  # further weights at which something may happen
 
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, given: Any) -> None:
+        self.given = given
+        self.name = repr(given) if isinstance(given, Objective) else _name_of(given)
 
 
 class Quality(Subject):
@@ -62,8 +63,7 @@ class SumOverClusters(Quality):
     decades = 9
 
     def __init__(self, objective: Objective) -> None:
-        super().__init__(repr(objective))
-        self.objective = objective
+        super().__init__(objective)
         self.recording = record(objective.score)
         self.rational = exact.is_rational(self.recording)
         self.arithmetic = "exact" if self.rational else f"{exact.DIGITS}-digit"
@@ -82,7 +82,7 @@ class SumOverClusters(Quality):
         within, volume, size, total = totals(graphs, members)
         if graphs.dtype != object:
             # The base method lets NaN through: extreme weights may overflow a formula that is otherwise sound.
-            return Objective.scores(self.objective, within, volume, size, total)
+            return Objective.scores(self.given, within, volume, size, total)
         arguments = dict(zip(ARGUMENTS, (within, volume, exact.fractions(size), total), strict=True))
         scores = evaluate(self.recording, arguments, exact.operate_on_fractions)
         scores = np.asarray(exact.fraction(scores) if isinstance(scores, float) else scores, object)
@@ -120,17 +120,13 @@ def _naming(graph: np.ndarray) -> Iterator[None]:
 class QualityFunction(Quality):
     """Any Q(graph, labels)."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(_name_of(function))
-        self.function = function
-
     def values(self, graphs: np.ndarray, clusterings: np.ndarray) -> np.ndarray:
         return np.array([[self._value(graph, labels) for labels in clusterings] for graph in graphs])
 
     def _value(self, graph: np.ndarray, labels: np.ndarray) -> float:
         with _naming(graph):
             try:
-                return float(self.function(graph.astype(np.float64), numbered(labels)))
+                return float(self.given(graph.astype(np.float64), numbered(labels)))
             except ZeroDivisionError:  # as a textbook formula does at zero volume
                 return math.nan
 
@@ -144,10 +140,6 @@ class ClusteringFunction(Subject):
 
     richness_nodes = 5
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(_name_of(function))
-        self.function = function
-
     def labels(self, graph: np.ndarray) -> np.ndarray:
         labels = self._call(graph)
         if graph.dtype == object and not all(np.array_equal(labels, self._call(graph)) for _ in range(3)):
@@ -156,14 +148,16 @@ class ClusteringFunction(Subject):
 
     def _call(self, graph: np.ndarray) -> np.ndarray:
         with _naming(graph):
-            result = self.function(graph.astype(np.float64))
+            result = self.given(graph.astype(np.float64))
             if isinstance(result, tuple) and list(map(np.isscalar, result)) == [True, False]:
                 result = result[1]  # SciPy gives (count, labels)
             result = getattr(result, "labels", result)
             items = [result[node] for node in range(len(graph))] if isinstance(result, Mapping) else list(result)
         are_clusters = [isinstance(item, Collection) and not isinstance(item, str) for item in items]
         if not any(are_clusters):
-            return numbered(items, len(graph))
+            if len(items) != len(graph):
+                raise ValueError(f"there are {len(items)} labels for {len(graph)} nodes")
+            return numbered(items)
         if not all(are_clusters) or sorted(node for cluster in items for node in cluster) != list(range(len(graph))):
             raise ValueError(f"{self.name} must return a label for each node or a list of clusters, not {result!r}")
         label_of = {node: label for label, cluster in enumerate(items) for node in cluster}
@@ -186,4 +180,4 @@ def as_subject(thing: Any) -> Quality | ClusteringFunction:
             "A function of (within, volume, size) needs the @gpuasm.objective decorator"
         )
     check_objective(thing)
-    return ComponentsIndicator(repr(thing)) if isinstance(thing, ConnectedComponents) else SumOverClusters(thing)
+    return ComponentsIndicator(thing) if isinstance(thing, ConnectedComponents) else SumOverClusters(thing)
