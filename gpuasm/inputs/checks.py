@@ -61,14 +61,9 @@ def check_offsets(offsets: Array, n_nodes: int, n_stored: int) -> int:
 
 
 def check_indices(indices: Array, n_nodes: int, first_id: int = 0) -> None:
-    if len(indices) == 0:
+    if len(indices) == 0 or (int(indices.min()) >= 0 and int(indices.max()) < n_nodes):
         return
-    if int(indices.min()) < 0:
-        at = int(indices.argmin())
-    elif int(indices.max()) >= n_nodes:
-        at = int(indices.argmax())
-    else:
-        return
+    at = int(indices.argmin() if int(indices.min()) < 0 else indices.argmax())
     raise ValueError(
         f"entry {at + first_id} has the node index {int(indices[at]) + first_id}, which is out of range: "
         f"the {n_nodes} nodes are numbered from {first_id}"
@@ -88,11 +83,9 @@ def weight_range(xp: Any, weights: Array, describe: Callable[[int], str], is_mat
     if not 0 <= lightest <= heaviest < math.inf:  # NaN fails too
         faulty = ~xp.isfinite(weights) | (weights < 0)
         is_negative = bool(weights[int(faulty.argmax())] < 0)
-        advice = "weights must be finite and not negative. " + (
-            "Set such entries to 0" if is_matrix else "Remove such edges"
-        )
-        if is_matrix and is_negative:
-            advice += ", as matrix.clip(0) does, or matrix.maximum(0) if it is sparse"
+        remedy = "Set such entries to 0" if is_matrix else "Remove such edges"
+        remedy += ", as matrix.clip(0) does, or matrix.maximum(0) if it is sparse" * (is_matrix and is_negative)
+        advice = f"weights must be finite and not negative. {remedy}"
         # Without weights, foes would count as friends, and a full matrix would be one clique.
         raise refuse(faulty, advice, *[UNWEIGHTED] * (not is_matrix and not is_negative))
     if heaviest and not MIN_HEAVIEST <= heaviest <= MAX_WEIGHT:

@@ -26,11 +26,8 @@ class Verdict(NamedTuple):
 def by_names(sample: Sample, pairs: Sequence[Pair], free: Sequence[int], given: int | None) -> Verdict | None:
     """The verdict of the best pair of names whose values can be ids. `given` is an end that the user chose."""
     paired = {at for pair in pairs for at in pair[:2]}
-    usable = [
-        pair
-        for pair in pairs
-        if pair.source in free and pair.target in free and given in (None, *pair[:2]) and _may_be_ends(sample, pair)
-    ]
+    usable = [pair for pair in pairs if {*pair[:2]} <= {*free} and given in (None, *pair[:2])]
+    usable = [pair for pair in usable if _may_be_ends(sample, pair)]
     if given is not None:
         return Verdict([min(usable, key=lambda pair: pair.trust)[:2]]) if usable else None
 
@@ -79,31 +76,22 @@ def _best(sample: Sample, pairs: list[Pair]) -> Pair:
     def n_values(pair: Pair) -> int:
         return len(sample[pair.source].distinct | sample[pair.target].distinct)
 
-    usual = [pair for pair in pairs if pair.trust is Trust.USUAL]
-    others = sorted(
-        (pair for pair in pairs if pair not in usual),
-        key=lambda pair: (pair.trust, -n_values(pair), -_plainness(sample, pair), min(pair[:2])),
-    )
-    if not usual:
-        return others[0]
-    first = min(usual, key=lambda pair: len("".join(words(sample.name(pair.source)) + words(sample.name(pair.target)))))
-    if others and others[0].trust is Trust.NODES and not sample.n_shared(*first[:2]):
-        rival = others[0]
-        if not says_source(sample.name(rival.source)) and n_values(rival) > n_values(first):
-            return rival
-    return first
+    def preference(pair: Pair) -> tuple[int, ...]:
+        """Of several spellings of the same nodes, a bare node1 is meant as their name, and an id has no gaps."""
+        said = words(sample.name(pair.source))
+        if pair.trust is Trust.USUAL:
+            return pair.trust, len("".join(said + words(sample.name(pair.target))))
+        return pair.trust, -n_values(pair), 0 if len(said) <= 2 else 1 if "id" in said else 2, min(pair[:2])
 
-
-def _plainness(sample: Sample, pair: Pair) -> int:
-    """Of several spellings of the same nodes, a bare node1 is meant as their name, and an id has no gaps."""
-    said = words(sample.name(pair.source))
-    return 2 if len(said) <= 2 else "id" in said
+    first, *others = sorted(pairs, key=preference)
+    rival = next((pair for pair in others if pair.trust is Trust.NODES), None)
+    if rival is None or first.trust is not Trust.USUAL or sample.n_shared(*first[:2]):
+        return first
+    return rival if not says_source(sample.name(rival.source)) and n_values(rival) > n_values(first) else first
 
 
 def _may_be_end(sample: Sample, at: int) -> bool:
-    if sample.role(at) in _MEASURES:
-        return False
-    return sample[at].kind in (Kind.WHOLE, Kind.TEXT)
+    return sample.role(at) not in _MEASURES and sample[at].kind in (Kind.WHOLE, Kind.TEXT)
 
 
 def _describes_row(sample: Sample, at: int) -> bool:
@@ -166,9 +154,8 @@ def _only_two(sample: Sample, first: int, second: int) -> Verdict:
     n_fractions = [sample[first].kind, sample[second].kind].count(Kind.FRACTION)
     are_measures = n_fractions == 1 or (n_fractions == 2 and sample[first].is_unique and sample[second].is_unique)
     odd = [at for at in (first, second) if sample[at].kind is Kind.DATE or sample.role(at) in _MEASURES]
-    doubt = (
-        "ids seldom have decimals" if are_measures else f"{sample.title(odd[0])} seems to hold no ids" if odd else ""
-    )
+    doubt = f"{sample.title(odd[0])} seems to hold no ids" if odd else ""
+    doubt = "ids seldom have decimals" if are_measures else doubt
     return Verdict([(first, second)], "" if doubt and sample.share_many(first, second) else doubt)
 
 
@@ -182,9 +169,8 @@ def _leads_with_record(sample: Sample, first: int, second: int, third: int) -> b
         return sample[first].is_unique
     # A clock ticks in equal steps, or stands above all the ids. Sorted sources do neither.
     times, ids = sample[first].numbers, sample[second].numbers
-    is_sorted = (
-        ids and times and times == sorted(times) and min(len(sample[at].distinct) for at in (first, third)) >= 10
-    )
+    is_varied = min(len(sample[at].distinct) for at in (first, third)) >= 10
+    is_sorted = is_varied and ids and times and times == sorted(times)
     if is_sorted and (times[0] > max(ids) or (_step(times) > 1 and _step(ids) == 1)):
         return True
     is_unlike = sample[second].kind is Kind.TEXT or len(sample[second].distinct) < 0.9 * sample.n_rows

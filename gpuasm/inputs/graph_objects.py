@@ -13,6 +13,7 @@ from ..optional import require
 from .advice import InputError
 from .columns import Column, choose_columns
 from .forms import Entries, as_edges
+from .ids import as_objects
 from .sorting import TABLE_SLOTS_PER_ID
 from .tables import as_weights, from_columns, sample_of
 
@@ -42,10 +43,10 @@ def with_weights(edges: Entries, values: list[Any], weight: Column | bool, requi
     return replace(edges, weights=weights, notes=(note,))
 
 
-def id_array(nodes: list[Any]) -> np.ndarray:
+def _id_array(nodes: list[Any]) -> np.ndarray:
     if set(map(type, nodes)) == {int} and min(nodes) >= -(2**63) and max(nodes) < 2**63:
         return np.array(nodes, np.int64)
-    return np.fromiter(nodes, object, len(nodes))  # np.array would unpack tuples and turn numbers into text
+    return as_objects(nodes)
 
 
 def _positions(nodes: np.ndarray, ids: Iterable[Any], count: int) -> np.ndarray:
@@ -60,7 +61,7 @@ def _positions(nodes: np.ndarray, ids: Iterable[Any], count: int) -> np.ndarray:
 
 def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
     """The edges, and each one's value of `attribute` or None. It walks the adjacency dicts, which beats `edges()`."""
-    nodes, adjacency = id_array(list(graph)), dict(graph.adjacency())
+    nodes, adjacency = _id_array(list(graph)), dict(graph.adjacency())
     rows = [adjacency[node] for node in graph]
     degrees = np.fromiter(map(len, rows), np.int64, len(rows))
     sources = np.repeat(np.arange(len(nodes), dtype=np.int32), degrees)
@@ -89,7 +90,7 @@ def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def from_igraph(graph: Any, weight: Column | bool) -> Entries:
     names = graph.vs["name"] if "name" in graph.vs.attributes() else None
-    nodes = id_array(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
+    nodes = _id_array(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
     edges = as_edges(nodes, *igraph_ends(graph), n_nodes=graph.vcount(), directed=graph.is_directed())
     values = graph.es[_attribute(weight)] if _attribute(weight) in graph.es.attributes() else []
     return with_weights(edges, values, weight)

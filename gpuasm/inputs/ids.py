@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 Locate = Callable[[int], str]  # names a row for an error message
+in_row: Locate = "row {}".format
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
@@ -31,10 +32,14 @@ def is_text(column: Any) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
+def as_objects(values: Any) -> np.ndarray:
+    return np.fromiter(values, object, len(values))  # np.array would unpack tuples and turn numbers into text
+
+
 def to_numpy(column: Any) -> np.ndarray:
     """A column without nulls as one array."""
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
-        return np.fromiter(column.to_pylist(), object, len(column))
+        return as_objects(column.to_pylist())
     chunks = [chunk for chunk in getattr(column, "chunks", [column]) if len(chunk)]
     return np.concatenate([np.from_dlpack(chunk) for chunk in chunks]) if chunks else np.zeros(0, np.int64)
 
@@ -82,7 +87,7 @@ def plain_integers(column: Any) -> Any:
 def as_nodes(names: Sequence[str]) -> np.ndarray:
     """The same for a list, with no need of Arrow."""
     are_integers = len(names) and all(map(_PLAIN_INTEGER.fullmatch, names))
-    return np.fromiter(map(int, names), np.int64) if are_integers else np.array(names, object)
+    return np.fromiter(map(int, names), np.int64) if are_integers else as_objects(names)
 
 
 def as_ids(column: Any, role: str, locate: Locate) -> Any:

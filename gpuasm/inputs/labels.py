@@ -11,6 +11,7 @@ import numpy as np
 from ..backends import on_gpu, to_gpu, to_host
 from ..backends.interface import Array
 from .forms import plural
+from .ids import as_objects
 from .matrices import library_of
 
 NAMES_SHOWN = 5
@@ -68,8 +69,8 @@ def _by_node(given: Any, graph: Nodes, option: str) -> Array:
     """A value for each node in turn, which is None where `given` does not name the node."""
     if isinstance(given, Mapping):
         with suppress(KeyError):
-            return _objects([given[node] for node in graph.nodes.tolist()])
-        return _by_name(_objects(list(given.values())), _objects(list(given)), graph, option)
+            return as_objects([given[node] for node in graph.nodes.tolist()])
+        return _by_name(as_objects(list(given.values())), as_objects(list(given)), graph, option)
     values, names = _values_and_names(given, option)
     if names is not None and graph.ids is not None:
         return _by_name(values, names, graph, option)
@@ -129,12 +130,8 @@ def _as_array(values: Any) -> Array:
             return array
     for method in ("to_pylist", "tolist"):  # Arrow's scalars would hide a null, and floats would round large integers
         if hasattr(type(values), method):
-            return _objects(getattr(values, method)())
-    return _objects(values)
-
-
-def _objects(values: Any) -> np.ndarray:
-    return np.fromiter(values, object, len(values))  # np.array would unpack tuples and turn numbers into text
+            return as_objects(getattr(values, method)())
+    return as_objects(values)
 
 
 def _are_numbers_below(names: np.ndarray, limit: int) -> bool:

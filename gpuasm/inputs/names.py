@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -11,15 +12,6 @@ from .threads import in_threads
 
 PIECE_ROWS = 2**18
 N_BUCKETS = 127
-
-
-class _Piece(NamedTuple):
-    """Some rows, grouped by bucket."""
-
-    names: Any
-    origins: np.ndarray  # the row that each came from
-    bounds: list[int]  # where each bucket begins
-    codes: np.ndarray
 
 
 def encode(column: Any) -> tuple[np.ndarray, Any]:
@@ -51,27 +43,25 @@ def number_names(columns: list[Any], threads: int) -> tuple[np.ndarray, list[np.
 def _encode_by_bucket(column: Any, threads: int) -> tuple[np.ndarray, Any]:
     """Like `encode`. One hash table of millions of names misses the cache on every row; a bucket's table does not."""
 
-    def encode_bucket(bucket: int) -> Any:
-        spans = [slice(*piece.bounds[bucket : bucket + 2]) for piece in pieces]
-        codes, names = encode(pa.chunked_array([piece.names[span] for piece, span in zip(pieces, spans, strict=True)]))
-        for piece, span in zip(pieces, spans, strict=True):
-            piece.codes[span], codes = codes[: span.stop - span.start], codes[span.stop - span.start :]
-        return names
+    def encode_bucket(bucket: int) -> tuple[list[np.ndarray], Any]:
+        parts = [by_bucket[bucket] for _, by_bucket in pieces]
+        codes, names = encode(pa.chunked_array(parts))
+        return np.split(codes, np.cumsum(list(map(len, parts)))), names
 
-    def restore(index: int) -> None:
-        piece = pieces[index]
-        codes[index * PIECE_ROWS :][piece.origins] = piece.codes + np.repeat(firsts, np.diff(piece.bounds))
+    def restore(at: int) -> None:
+        found = [by_piece[at] + first for by_piece, first in zip(local_codes, firsts, strict=True)]
+        codes[at * PIECE_ROWS :][pieces[at][0]] = np.concatenate(found)
 
     starts, codes = range(0, len(column), PIECE_ROWS), np.empty(len(column), np.int32)
     pieces = in_threads(lambda start: _group(column[start : start + PIECE_ROWS]), starts, threads)
-    buckets = in_threads(encode_bucket, range(N_BUCKETS), threads)
-    firsts = np.cumsum([0, *map(len, buckets[:-1])], dtype=np.int32)
+    local_codes, names = zip(*in_threads(encode_bucket, range(N_BUCKETS), threads), strict=True)
+    firsts = np.cumsum([0, *map(len, names[:-1])], dtype=np.int32)
     in_threads(restore, range(len(pieces)), threads)
-    return codes, pa.concat_arrays(buckets)
+    return codes, pa.concat_arrays(names)
 
 
-def _group(rows: Any) -> _Piece:
-    """A name's bucket comes from a few of its bytes. A poor spread would cost only time."""
+def _group(rows: Any) -> tuple[np.ndarray, list[Any]]:
+    """The rows' order by bucket, and each bucket's names. A few bytes decide: a poor spread would cost only time."""
     names = pa.concat_arrays(rows.chunks)
     text, offsets = text_of(names)
     starts, lengths = offsets[:-1], np.diff(offsets)
@@ -80,9 +70,9 @@ def _group(rows: Any) -> _Piece:
         mixed *= 31
         mixed += text.take(starts + at, mode="clip")
     buckets = (mixed % N_BUCKETS).astype(np.uint8) * (lengths > 0)
-    origins = np.argsort(buckets, kind="stable").astype(np.int32)
-    bounds = [0, *np.cumsum(np.bincount(buckets, minlength=N_BUCKETS)).tolist()]
-    return _Piece(names.take(from_numpy(origins)), origins, bounds, np.empty(len(names), np.int32))
+    order = np.argsort(buckets, kind="stable").astype(np.int32)
+    names, bounds = names.take(from_numpy(order)), [0, *np.cumsum(np.bincount(buckets, minlength=N_BUCKETS)).tolist()]
+    return order, [names[start:end] for start, end in pairwise(bounds)]
 
 
 def number_columns(sources: Any, targets: Any, threads: int) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:

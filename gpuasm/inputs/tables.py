@@ -17,7 +17,7 @@ from ..optional import require
 from .advice import UNWEIGHTED, InputError
 from .columns import JOINED_ENDS, Column, choose_columns
 from .forms import Entries, as_edges
-from .ids import Locate, as_ids, first_true, pa, pc
+from .ids import Locate, as_ids, as_objects, first_true, in_row, pa, pc
 from .matrices import as_array, library_of
 from .names import number_columns, number_names
 from .sample import SAMPLE_ROWS, Sample
@@ -25,41 +25,31 @@ from .square import MIN_SIDE, find_square, matrix_entries, square_entries
 
 
 def from_table(table: Any, source: Column | None, target: Column | None, weight: Column | bool) -> Entries:
-    is_open = source is None and target is None and isinstance(weight, bool)
-    if is_open and "pandas" in library_of(table) and _is_adjacency(table):
-        return matrix_entries(table.to_numpy(), table.index.to_numpy(copy=True))
     sample, column = sample_of(table)
-    if is_open and (matrix := _as_matrix(table, sample, column)) is not None:
+    if source is target is None and isinstance(weight, bool) and (matrix := _as_matrix(table, sample, column)):
         return matrix
     chosen = choose_columns(sample, source, target, weight)
     columns = list(map(column, chosen.positions))
     if chosen.source == chosen.target:
-        columns[:2] = split_ends(to_arrow(columns[0]), _row)
+        columns[:2] = split_ends(to_arrow(columns[0]), in_row)
     return replace(from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared)
 
 
-def _is_adjacency(frame: Any) -> bool:
-    """Whether rows and columns are the same nodes. A few unnamed columns are more likely edges."""
-    unnamed = list(frame.columns) == list(range(frame.shape[1]))
-    return (
-        frame.shape[0] == frame.shape[1]
-        and list(frame.index) == list(frame.columns)
-        and (not unnamed or len(frame) >= MIN_SIDE)
-    )
-
-
 def _as_matrix(table: Any, sample: Sample, column: Callable[[int], Any]) -> Entries | None:
-    """A matrix with its nodes' names in a column, in another order, or on one side only."""
+    """A row and a column for each node. Their names may be in a column, in another order, or on one side only."""
+    index = table.index if "pandas" in library_of(table) else None
+    if index is not None and len(index) == sample.width and list(index) == list(table.columns):
+        is_named = list(index) != list(range(len(index)))
+        if is_named or len(index) >= MIN_SIDE:  # a few unnamed columns are more likely edges
+            return matrix_entries(table.to_numpy(), index.to_numpy(copy=True))
     if not sample.width or abs(len(column(0)) - sample.width) > 1 + len(sample.index):
         return None
-    index = table.index if "pandas" in library_of(table) else None
     if (square := find_square(sample, None if index is None else list(map(str, index[:SAMPLE_ROWS])))) is None:
         return None
     rows = index if square.row_names is None else column(square.row_names)
-    ids = None if rows is None else np.fromiter(_first(rows, len(rows)), object, len(rows))
-    return square_entries(
-        sample, square, np.column_stack([to_host(as_weights(column(at))) for at in square.columns]), ids
-    )
+    ids = None if rows is None else as_objects(_first(rows, len(rows)))
+    cells = np.column_stack([to_host(as_weights(column(at))) for at in square.columns])
+    return square_entries(sample, square, cells, ids)
 
 
 def sample_of(table: Any) -> tuple[Sample, Callable[[int], Any]]:
@@ -91,9 +81,8 @@ def first_fields(column: Any) -> list[str]:
 
 
 def _first(column: Any, count: int) -> list[Any]:
-    head: Any = (
-        getattr(column, "iloc", column)[:count] if hasattr(column, "__getitem__") else list(islice(column, count))
-    )
+    rows = getattr(column, "iloc", column)
+    head: Any = rows[:count] if hasattr(rows, "__getitem__") else list(islice(rows, count))
     head = head.to_arrow() if _is_cudf(head) else head
     return head.to_pylist() if hasattr(head, "to_pylist") else head.tolist() if hasattr(head, "tolist") else list(head)
 
@@ -130,7 +119,7 @@ def from_columns(sources: Any, targets: Any, weights: Any = None, n_nodes: int |
     elif _is_array(sources) and _is_array(targets):
         sources, targets = _whole(as_array(sources), "source"), _whole(as_array(targets), "target")
     else:
-        ends = (as_ids(to_arrow(ids), role, _row) for ids, role in ((sources, "source"), (targets, "target")))
+        ends = (as_ids(to_arrow(ids), role, in_row) for ids, role in ((sources, "source"), (targets, "target")))
         nodes, sources, targets = number_columns(next(ends), next(ends), available_cores())
     if nodes is not None and n_nodes is not None:
         raise TypeError("with n_nodes, sources and targets must be integers from 0 to n_nodes - 1")
@@ -145,10 +134,6 @@ def from_tuples(edges: Sequence[tuple[Any, ...]], weighted: bool) -> Entries:
     return from_columns(sources, targets, weights[0] if weights and weighted else None)
 
 
-def _row(at: int) -> str:
-    return f"row {at}"
-
-
 def _whole(ids: Array, role: str) -> Array:
     """Integer ids, also from floats, which they become in an array that holds weights too."""
     if ids.dtype.kind != "f" or ids.ndim != 1:
@@ -157,7 +142,7 @@ def _whole(ids: Array, role: str) -> Array:
     if (faulty := ~exact | (ids != ids.round())).any():
         at = int(faulty.argmax())
         raise ValueError(
-            f"{_row(at)} has the {role} {ids[at]}; ids must be text, or integers that the type holds exactly"
+            f"{in_row(at)} has the {role} {ids[at]}; ids must be text, or integers that the type holds exactly"
         )
     return ids.astype(np.int64)
 
@@ -170,7 +155,7 @@ def to_arrow(column: Any) -> Any:
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # numbers among text, or integers beyond 64 bits
-        values = np.fromiter(column, object, len(column))
+        values = as_objects(column)
         missing = (values != values) | np.equal(values, np.array(None))
         return pa.array(values.astype(np.dtypes.StringDType()).astype(object), pa.large_string(), mask=missing)
 
@@ -191,7 +176,7 @@ def _cudf_ends(sources: Any, targets: Any) -> tuple[np.ndarray | None, Array, Ar
     """The edges stay on the GPU. Of text ids, only the distinct names visit the host, to be sorted."""
     for column, role in ((sources, "source"), (targets, "target")):
         if column.isna().any():
-            raise ValueError(f"{_row(int(column.isna().to_cupy().argmax()))} has no {role}")
+            raise ValueError(f"{in_row(int(column.isna().to_cupy().argmax()))} has no {role}")
     if len(sources) == 0:
         return None, np.zeros(0, np.int64), np.zeros(0, np.int64)
     if all(getattr(column.dtype, "kind", "f") in "iuf" for column in (sources, targets)):

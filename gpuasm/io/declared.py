@@ -15,6 +15,8 @@ from ..inputs.forms import Entries, as_edges
 from ..inputs.graph_objects import with_weights
 from ..inputs.ids import as_nodes
 
+Element = dict[str, str]  # its XML attributes
+
 
 def refuse_entities(text: bytes, title: str) -> None:
     # UTF-16 has a zero byte beside each of these.
@@ -22,12 +24,12 @@ def refuse_entities(text: bytes, title: str) -> None:
         raise ValueError(f"{title} that declares XML entities is refused: they can expand without bound")
 
 
-def parse_xml(text: bytes, title: str, start: Callable[[str, dict[str, str]], list[str] | None]) -> None:
+def parse_xml(text: bytes, title: str, start: Callable[[str, Element], list[str] | None]) -> None:
     """Call `start` for each element. A list that it returns gets the text up to the next one."""
     refuse_entities(text, title)
     parser = expat.ParserCreate()
 
-    def handle(name: str, element: dict[str, str]) -> None:
+    def handle(name: str, element: Element) -> None:
         pieces = start(name, element)
         parser.CharacterDataHandler = None if pieces is None else pieces.append
 

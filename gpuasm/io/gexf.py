@@ -2,68 +2,57 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from typing import IO, Any
 
 from ..inputs.forms import Entries
-from .declared import declared_edges, parse_xml, positions_of, weight_attribute
+from .declared import Element, declared_edges, parse_xml, positions_of, weight_attribute
 from .options import ReadOptions
 
 
-class _Document:
-    """The XML attributes of the elements that matter."""
+def read_gexf(stream: IO[bytes], options: ReadOptions) -> Entries:
+    graphs: list[Element] = []
+    edges: list[Element] = []
+    ids: list[Any] = []
+    keys: dict[str, str] = {}  # for the title of each attribute that the edges may have, its id
+    defaults: dict[str, list[str]] = defaultdict(list)  # for each such id, the pieces of its default's text
+    given: dict[str, list[tuple[int, str | None]]] = defaultdict(list)  # and the edges with a value, and that value
+    owner = key = ""  # whether nodes or edges are being described, and by which attribute
 
-    def __init__(self) -> None:
-        self.graphs: list[dict[str, str]] = []
-        self.ids: list[Any] = []
-        self.edges: list[dict[str, str]] = []
-        self.keys: dict[str, str] = {}  # for the title of each attribute that the edges may have, its id
-        self.values: dict[str, list[tuple[int, str | None]]] = {}  # for each such id, the edges with a value, and that
-        self.defaults: dict[str, list[str]] = {}
-        self._class, self._key, self._in_edge = "", "", False
-
-    def start(self, name: str, element: dict[str, str]) -> list[str] | None:
+    def start(name: str, element: Element) -> list[str] | None:
+        nonlocal owner, key
         if name == "edge":
-            self.edges.append(element)
-            self._in_edge = True
+            owner = name
+            edges.append(element)
         elif name == "node":
-            self.ids.append(element.get("id"))
-            self._in_edge = False
-        elif name == "attvalue" and self._in_edge:
-            key = element.get("for", element.get("id", ""))
-            self.values.setdefault(key, []).append((len(self.edges) - 1, element.get("value")))
+            owner = name
+            ids.append(element.get("id"))
+        elif name == "attvalue" and owner == "edge":
+            given[element.get("for", element.get("id", ""))].append((len(edges) - 1, element.get("value")))
         elif name == "attributes":
-            self._class = element.get("class", "")
-        elif name == "attribute" and self._class == "edge":
-            self._key = self.keys[element.get("title", "")] = element.get("id", "")
-        elif name == "default" and self._class == "edge":
-            return self.defaults.setdefault(self._key, [])
-        elif (name == "graph" and self.graphs) or (name == "nodes" and self.ids):
+            owner = element.get("class", "")
+        elif name == "attribute" and owner == "edge":
+            key = keys[element.get("title", "")] = element.get("id", "")
+        elif name == "default" and owner == "edge":
+            return defaults[key]
+        elif (name == "graph" and graphs) or (name == "nodes" and ids):
             raise ValueError("the file holds several graphs, or nested ones; save one flat graph")
         elif name == "graph":
-            self.graphs.append(element)
+            graphs.append(element)
         return None
 
-    def declared(self, title: str) -> list[str | None]:
-        """Each edge's value of an attribute."""
-        key = self.keys.get(title, "")
-        values = dict(given := self.values.get(key, []))
-        if len(values) < len(given):
-            raise ValueError(f"the edges' {title!r} changes over time; save the graph at one time")
-        default = "".join(self.defaults.get(key, ())).strip() or None
-        return [values.get(at, default) for at in range(len(self.edges))]
-
-
-def read_gexf(stream: IO[bytes], options: ReadOptions) -> Entries:
-    document = _Document()
-    parse_xml(stream.read(), "GEXF", document.start)
-    if not document.graphs:
+    parse_xml(stream.read(), "GEXF", start)
+    if not graphs:
         raise ValueError("this is not valid GEXF: it has no graph")
-    edges, ids = document.edges, document.ids
     own = [edge.get("weight") for edge in edges]
-    weight = weight_attribute([*document.keys, *["weight"] * any(own)], options.weight)
-    values = document.declared(str(weight))
+    weight = weight_attribute([*keys, *["weight"] * any(own)], options.weight)
+    key = keys.get(str(weight), "")
+    if len(by_edge := dict(given[key])) < len(given[key]):
+        raise ValueError(f"the edges' {weight!r} changes over time; save the graph at one time")
+    default = "".join(defaults[key]).strip() or None
+    values = [by_edge.get(at, default) for at in range(len(edges))]
     if str(weight).lower() == "weight":  # an edge has one of its own, besides any that the file declares
         values = [first or second for first, second in zip(own, values, strict=True)]
     ends = positions_of(ids, *([edge.get(end) for edge in edges] for end in ("source", "target")))
-    usual = document.graphs[0].get("defaultedgetype")
+    usual = graphs[0].get("defaultedgetype")
     return declared_edges("GEXF", ids, ends, [edge.get("type", usual) == "directed" for edge in edges], values, weight)

@@ -40,7 +40,7 @@ def heads_table(row: list[str], body: list[list[str]], width: int) -> bool:
 def _heads_matrix(row: list[str], body: list[list[str]], width: int) -> bool:
     """Whether a row lists the names that start the rows below."""
     names, heads = row[len(row) - width + 1 :], {other[0] for other in body}
-    is_too_small = width < 4 and bool(row[0]) if not any(map(is_number, names)) else width < 6 and bool(row[0])
+    is_too_small = bool(row[0]) and width < (6 if any(map(is_number, names)) else 4)
     return not is_too_small and len(set(names)) >= len(heads) == len(body) > 1 and heads <= set(names)
 
 
@@ -48,10 +48,8 @@ def _numbers_columns(row: list[str], body: list[list[str]]) -> bool:
     """Whether a row is pandas' 0, 1, 2 and unlike an edge: it is long, or some column has no other whole number."""
     if not body or row not in ([str(at) for at in range(first, first + len(row))] for first in (0, 1)):
         return False
-    if len(row) >= 5:
-        return True
-    columns = list(zip(*body, strict=True))
-    return row[0] == "0" and any(not any(map(is_number, column)) for column in columns[:2])
+    has_text_ids = any(not any(map(is_number, column)) for column in list(zip(*body, strict=True))[:2])
+    return len(row) >= 5 or (row[0] == "0" and has_text_ids)
 
 
 def names_weight(row: list[str]) -> bool:

@@ -13,7 +13,7 @@ from ..inputs.advice import offering
 from ..inputs.columns import Column, find_column
 from ..inputs.forms import plural
 from ..inputs.headings import names_rows, plain_name
-from ..inputs.ids import as_ids, from_numpy, pa, pc, to_numpy
+from ..inputs.ids import as_ids, from_numpy, in_row, pa, pc, to_numpy
 from ..inputs.labels import MISSING, name_nodes
 from ..inputs.names import encode
 from ..inputs.tables import to_arrow
@@ -118,7 +118,7 @@ def _from_columns(names: list[str], columns: list[Any], options: ReadOptions) ->
     labels = to_arrow(columns[label])
     if pa.types.is_nested(labels.type):
         raise ValueError("each node must have one label, not a list of them")
-    ids = None if node is None else as_ids(to_arrow(columns[node]), "node", "row {}".format)
+    ids = None if node is None else as_ids(to_arrow(columns[node]), "node", in_row)
     return _Table(ids, labels, note, names == ["node", "cluster"])
 
 

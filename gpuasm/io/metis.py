@@ -20,14 +20,18 @@ from .streams import text_blocks
 MAX_LINE = 2**28  # a hub's neighbours are all on one line
 
 _HEADER = re.compile(rb"\s*(\d+)[ \t]+(\d+)(?:[ \t]+0*([01]{1,3})(?:[ \t]+(\d{1,6}))?)?[ \t]*\n")
-_AS_TABLE = Fix("If this is an edge list", {"format": "edges"})
+
+
+def _refusal(cause: str) -> InputError:
+    return InputError(cause, Fix("If this is an edge list", {"format": "edges"}))
 
 
 def read_metis(stream: IO[bytes], options: ReadOptions) -> Compressed:
-    blocks = [_without_comments(block) for block in text_blocks(stream, options.encoding, MAX_LINE)]
-    head, *blocks = list(dropwhile(lambda block: not block.strip(), blocks)) or [b""]
+    text = text_blocks(stream, options.encoding, MAX_LINE)
+    bare = (re.sub(rb"(?m)^[ \t]*%.*\n", b"", block) if b"%" in block else block for block in text)
+    head, *blocks = list(dropwhile(lambda block: not block.strip(), bare)) or [b""]
     if (header := _HEADER.match(head)) is None:
-        raise InputError("a METIS file starts with its node count, its edge count and perhaps a format code", _AS_TABLE)
+        raise _refusal("a METIS file starts with its node count, its edge count and perhaps a format code")
     n_nodes, n_edges = int(header[1]), int(header[2])
     check_node_count(n_nodes)
     has_sizes, has_node_weights, weighted = (digit == ord("1") for digit in (header[3] or b"").zfill(3))
@@ -37,37 +41,29 @@ def read_metis(stream: IO[bytes], options: ReadOptions) -> Compressed:
     # Empty lines are isolated nodes, but editors drop them at the end of a file, or add some.
     n_filled = len(np.trim_zeros(counts, "b"))
     if n_filled > n_nodes or len(counts) < n_nodes - 1:
-        raise InputError(f"the METIS header promises {n_nodes:,} nodes, but {len(counts):,} lines follow", _AS_TABLE)
+        raise _refusal(f"the METIS header promises {n_nodes:,} nodes, but {len(counts):,} lines follow")
     counts = counts[:n_filled]
     degrees, leftovers = np.divmod(counts - n_leading, 1 + weighted)
     if (faulty := (degrees < 0) | (leftovers > 0)).any():
         node = int(faulty.argmax())
-        raise InputError(f"node {node + 1} has {counts[node]} numbers, which does not fit the format code", _AS_TABLE)
+        raise _refusal(f"node {node + 1} has {counts[node]} numbers, which does not fit the format code")
     if n_leading:
         values = np.delete(values, ((np.cumsum(counts) - counts)[:, None] + np.arange(n_leading)).ravel())
     neighbours = values[:: 1 + weighted]
     offsets = np.concatenate([[0], np.cumsum(degrees), np.full(n_nodes - n_filled, len(neighbours))])
     if (faulty := ~((neighbours >= 1) & (neighbours <= n_nodes) & (neighbours == neighbours.round()))).any():
         at = int(faulty.argmax())
-        raise InputError(
-            f"node {np.searchsorted(offsets, at, side='right')} has the neighbour {neighbours[at]:.15g}, "
-            f"but the nodes are 1 to {n_nodes}",
-            _AS_TABLE,
-        )
+        node = int(np.searchsorted(offsets, at, side="right"))
+        raise _refusal(f"node {node} has the neighbour {neighbours[at]:.15g}, but the nodes are 1 to {n_nodes}")
     targets = neighbours.astype(np.int32) - 1
     n_loops = int(np.count_nonzero(np.repeat(np.arange(n_filled, dtype=np.int32), degrees) == targets))
     if 2 * n_edges not in (len(targets), len(targets) + n_loops):
-        raise InputError(
+        raise _refusal(
             f"the METIS header promises {n_edges:,} edges, each listed from both ends, "
-            f"but there are {len(targets):,} neighbours",
-            _AS_TABLE,
+            f"but there are {len(targets):,} neighbours"
         )
     note = f"METIS, {'with edge' if weighted else 'no'} weights" + ", node weights not used" * bool(n_leading)
     return as_rows(offsets, targets, values[1::2] if weighted else None, n_nodes, first_id=1, notes=(note,))
-
-
-def _without_comments(block: bytes) -> bytes:
-    return re.sub(rb"(?m)^[ \t]*%.*\n", b"", block) if b"%" in block else block
 
 
 def _parse(blocks: list[bytes], threads: int) -> tuple[np.ndarray, np.ndarray]:
@@ -79,9 +75,7 @@ def _parse(blocks: list[bytes], threads: int) -> tuple[np.ndarray, np.ndarray]:
     except pa.ArrowInvalid:
         at = first_true(pc.invert(pc.match_substring_regex(words, r"^[-+]?\d+\.?\d*([eE][-+]?\d+)?$"))) or 0
         node = np.searchsorted(np.cumsum(counts), at, side="right") + 1
-        raise InputError(
-            f"the line of node {node} has {words[at].as_py()[:40]!r}, which is no number", _AS_TABLE
-        ) from None
+        raise _refusal(f"the line of node {node} has {words[at].as_py()[:40]!r}, which is no number") from None
 
 
 def _words_by_line(block: bytes) -> tuple[Any, np.ndarray]:
