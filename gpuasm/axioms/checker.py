@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from .drafts import INSIDE, Draft, random_draft, shrink, total_effort
+from .cases import INSIDE, Case, complexity, random_case, shrink
 from .probes import FUNCTION_PROBES, QUALITY_PROBES, Probe, Side, Trials
 from .report import AXIOMS, NOT_APPLICABLE, SCALE_FORMS, UNDEFINED, VIOLATED, Counterexample, Report, Verdict
 from .richness import check_richness
 from .small_graphs import clustering_text, numbered, together
 from .subjects import ClusteringFunction, Subject, as_subject, is_finite
 
-ATTEMPTS = 10  # at drawing a draft on which an axiom has something to say
+ATTEMPTS = 10  # at drawing a case on which an axiom has something to say
 EXTRA_STARTS = 2
 CLEAR_MARGIN = 1e-4
 
@@ -59,14 +59,14 @@ def _search(subject: Subject, probes: list[Probe], n_trials: int, random: np.ran
         n_batches = math.ceil(n_trials * probe.share / subject.batch / len(probe.nodes))
         usual, exceptional = (_Confirmer(subject, probe, random, n_batches // 2, at_zero) for at_zero in (False, True))
         for n_nodes in probe.nodes:  # the smallest first, so that the first counterexample has little to shed
-            for draft, trials in _batches(subject, probe, n_nodes, n_batches, random):
+            for case, trials in _batches(subject, probe, n_nodes, n_batches, random):
                 defined, has_volume = _defined(trials), ~_at_zero_volume(trials)
                 n_run += int(defined.sum())
                 n_finite += int((defined & has_volume).sum())  # at zero volume any formula scores 0
                 n_undefined += int((~defined & has_volume).sum())
-                if counterexample := usual.counterexample(draft, trials):
+                if counterexample := usual.counterexample(case, trials):
                     return Verdict(False, VIOLATED, "", counterexample, exception, n_run)
-                exception = exception or exceptional.counterexample(draft, trials)
+                exception = exception or exceptional.counterexample(case, trials)
     if n_undefined > n_finite:
         return Verdict(None, UNDEFINED, f"in {n_undefined:,} of {n_undefined + n_finite:,} trials", trials=n_run)
     if n_run == 0:
@@ -77,12 +77,12 @@ def _search(subject: Subject, probes: list[Probe], n_trials: int, random: np.ran
 
 def _batches(
     subject: Subject, probe: Probe, n_nodes: int, count: int, random: np.random.Generator
-) -> Iterator[tuple[Draft, Trials]]:
+) -> Iterator[tuple[Case, Trials]]:
     for _ in range(count):
         for _ in range(ATTEMPTS):
-            draft = random_draft(random, subject, n_nodes)
-            if trials := probe.run(subject, draft):
-                yield draft, trials
+            case = random_case(random, subject, n_nodes)
+            if trials := probe.run(subject, case):
+                yield case, trials
                 break
 
 
@@ -94,7 +94,7 @@ def _defined(trials: Trials) -> np.ndarray:
     return np.all(is_finite(_values(trials)), axis=1)
 
 
-def _prime_suspects(trials: Trials, suspects: np.ndarray) -> list[int]:
+def _worth_confirming(trials: Trials, suspects: np.ndarray) -> list[int]:
     """Fractions are slow, so only two of a batch get them.
 
     The one with weights nearest 1 cannot overflow. The one with the largest values is least likely to be rounding.
@@ -102,9 +102,9 @@ def _prime_suspects(trials: Trials, suspects: np.ndarray) -> list[int]:
     indices = np.flatnonzero(suspects)
     if not len(indices):
         return []
-    remoteness = sum(abs(np.log(side.graphs[indices].max((1, 2)))) for side in (trials.before, trials.after))
+    distance_from_one = sum(abs(np.log(side.graphs[indices].max((1, 2)))) for side in (trials.before, trials.after))
     largest = abs(_values(trials)[indices]).max(1, initial=0)
-    return sorted({indices[np.argmin(remoteness)], indices[largest.argmax()]})
+    return sorted({indices[np.argmin(distance_from_one)], indices[largest.argmax()]})
 
 
 def _at_zero_volume(trials: Trials) -> np.ndarray:
@@ -128,40 +128,40 @@ class _Confirmer:
     extra_batches: int
     at_zero: bool
 
-    def counterexample(self, batch: Draft, trials: Trials) -> Counterexample | None:
-        suspects = map(batch.single, _prime_suspects(trials, self._broken(trials)))
-        confirmed = next((draft for draft in suspects if self._margin(draft) >= 0), None)
+    def counterexample(self, batch: Case, trials: Trials) -> Counterexample | None:
+        suspects = map(batch.single, _worth_confirming(trials, self._broken(trials)))
+        confirmed = next((case for case in suspects if self._margin(case) >= 0), None)
         if confirmed is None:
             return None
         # Shrinking can stall on awkward numbers, so it also starts from the simplest of some more trials.
         more = _batches(self.subject, self.probe, len(batch.labels), self.extra_batches, self.random)
-        others = [draft.single(int(i)) for draft, trials in more for i in np.flatnonzero(self._broken(trials))]
-        starts = [confirmed, *sorted(others, key=total_effort)[:EXTRA_STARTS]]
+        others = [case.single(int(i)) for case, trials in more for i in np.flatnonzero(self._broken(trials))]
+        starts = [confirmed, *sorted(others, key=complexity)[:EXTRA_STARTS]]
         least = min(CLEAR_MARGIN, max(map(self._margin, starts)) / 10)  # a reader must still see the difference
 
-        def fails(draft: Draft) -> bool:
-            return self._margin(draft) >= least
+        def fails(case: Case) -> bool:
+            return self._margin(case) >= least
 
-        simplest = min((shrink(draft, fails) for draft in filter(fails, starts)), key=total_effort)
+        simplest = min((shrink(case, fails) for case in filter(fails, starts)), key=complexity)
         return _counterexample(self.subject, self.probe, simplest)
 
     def _broken(self, trials: Trials) -> np.ndarray:
         return trials.broken & _defined(trials) & (_at_zero_volume(trials) == self.at_zero)
 
-    def _margin(self, draft: Draft) -> float:
+    def _margin(self, case: Case) -> float:
         """The least relative gap between the values that a trial compares on fractions, or −1 if it holds there."""
-        trials = self.probe.run(self.subject, draft.in_fractions())
+        trials = self.probe.run(self.subject, case.in_fractions())
         if trials is None or not self._broken(trials)[0]:
             return -1
         return min((float(abs(a - b) / (abs(a) + abs(b) or 1)) for a, b in _values(trials).reshape(-1, 2)), default=1)
 
 
-def _counterexample(subject: Subject, probe: Probe, draft: Draft) -> Counterexample:
-    trials = probe.run(subject, draft.in_fractions())
+def _counterexample(subject: Subject, probe: Probe, case: Case) -> Counterexample:
+    trials = probe.run(subject, case.in_fractions())
     assert trials is not None
     sides = trials.before, trials.after
     before, after = (side.graphs.sum() for side in sides)
-    inside = clustering_text(draft.roles[draft.roles == INSIDE])
+    inside = clustering_text(case.roles[case.roles == INSIDE])
     return Counterexample(
         probe.finding.format(factor=f"{float(after / (before or 1)):.12g}", inside=f"{{{', '.join(inside)}}}"),
         tuple(side.graphs[0].astype(np.float64) for side in sides),

@@ -1,6 +1,6 @@
-"""Each axiom as an experiment: from a draft, two graphs that meet its premise, and whether its promise held.
+"""Each axiom as an experiment: from a case, two graphs that meet its premise, and whether its promise held.
 
-A probe returns None for a draft on which the axiom says nothing.
+A probe returns None for a case on which the axiom says nothing.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .drafts import INSIDE, NEW, Draft
+from .cases import INSIDE, NEW, Case
 from .exact import fractions
 from .relations import improved
 from .small_graphs import all_partitions, numbered, together
@@ -37,7 +37,7 @@ class Trials(NamedTuple):
 
 
 class Probe(NamedTuple):
-    run: Callable[[Any, Draft], Trials | None]
+    run: Callable[[Any, Case], Trials | None]
     finding: str  # what a counterexample shows; may mention {factor} and {inside}
     nodes: range = range(1, MAX_NODES + 1)
     share: float = 1  # of the trials asked for: less where each takes many evaluations
@@ -62,54 +62,54 @@ def _same_order(before: Side, after: Side) -> Trials:
     return Trials(before, after, opposite | tied)
 
 
-def _before_and_after_scaling(quality: Quality, draft: Draft, *clusterings: np.ndarray) -> tuple[Side, Side]:
-    scaled = draft.weights * draft.factor[:, None, None]
-    return _scored(quality, draft.weights, *clusterings), _scored(quality, scaled, *clusterings)
+def _before_and_after_scaling(quality: Quality, case: Case, *clusterings: np.ndarray) -> tuple[Side, Side]:
+    scaled = case.weights * case.factor[:, None, None]
+    return _scored(quality, case.weights, *clusterings), _scored(quality, scaled, *clusterings)
 
 
-def _renamed(draft: Draft) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(draft.ranks)
-    return draft.weights[:, order][:, :, order], order
+def _renamed(case: Case) -> tuple[np.ndarray, np.ndarray]:
+    order = np.argsort(case.ranks)
+    return case.weights[:, order][:, :, order], order
 
 
-def _agreeing_graphs(draft: Draft, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _agreeing_graphs(case: Case, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A graph on the old nodes, and one on all that agrees with it about `inside` and its neighbourhood."""
-    old = draft.roles != NEW
-    changed = np.where(inside[:, None] | inside, draft.weights * (old[:, None] & old), draft.other_weights)
-    return draft.weights[:, : old.sum(), : old.sum()], changed  # roles are sorted
+    old = case.roles != NEW
+    changed = np.where(inside[:, None] | inside, case.weights * (old[:, None] & old), case.other_weights)
+    return case.weights[:, : old.sum(), : old.sum()], changed  # roles are sorted
 
 
-def scale_value(quality: Quality, draft: Draft) -> Trials:
-    return _same_value(*_before_and_after_scaling(quality, draft, draft.labels))
+def scale_value(quality: Quality, case: Case) -> Trials:
+    return _same_value(*_before_and_after_scaling(quality, case, case.labels))
 
 
-def scale_order(quality: Quality, draft: Draft) -> Trials | None:
-    pair = draft.labels, draft.other_labels
-    return None if np.array_equal(*pair) else _same_order(*_before_and_after_scaling(quality, draft, *pair))
+def scale_order(quality: Quality, case: Case) -> Trials | None:
+    pair = case.labels, case.other_labels
+    return None if np.array_equal(*pair) else _same_order(*_before_and_after_scaling(quality, case, *pair))
 
 
-def scale_optimum(quality: Quality, draft: Draft) -> Trials:
-    partitions = all_partitions(len(draft.labels))
-    sides = _before_and_after_scaling(quality, draft, *partitions)
+def scale_optimum(quality: Quality, case: Case) -> Trials:
+    partitions = all_partitions(len(case.labels))
+    sides = _before_and_after_scaling(quality, case, *partitions)
     winners = np.stack([np.where(s.values == s.values, s.values, -np.inf).argmax(1) for s in sides], axis=1)
     trials = np.arange(len(winners))[:, None]
     return _same_order(*(s._replace(clusterings=partitions[winners], values=s.values[trials, winners]) for s in sides))
 
 
-def permutation(quality: Quality, draft: Draft) -> Trials:
-    renamed, order = _renamed(draft)
-    return _same_value(_scored(quality, draft.weights, draft.labels), _scored(quality, renamed, draft.labels[order]))
+def permutation(quality: Quality, case: Case) -> Trials:
+    renamed, order = _renamed(case)
+    return _same_value(_scored(quality, case.weights, case.labels), _scored(quality, renamed, case.labels[order]))
 
 
-def monotonicity(quality: Quality, draft: Draft) -> Trials:
-    better = improved(draft.weights, draft.other_weights, draft.labels)
-    before, after = (_scored(quality, graphs, draft.labels) for graphs in (draft.weights, better))
+def monotonicity(quality: Quality, case: Case) -> Trials:
+    better = improved(case.weights, case.other_weights, case.labels)
+    before, after = (_scored(quality, graphs, case.labels) for graphs in (case.weights, better))
     return _same_value(before, after, may_rise=True)
 
 
-def locality(quality: Quality, draft: Draft) -> Trials | None:
-    inside = draft.roles == INSIDE
-    choices = numbered(draft.labels[inside]), numbered(draft.other_labels[inside])
+def locality(quality: Quality, case: Case) -> Trials | None:
+    inside = case.roles == INSIDE
+    choices = numbered(case.labels[inside]), numbered(case.other_labels[inside])
     if np.array_equal(*choices):
         return None
 
@@ -117,18 +117,18 @@ def locality(quality: Quality, draft: Draft) -> Trials | None:
         rest = inside.sum() + numbered(labels[inside.sum() : graphs.shape[-1]])
         return _scored(quality, graphs, *(np.concatenate([choice, rest]) for choice in choices))
 
-    return _same_order(*map(side, _agreeing_graphs(draft, inside), (draft.labels, draft.other_labels)))
+    return _same_order(*map(side, _agreeing_graphs(case, inside), (case.labels, case.other_labels)))
 
 
-def _varied(quality: Quality, draft: Draft, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _varied(quality: Quality, case: Case, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each graph with one entry set to each of its row of `weights`, and the values of Q there."""
-    graphs = np.repeat(draft.weights[:, None], weights.shape[1], axis=1)
-    graphs[:, :, 0, draft.partner] = graphs[:, :, draft.partner, 0] = weights
-    values = quality.values(graphs.reshape(-1, *graphs.shape[2:]), draft.labels[None])
+    graphs = np.repeat(case.weights[:, None], weights.shape[1], axis=1)
+    graphs[:, :, 0, case.partner] = graphs[:, :, case.partner, 0] = weights
+    values = quality.values(graphs.reshape(-1, *graphs.shape[2:]), case.labels[None])
     return graphs, values.reshape(weights.shape)
 
 
-def _jump_at(quality: Quality, draft: Draft, centres: np.ndarray) -> Trials:
+def _jump_at(quality: Quality, case: Case, centres: np.ndarray) -> Trials:
     """A jump is a change over a tiny step that makes up nearly all the change over a window thousands of steps wide."""
 
     def window(centre: float, volume: float) -> list[float]:
@@ -138,28 +138,28 @@ def _jump_at(quality: Quality, draft: Draft, centres: np.ndarray) -> Trials:
         centre, step = float(f"{centre:.10e}"), 10 ** (np.floor(np.log10(centre)) - 9)
         return [float(f"{centre + steps * step:.11e}") for steps in (-10_000, -1, 0, 1, 10_000)]
 
-    in_floats = draft.weights.dtype != object or quality.arithmetic == "float64"
-    volumes = draft.weights[:, [0, draft.partner]].sum(2).min(1)
+    in_floats = case.weights.dtype != object or quality.arithmetic == "float64"
+    volumes = case.weights[:, [0, case.partner]].sum(2).min(1)
     weights = np.array([window(float(centre), float(volume)) for centre, volume in zip(centres, volumes, strict=True)])
-    graphs, values = _varied(quality, draft, fractions(weights) if draft.weights.dtype == object else weights)
+    graphs, values = _varied(quality, case, fractions(weights) if case.weights.dtype == object else weights)
     trials = np.arange(len(values))
     beside = np.where(abs(values[:, 1] - values[:, 2]) > abs(values[:, 3] - values[:, 2]), 1, 3)
-    labels = np.broadcast_to(draft.labels, (len(values), 1, len(draft.labels)))
+    labels = np.broadcast_to(case.labels, (len(values), 1, len(case.labels)))
     tolerance = quality.tolerance(graphs[:, 2], values)
     before, after = (Side(graphs[trials, at], labels, values[trials, at, None], tolerance) for at in (2, beside))
     jump = abs(before.values - after.values)[:, 0]
     return Trials(before, after, (jump > tolerance) & (10 * jump >= 9 * (values.max(1) - values.min(1))))
 
 
-def continuity_at_point(quality: Quality, draft: Draft) -> Trials:
+def continuity_at_point(quality: Quality, case: Case) -> Trials:
     """Finds the jumps where an edge appears, and those at round numbers."""
-    return _jump_at(quality, draft, draft.weights[:, 0, draft.partner])
+    return _jump_at(quality, case, case.weights[:, 0, case.partner])
 
 
-def continuity_at_threshold(quality: Quality, draft: Draft) -> Trials:
+def continuity_at_threshold(quality: Quality, case: Case) -> Trials:
     """Sweeps one weight over two decades, and zooms in on wherever Q departs most from a straight line."""
-    floats = draft._replace(weights=draft.weights.astype(np.float64))
-    start = floats.weights[:, 0, draft.partner]
+    floats = case._replace(weights=case.weights.astype(np.float64))
+    start = floats.weights[:, 0, case.partner]
     start = np.where(start > 0, start, np.where(floats.weights.any((1, 2)), floats.weights.max((1, 2)), 1))
     low, high = start / 10, start * 10
     trials = np.arange(len(start))
@@ -168,7 +168,7 @@ def continuity_at_threshold(quality: Quality, draft: Draft) -> Trials:
         rises = np.diff(_varied(quality, floats, weights)[1])
         oddest = np.nan_to_num(abs(rises - np.median(rises, axis=1, keepdims=True))).argmax(1)
         low, high = weights[trials, oddest], weights[trials, oddest + 1]
-    return _jump_at(quality, draft, low)
+    return _jump_at(quality, case, low)
 
 
 # A clustering function is probed one trial at a time, since the second graph may depend on its first answer.
@@ -183,30 +183,30 @@ def _same_answer(before: Side, after: Side, nodes: Any = slice(None), later_node
     return Trials(before, after, np.array([not same]))
 
 
-def function_scale(function: ClusteringFunction, draft: Draft) -> Trials:
+def function_scale(function: ClusteringFunction, case: Case) -> Trials:
     """A power of two scales floats exactly, so the function is not blamed for a tie that rounding broke."""
-    factor = type(draft.factor.item())(2) ** round(math.log2(draft.factor.item()))
-    return _same_answer(_answer(function, draft.weights), _answer(function, draft.weights * factor))
+    factor = type(case.factor.item())(2) ** round(math.log2(case.factor.item()))
+    return _same_answer(_answer(function, case.weights), _answer(function, case.weights * factor))
 
 
-def function_permutation(function: ClusteringFunction, draft: Draft) -> Trials:
-    renamed, order = _renamed(draft)
-    return _same_answer(_answer(function, draft.weights), _answer(function, renamed), order)
+def function_permutation(function: ClusteringFunction, case: Case) -> Trials:
+    renamed, order = _renamed(case)
+    return _same_answer(_answer(function, case.weights), _answer(function, renamed), order)
 
 
-def function_monotonicity(function: ClusteringFunction, draft: Draft) -> Trials:
-    before = _answer(function, draft.weights)
-    better = improved(draft.weights, draft.other_weights, before.clusterings[0, 0])
+def function_monotonicity(function: ClusteringFunction, case: Case) -> Trials:
+    before = _answer(function, case.weights)
+    better = improved(case.weights, case.other_weights, before.clusterings[0, 0])
     return _same_answer(before, _answer(function, better))
 
 
-def function_locality(function: ClusteringFunction, draft: Draft) -> Trials | None:
+def function_locality(function: ClusteringFunction, case: Case) -> Trials | None:
     """Where both answers keep the set apart from the other nodes, they must cluster it alike."""
-    inside = draft.roles == INSIDE
+    inside = case.roles == INSIDE
     if inside.all() or not inside.any():
         return None
     nodes = slice(np.count_nonzero(inside))
-    sides = [_answer(function, graphs) for graphs in _agreeing_graphs(draft, inside)]
+    sides = [_answer(function, graphs) for graphs in _agreeing_graphs(case, inside)]
     if any(together(side.clusterings[0, 0])[nodes, nodes.stop :].any() for side in sides):
         return None
     return _same_answer(sides[0], sides[1], nodes, nodes)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .drafts import random_graphs
+from .cases import random_graphs
 from .exact import fractions
 from .report import NO_WITNESS, WITNESSED, Verdict
 from .small_graphs import MAX_ENUMERATED_NODES, all_partitions, clustering_text, numbered, refuse_beyond, together
@@ -60,7 +60,7 @@ def _block_graphs(subject: Subject, target: np.ndarray) -> Iterator[np.ndarray]:
     cliques = blocks - np.diag(sizes.ravel() > 1)  # a node on its own keeps its loop
     shapes = [cliques, blocks / sizes**2, blocks, cliques / np.maximum(1, sizes * (sizes - 1))]
     powers = [10.0**decade for decade in sorted(range(-subject.decades, subject.decades + 1), key=abs)]
-    for scale in [*powers, *(landmark * factor for landmark in subject.landmarks for factor in (0.5, 2))]:
+    for scale in [*powers, *(weight * factor for weight in subject.critical_weights for factor in (0.5, 2))]:
         yield np.array(shapes) * scale
 
 
@@ -74,19 +74,19 @@ def _witness(subject: Quality | ClusteringFunction, target: np.ndarray, random: 
     if isinstance(subject, ClusteringFunction):
         return next((graph for graph in candidates() if np.array_equal(subject.labels(graph), target)), None)
     partitions = all_partitions(len(target))
-    lineup = np.concatenate([[target], partitions[(partitions != target).any(1)]])
-    return next((graph for graph in candidates() if _first_wins(subject, graph[None], lineup)), None)
+    clusterings = np.concatenate([[target], partitions[(partitions != target).any(1)]])
+    return next((graph for graph in candidates() if _first_wins(subject, graph[None], clusterings)), None)
 
 
-def _first_wins(quality: Quality, graph: np.ndarray, lineup: np.ndarray) -> bool:
+def _first_wins(quality: Quality, graph: np.ndarray, clusterings: np.ndarray) -> bool:
     """Whether the first clustering beats all the others in floats, and its closest rivals in fractions too."""
-    values = quality.values(graph, lineup)
+    values = quality.values(graph, clusterings)
     rivals = np.where(values[0, 1:] == values[0, 1:], values[0, 1:], -np.inf)
     if not values[0, 0] - quality.tolerance(graph, values)[0] > rivals.max(initial=-np.inf):
         return False
     if graph.dtype == object or not isinstance(quality, SumOverClusters):
         return True
-    return _first_wins(quality, fractions(graph), lineup[[0, *1 + np.argsort(-rivals)[:N_CONFIRMED_RIVALS]]])
+    return _first_wins(quality, fractions(graph), clusterings[[0, *1 + np.argsort(-rivals)[:N_CONFIRMED_RIVALS]]])
 
 
 def _single_cluster_witness(quality: SumOverClusters, n_nodes: int) -> np.ndarray | None:

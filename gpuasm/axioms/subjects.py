@@ -27,7 +27,7 @@ class Subject:
     default_trials = 600
     richness_nodes = 4
     decades = 4  # weights are drawn from 10^−decades to 10^decades, and then spread out
-    landmarks: tuple[float, ...] = ()  # further weights at which something may happen
+    critical_weights: tuple[float, ...] = ()  # further weights at which something may happen
 
     def __init__(self, given: Any) -> None:
         self.given = given
@@ -69,7 +69,7 @@ class SumOverClusters(Quality):
         self.arithmetic = "exact" if self.rational else f"{exact.DIGITS}-digit"
         operands = [operand for term in terms_of(self.recording) for operand in term.operands]
         constants = {abs(x) for x in operands if isinstance(x, float) and 1e-100 < abs(x) < 1e100}
-        self.landmarks = tuple(sorted(constants | {1 / constant for constant in constants}))
+        self.critical_weights = tuple(sorted(constants | {1 / constant for constant in constants}))
 
     def values(self, graphs: np.ndarray, clusterings: np.ndarray) -> np.ndarray:
         clusters = bit_masks(clusterings)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from . import ends, headings
 from .advice import UNWEIGHTED, Fix, InputError
-from .ends import Ends, Verdict
+from .ends import Ends, Readings
 from .forms import plural
 from .headings import USUAL_WEIGHTS, Role, Trust, plain_name
 from .sample import Kind, Sample
@@ -67,7 +67,7 @@ def choose_columns(
     if len(set(chosen.values())) < len(chosen):
         raise ValueError(f"{' and '.join(chosen)} must be different columns")
     pairs = headings.find_pairs(sample.names or ())
-    own = sample.own_columns()
+    own = sample.data_columns()
     # Columns that come in pairs describe the ends, and so are no weight. But score1 and score2 might be.
     paired = {at for pair in pairs for at in pair[:2] if _describes_ends(sample, pair)}
     spare = [at for at in own if at not in paired]
@@ -78,21 +78,21 @@ def choose_columns(
         is_third = len(own) == 3 and set(pair) == set(own[:2])
         return _weights(sample, pair, [at for at in spare if at not in pair], own[2] if is_third else None)
 
-    verdict = _find_ends(sample, pairs, own, chosen)
-    found = verdict.readings[0]
+    readings = _find_ends(sample, pairs, own, chosen)
+    found = readings.pairs[0]
     candidates, doubt = weights(found)
-    if verdict.doubt:
+    if readings.doubt:
         likely = list(takewhile(lambda at: at is not None, candidates))[:2]
         fixes = [_reading(sample, found, at, weight) for at in [*likely, None]]
-        fixes += [_reading(sample, pair, weights(pair)[0][0], weight) for pair in verdict.readings[1:]]
+        fixes += [_reading(sample, pair, weights(pair)[0][0], weight) for pair in readings.pairs[1:]]
         fixes = list({fix.purpose: fix for fix in fixes}.values())
-        raise sample.refusal(f"cannot tell which columns hold the edges: {verdict.doubt}", *fixes)
+        raise sample.refusal(f"cannot tell which columns hold the edges: {readings.doubt}", *fixes)
     if doubt:
         if sample.names is None and sample[found[0]].kind is Kind.WHOLE:  # as in MovieLens' older files
             doubt += ". And if the ends are two kinds of node, such as users and items, first give them different ids"
         raise sample.refusal(doubt, *(_weighing(sample, at) for at in candidates))
-    is_told = source is not None and target is not None
-    if_shared = _two_sides(sample, found, candidates[0], weight, is_told, two_sides)
+    are_chosen = source is not None and target is not None
+    if_shared = _two_sides(sample, found, candidates[0], weight, are_chosen, two_sides)
     return Columns(*found, candidates[0], _describe(sample, own, *found, candidates[0]), if_shared)
 
 
@@ -101,30 +101,30 @@ def _describes_ends(sample: Sample, pair: headings.Pair) -> bool:
     return headings.says_source(sample.name(pair.source)) or role not in (Role.WEIGHT, Role.UNNAMED)
 
 
-def _find_ends(sample: Sample, pairs: list[headings.Pair], own: list[int], chosen: dict[str, int]) -> Verdict:
+def _find_ends(sample: Sample, pairs: list[headings.Pair], own: list[int], chosen: dict[str, int]) -> Readings:
     if "source" in chosen and "target" in chosen:
-        return Verdict([(chosen["source"], chosen["target"])])
+        return Readings([(chosen["source"], chosen["target"])])
     given = chosen.get("source", chosen.get("target"))
     free = [at for at in own if at != chosen.get("weight") and plain_name(sample.name(at)) != "weight"]
     free = free if given is None else sorted({*free, given})
     if given is None and not any(pair.trust < Trust.OTHER for pair in pairs):
         _refuse_measurements(sample, free)
-    verdict = ends.by_names(sample, pairs, free, given)
-    if verdict is None and sample.index:  # a table grouped by its source and target has them as its index
+    readings = ends.by_names(sample, pairs, free, given)
+    if readings is None and sample.index:  # a table grouped by its source and target has them as its index
         usual = [pair for pair in pairs if pair.trust is Trust.USUAL]
-        verdict = ends.by_names(sample, usual, [*free, *sample.index], given)
-    if verdict is None and given is None and (joined := _joined_ends(sample, free)) is not None:
-        return Verdict([(joined, joined)])
-    if verdict is None and len(free) < 2:
+        readings = ends.by_names(sample, usual, [*free, *sample.index], given)
+    if readings is None and given is None and (joined := _joined_ends(sample, free)) is not None:
+        return Readings([(joined, joined)])
+    if readings is None and len(free) < 2:
         names = _listed(list(map(repr, sample.names or ())))
         found = f"the columns are {names}" if names else f"it has {plural(sample.width, 'column')}"
         raise sample.refusal(f"an edge list needs a source and a target column, but {found}")
-    verdict = verdict or ends.by_values(sample, free, given)
+    readings = readings or ends.by_values(sample, free, given)
     if given is None:
-        return verdict
-    others = [first + second - given for first, second in verdict.readings if given in (first, second)]
+        return readings
+    others = [first + second - given for first, second in readings.pairs if given in (first, second)]
     others = others or [at for at in free if at != given][:1]
-    return verdict._replace(readings=[(given, at) if "source" in chosen else (at, given) for at in others])
+    return readings._replace(pairs=[(given, at) if "source" in chosen else (at, given) for at in others])
 
 
 def _joined_ends(sample: Sample, free: list[int]) -> int | None:
@@ -173,7 +173,7 @@ def _weights(sample: Sample, pair: Ends, spare: list[int], third: int | None) ->
     named = [at for at in spare if sample.role(at) is Role.WEIGHT and sample[at].has_numbers]
     unknown = [at for at in spare if sample.role(at) in (Role.UNNAMED, Role.UNKNOWN) and _is_measure(sample, at, pair)]
     statistics = [at for at in spare if sample.role(at) is Role.STATISTIC and sample[at].is_numeric]
-    if len(unknown) == 1 and not (named or statistics) and headings.may_count(sample.name(unknown[0])):
+    if len(unknown) == 1 and not (named or statistics) and headings.is_plural_of_things(sample.name(unknown[0])):
         return [*unknown], ""
     if len(named) == 1 and not unknown:
         return [*named], ""
@@ -211,14 +211,14 @@ def _reading(sample: Sample, pair: Ends, at: int | None, weight: Column | bool) 
 
 
 def _two_sides(
-    sample: Sample, pair: Ends, at: int | None, weight: Column | bool, is_told: bool, is_declared: bool
+    sample: Sample, pair: Ends, at: int | None, weight: Column | bool, are_chosen: bool, is_declared: bool
 ) -> InputError | None:
     names, titles = [sample.name(end) for end in pair], " and ".join(map(sample.title, pair))
     remedy = "Give the two sides different ids, such as u1 and m1"
     if is_declared or headings.name_different_things(*names):
         cause = "this graph is bipartite, but its two sides" if is_declared else f"{titles} are different things, but"
         return sample.refusal(f"{cause} share ids, which would merge their nodes. {remedy}")
-    if is_told or not headings.may_name_different_things(*names) or sample[pair[0]].kind is not Kind.WHOLE:
+    if are_chosen or not headings.may_name_different_things(*names) or sample[pair[0]].kind is not Kind.WHOLE:
         return None
     fix = Fix("If an id means the same node in both", _reading(sample, pair, at, False).options)
     return sample.refusal(f"{titles} share ids. If they are different things, that would merge nodes. {remedy}", fix)

@@ -16,20 +16,20 @@ _MEASURES = (Role.WEIGHT, Role.TIME, Role.DISTANCE, Role.STATISTIC)
 Ends = tuple[int, int]
 
 
-class Verdict(NamedTuple):
+class Readings(NamedTuple):
     """The pairs of columns that may be the ends, likeliest first."""
 
-    readings: list[Ends]
+    pairs: list[Ends]
     doubt: str = ""  # why the first cannot be taken without asking
 
 
-def by_names(sample: Sample, pairs: Sequence[Pair], free: Sequence[int], given: int | None) -> Verdict | None:
-    """The verdict of the best pair of names whose values can be ids. `given` is an end that the user chose."""
+def by_names(sample: Sample, pairs: Sequence[Pair], free: Sequence[int], given: int | None) -> Readings | None:
+    """The best pair of names whose values can be ids. `given` is an end that the user chose."""
     paired = {at for pair in pairs for at in pair[:2]}
     usable = [pair for pair in pairs if {*pair[:2]} <= {*free} and given in (None, *pair[:2])]
     usable = [pair for pair in usable if _may_be_ends(sample, pair)]
     if given is not None:
-        return Verdict([min(usable, key=lambda pair: pair.trust)[:2]]) if usable else None
+        return Readings([min(usable, key=lambda pair: pair.trust)[:2]]) if usable else None
 
     def rivals(pair: Pair) -> list[int]:
         """The columns before a pair that could be ends themselves."""
@@ -42,12 +42,12 @@ def by_names(sample: Sample, pairs: Sequence[Pair], free: Sequence[int], given: 
     best = usable[0] if len(usable) == 1 else _best(sample, usable)
     ends, others = best[:2], rivals(best)
     if best.trust is not Trust.USUAL and len(others) > 1 and sample[others[0]].kind is sample[others[1]].kind:
-        return Verdict([ends, (others[0], others[1])], "two pairs of columns could be the ends")
+        return Readings([ends, (others[0], others[1])], "two pairs of columns could be the ends")
     # A last column called source often names the database that a row came from.
     if others and best.source > best.target and not sample.n_shared(*ends):
         doubt = f"{sample.title(best.source)} shares no value with {sample.title(best.target)}"
-        return Verdict([(others[0], best.target), ends], doubt)
-    return Verdict([ends])
+        return Readings([(others[0], best.target), ends], doubt)
+    return Readings([ends])
 
 
 def _may_be_ends(sample: Sample, pair: Pair) -> bool:
@@ -102,7 +102,7 @@ def _describes_row(sample: Sample, at: int) -> bool:
     return values.is_unique and (values.is_rising or (role is Role.ID and len(values.fields) > 1))
 
 
-def by_values(sample: Sample, free: Sequence[int], given: int | None) -> Verdict:
+def by_values(sample: Sample, free: Sequence[int], given: int | None) -> Readings:
     """The first two columns that can be ends, unless the values speak for others.
 
     Rows are often sorted by source, and then the first ones share few values between their ends. So the lack of shared
@@ -118,45 +118,45 @@ def by_values(sample: Sample, free: Sequence[int], given: int | None) -> Verdict
         columns = [given, *sorted((at for at in columns if at != given), key=lambda at: at < given)]
     if Kind.FRACTION in (sample[free[0]].kind, sample[free[1]].kind) and given is None:
         if sample.role(free[0]) is sample.role(free[1]) and sample.overlap(*free[:2]) >= 0.25:
-            return Verdict([(free[0], free[1])])  # ids such as arXiv's 0704.0001
+            return Readings([(free[0], free[1])])  # ids such as arXiv's 0704.0001
         if any(sample[at].kind is Kind.FRACTION and sample.role(at) is Role.UNNAMED for at in free[:2]):
-            return Verdict(_ranked(sample, columns, given) or [(free[0], free[1])], "ids seldom have decimals")
+            return Readings(_ranked(sample, columns, given) or [(free[0], free[1])], "ids seldom have decimals")
     if len(columns) < 2:
-        return Verdict([(free[0], free[1])], "no two columns look like ids")
+        return Readings([(free[0], free[1])], "no two columns look like ids")
     if len(columns) == 2:
         is_odd = columns != list(free[:2]) and given is None and sample[columns[0]].kind is not sample[columns[1]].kind
-        return Verdict([(columns[0], columns[1])], "no two columns hold ids of one type" * is_odd)
+        return Readings([(columns[0], columns[1])], "no two columns hold ids of one type" * is_odd)
 
     if given is None and _leads_with_record(sample, *columns[:3]):
         doubt = f"{sample.title(columns[0])} may be a row number, an id or a time"
         is_text = sample[columns[1]].kind is Kind.TEXT and sample[columns[0]].kind is not Kind.TEXT
-        is_told = sample.role(columns[0]) is Role.ID or sample[columns[0]].is_time
-        if not ((is_text and sample.n_shared(*columns[1:3])) or (is_told and sample.share_many(*columns[1:3]))):
-            return Verdict([*_ranked(sample, columns[1:], given), (columns[0], columns[1])], doubt)
+        is_named_so = sample.role(columns[0]) is Role.ID or sample[columns[0]].is_time
+        if not ((is_text and sample.n_shared(*columns[1:3])) or (is_named_so and sample.share_many(*columns[1:3]))):
+            return Readings([*_ranked(sample, columns[1:], given), (columns[0], columns[1])], doubt)
         return by_values(sample, [at for at in free if at != columns[0]], given)
     first_two = (columns[0], columns[1])
     others = [pair for pair in _alike(sample, columns, given) if pair != first_two]
     if (found := _shared_text(sample, first_two, others)) is not None:
-        return Verdict([found])
+        return Readings([found])
     if doubt := next(filter(None, (_doubt(sample, first_two, other) for other in others)), ""):
-        return Verdict(_ranked(sample, columns, given), doubt)
+        return Readings(_ranked(sample, columns, given), doubt)
     # With no names to go by, more numbers than two ends and a weight could be a layer's, or a class of each end.
     n_numeric = sum(sample[at].is_numeric and not sample[at].is_time for at in free[:MOST_COMPARED])
     if others and n_numeric > 3 and sample.role(columns[0]) is Role.UNNAMED:
         ranked = _ranked(sample, columns, given)
         if sample.n_pairs(*first_two) >= 0.9 * sample.n_rows:
             ranked = list(dict.fromkeys([first_two, *ranked]))
-        return Verdict(ranked, "several columns hold whole numbers, and none has a name")
-    return Verdict([first_two])
+        return Readings(ranked, "several columns hold whole numbers, and none has a name")
+    return Readings([first_two])
 
 
-def _only_two(sample: Sample, first: int, second: int) -> Verdict:
+def _only_two(sample: Sample, first: int, second: int) -> Readings:
     n_fractions = [sample[first].kind, sample[second].kind].count(Kind.FRACTION)
     are_measures = n_fractions == 1 or (n_fractions == 2 and sample[first].is_unique and sample[second].is_unique)
     odd = [at for at in (first, second) if sample[at].kind is Kind.DATE or sample.role(at) in _MEASURES]
     doubt = f"{sample.title(odd[0])} seems to hold no ids" if odd else ""
     doubt = "ids seldom have decimals" if are_measures else doubt
-    return Verdict([(first, second)], "" if doubt and sample.share_many(first, second) else doubt)
+    return Readings([(first, second)], "" if doubt and sample.share_many(first, second) else doubt)
 
 
 def _leads_with_record(sample: Sample, first: int, second: int, third: int) -> bool:

@@ -144,7 +144,7 @@ def says_weight(name: str) -> bool:
     return not _WEIGHT.isdisjoint(words(name))
 
 
-def may_count(name: str) -> bool:
+def is_plural_of_things(name: str) -> bool:
     """Whether this is a plural, such as calls or retweets, and no unit of time or length."""
     return re.fullmatch(r"[a-z]{3,}[^isu\d]s", plain_name(name)) is not None and not re.search(
         r"(second|sec|minute|min|hour|day|week|month|year|step|stop)s$", plain_name(name)

@@ -91,7 +91,7 @@ class Values:
 class Sample:
     """`fetch` gives the first fields of a column. It is not called for a column whose name settles the matter.
 
-    `index` holds the positions of the table's own index. `is_cut` says that rows follow even a short sample.
+    `index` holds the positions of the table's own index. `is_partial` says that rows follow even a short sample.
     """
 
     def __init__(
@@ -100,10 +100,10 @@ class Sample:
         width: int,
         fetch: Callable[[int], Sequence[str]],
         index: Collection[int] = (),
-        is_cut: bool = False,
+        is_partial: bool = False,
     ) -> None:
         self.names = None if names is None else list(map(str, names))
-        self.width, self.index, self._is_cut = width, index, is_cut
+        self.width, self.index, self._is_partial = width, index, is_partial
         self._values = cache(lambda at: Values(fetch(at)))
         self.role: Callable[[int], Role] = cache(lambda at: role_of(self.name(at)) if self.names else Role.UNNAMED)
 
@@ -116,9 +116,9 @@ class Sample:
 
     @property
     def is_whole(self) -> bool:
-        return self.n_rows < SAMPLE_ROWS and not self._is_cut
+        return self.n_rows < SAMPLE_ROWS and not self._is_partial
 
-    def own_columns(self) -> list[int]:
+    def data_columns(self) -> list[int]:
         """All but the table's index and its row names. An empty name further on is a name left out."""
         own: list[int] = []
         for at in range(self.width):

@@ -25,12 +25,12 @@ class Square(NamedTuple):
     row_names: int | None  # a position
 
 
-def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_told: bool = False) -> Square | None:
+def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_declared: bool = False) -> Square | None:
     """`row_names` are those of a pandas index. A sample that is not whole may turn out to be no square after all."""
     pairs = [pair for pair in find_pairs(sample.names or ()) if pair.trust is Trust.USUAL]
-    if sample.width < 2 or (not is_told and row_names is None and any(0 in pair[:2] for pair in pairs)):
+    if sample.width < 2 or (not is_declared and row_names is None and any(0 in pair[:2] for pair in pairs)):
         return None
-    own = sample.own_columns()
+    own = sample.data_columns()
     aside = [at for at in range(sample.width) if at not in own]
     shapes = [Square(own, aside[-1] if aside else None)] + [Square(own[1:], at) for at in own[:1]]
     for square in shapes:
@@ -43,10 +43,10 @@ def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_told:
         columns = [sample.name(at) for at in square.columns] if sample.names else None
         if rows is not None and len(set(rows)) < len(rows):
             continue
-        is_named = rows is not None and columns is not None and not (_counts(rows) or _counts(columns))
+        is_named = rows is not None and columns is not None and not (_are_positions(rows) or _are_positions(columns))
         if is_named and _order(rows or (), columns or ()) is None:
             continue  # two kinds of thing
-        if is_told or is_named or _is_small_matrix(sample, square.columns):
+        if is_declared or is_named or _is_small_matrix(sample, square.columns):
             return square
         has_edge_names = pairs or "weight" in map(plain_name, columns or ())
         # A first column of numbers with a name of its own is more likely the ids of edges than of nodes.
@@ -56,7 +56,7 @@ def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_told:
 
 
 def _is_row_names(sample: Sample, at: int) -> bool:
-    return sample[at].kind is Kind.TEXT or _counts(sample[at].fields)
+    return sample[at].kind is Kind.TEXT or _are_positions(sample[at].fields)
 
 
 def _is_small_matrix(sample: Sample, columns: list[int]) -> bool:
@@ -68,7 +68,7 @@ def _is_small_matrix(sample: Sample, columns: list[int]) -> bool:
     return len(diagonal) == 1 and list(map(tuple, cells)) == list(zip(*cells, strict=True))
 
 
-def _counts(names: Sequence[str]) -> bool:
+def _are_positions(names: Sequence[str]) -> bool:
     """Whether names are only positions, as 0, 1, 2 or V1, V2, V3 are."""
     numbers = [re.sub(r"(?i)^(v|x|c|f|_c|col|column_?|var)(?=\d)", "", name) for name in names]
     return any(numbers == list(map(str, range(first, first + len(names)))) for first in (0, 1))
@@ -97,8 +97,8 @@ def square_entries(sample: Sample, square: Square, cells: np.ndarray, rows: np.n
         raise sample.refusal("two rows of this matrix have the same name")
     if names is not None and columns is not None and (order := _order(names, columns)) is not None:
         cells = cells if order == sorted(order) else cells[:, order]
-    elif columns is not None and not _counts(columns):
-        if len(set(columns)) < len(columns) or (names is not None and not _counts(names)):
+    elif columns is not None and not _are_positions(columns):
+        if len(set(columns)) < len(columns) or (names is not None and not _are_positions(names)):
             raise sample.refusal("the rows and the columns of this matrix do not name the same nodes")
         rows = np.array(columns, object)
     if rows is not None and rows.dtype == object and (ids := as_nodes(list(map(str, rows)))).dtype != object:

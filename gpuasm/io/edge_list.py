@@ -51,11 +51,11 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
     if konect and names is None and width <= len(_KONECT_COLUMNS):
         names = list(_KONECT_COLUMNS)
     more = cache(lambda: first_rows(start[0], layout) if width > 2 else rows)  # two columns leave no choice
-    sample = Sample(names and names[:width], width, lambda at: [row[at] for row in more()], is_cut=len(start) > 1)
+    sample = Sample(names and names[:width], width, lambda at: [row[at] for row in more()], is_partial=len(start) > 1)
 
     is_matrix = options.format == "matrix"
     are_chosen = options.source is not None or options.target is not None or not isinstance(options.weight, bool)
-    if options.format != "edges" and not are_chosen and (square := find_square(sample, is_told=is_matrix)):
+    if options.format != "edges" and not are_chosen and (square := find_square(sample, is_declared=is_matrix)):
         return _read_matrix(chain(start, blocks), layout, sample, square, options)
     if is_matrix:
         raise sample.refusal("this is no square matrix of numbers with the same nodes in its rows and columns")
@@ -81,8 +81,10 @@ def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tupl
     return ()
 
 
-def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options: ReadOptions, bip: bool) -> Entries:
-    chosen = choose_columns(sample, options.source, options.target, options.weight, bip)
+def _read_edges(
+    blocks: Iterable[bytes], layout: Layout, sample: Sample, options: ReadOptions, two_sides: bool
+) -> Entries:
+    chosen = choose_columns(sample, options.source, options.target, options.weight, two_sides)
     table = parse(blocks, layout, list(dict.fromkeys(chosen.positions)), options)
     if chosen.source == chosen.target:
         table.columns[:1] = split_ends(table.columns[0], table.locate)

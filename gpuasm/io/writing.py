@@ -73,11 +73,11 @@ def would_change(output: str, source: str) -> bool:
 
 
 @contextmanager
-def _removed_at_the_end(draft: Path) -> Iterator[None]:
+def _removed_at_the_end(temporary: Path) -> Iterator[None]:
     """Also at a signal that would end the process without running any `finally`, as a job's time limit sends."""
 
     def stop(number: int, _: Any) -> None:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
         sys.exit(128 + number)  # a container's first process survives that
@@ -90,7 +90,7 @@ def _removed_at_the_end(draft: Path) -> Iterator[None]:
             signal.signal(number, stop)
         yield
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
         for number in unhandled:
             signal.signal(number, signal.SIG_DFL)
 
@@ -108,16 +108,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             yield stream
         return
     target = target.resolve()  # a link keeps pointing at the file
-    draft = target.with_name(f".gpuasm-{os.urandom(6).hex()}.tmp")
+    temporary = target.with_name(f".gpuasm-{os.urandom(6).hex()}.tmp")
     try:
-        with _removed_at_the_end(draft):
-            with open(draft, "xb") as stream:
+        with _removed_at_the_end(temporary):
+            with open(temporary, "xb") as stream:
                 if target.exists():
-                    shutil.copymode(target, draft)
+                    shutil.copymode(target, temporary)
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            draft.replace(target)
+            temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from None
 

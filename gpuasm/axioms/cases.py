@@ -1,6 +1,6 @@
 """The raw material of a trial: drawn at random, then simplified for as long as the trial still fails.
 
-Each probe turns any draft into graphs that meet its axiom's premise, so shrinking never has to test a premise.
+Each probe turns any case into graphs that meet its axiom's premise, so shrinking never has to test a premise.
 """
 
 from __future__ import annotations
@@ -21,7 +21,7 @@ from .subjects import Subject
 INSIDE, SHARED, NEW = range(3)  # a node's role in locality: in the set S, in both graphs, or only in the second
 
 
-class Draft(NamedTuple):
+class Case(NamedTuple):
     """A batch of trials. The first three fields have a row for each trial, and the rest an entry for each node."""
 
     weights: np.ndarray
@@ -37,18 +37,18 @@ class Draft(NamedTuple):
         """Continuity varies the weight between node 0 and this node, which may be node 0 itself."""
         return int(self.ranks.argmin())
 
-    def single(self, index: int) -> Draft:
-        return Draft._make([*(field[index : index + 1] for field in self[:3]), *self[3:]])
+    def single(self, index: int) -> Case:
+        return Case._make([*(field[index : index + 1] for field in self[:3]), *self[3:]])
 
-    def in_fractions(self) -> Draft:
-        return Draft._make([*map(fractions, self[:3]), *self[3:]])
+    def in_fractions(self) -> Case:
+        return Case._make([*map(fractions, self[:3]), *self[3:]])
 
-    def without(self, node: int) -> Draft:
+    def without(self, node: int) -> Case:
         weights, other_weights = (np.delete(np.delete(matrices, node, 1), node, 2) for matrices in self[:2])
         labels, other_labels, roles, ranks = (np.delete(field, node) for field in self[3:])
-        return Draft(weights, other_weights, self.factor, numbered(labels), numbered(other_labels), roles, ranks)
+        return Case(weights, other_weights, self.factor, numbered(labels), numbered(other_labels), roles, ranks)
 
-    def merged(self, kept: int, node: int) -> Draft:
+    def merged(self, kept: int, node: int) -> Case:
         """With `node` contracted into `kept`, which most objectives cannot see if the two share a cluster."""
         moves = np.eye(len(self.labels))
         moves[kept, node] = 1
@@ -68,7 +68,9 @@ def _symmetric(matrices: np.ndarray) -> np.ndarray:
 
 def _random_decades(random: np.random.Generator, subject: Subject, count: int) -> np.ndarray:
     """Half near 1 or near one of the formula's constants, and half anywhere."""
-    near = np.round(np.log10(random.choice([1.0, 1.0, *subject.landmarks], count))) + random.integers(-2, 3, count)
+    near = np.round(np.log10(random.choice([1.0, 1.0, *subject.critical_weights], count))) + random.integers(
+        -2, 3, count
+    )
     anywhere = random.integers(-subject.decades, subject.decades + 1, count)
     return np.where(random.random(count) < 0.5, near, anywhere)[:, None, None]
 
@@ -86,7 +88,7 @@ def random_graphs(
     return _symmetric(_decimals(digits, decades + spread) * (random.random(shape) < density))
 
 
-def random_draft(random: np.random.Generator, subject: Subject, n_nodes: int) -> Draft:
+def random_case(random: np.random.Generator, subject: Subject, n_nodes: int) -> Case:
     count = subject.batch
     decades = _random_decades(random, subject, count)
     other_decades = np.where(random.random(decades.shape) < 0.6, decades, _random_decades(random, subject, count))
@@ -98,11 +100,11 @@ def random_draft(random: np.random.Generator, subject: Subject, n_nodes: int) ->
     roles = np.sort(np.where(np.arange(n_nodes) < 2, INSIDE, random.integers(0, 3, n_nodes)))
     factor = _decimals(random.integers(2, 10, count), shift)
     other_weights = np.where(changed, fresh, weights)
-    return Draft(weights, other_weights, factor, labels, other_labels, roles, random.permutation(n_nodes))
+    return Case(weights, other_weights, factor, labels, other_labels, roles, random.permutation(n_nodes))
 
 
 @lru_cache(maxsize=4096)
-def _effort(number: float) -> float:
+def _awkwardness(number: float) -> float:
     """How awkward a number is to calculate with by hand."""
     if number == 0:
         return 0
@@ -111,8 +113,8 @@ def _effort(number: float) -> float:
     return 2 * len(digits) + abs(decimal.adjusted()) + digits[0] / 10 + (number < 1) / 2
 
 
-def total_effort(draft: Draft) -> float:
-    return 1000 * len(draft.labels) + sum(_effort(x) for field in draft[:3] for x in field.ravel().tolist())
+def complexity(case: Case) -> float:
+    return 1000 * len(case.labels) + sum(_awkwardness(x) for field in case[:3] for x in field.ravel().tolist())
 
 
 def _shifted(number: float, decades: int) -> float:
@@ -126,42 +128,40 @@ def _simpler_numbers(number: float) -> list[float]:
     nearby = [_shifted(digit, decade + step) for digit in (1, 2, 3, 5) for step in (-1, 0, 1)]
     rounded = [float(f"{number:.{digits}e}") for digits in (0, 1)]
     candidates = {0.0, 1.0, 2.0, 3.0, 4.0, 10.0, 0.1, _shifted(1, decade // 2), *nearby, *rounded}
-    return sorted((x for x in candidates if _effort(x) < _effort(number)), key=_effort)
+    return sorted((x for x in candidates if _awkwardness(x) < _awkwardness(number)), key=_awkwardness)
 
 
-def _simplifications(draft: Draft) -> Iterator[Draft]:
+def _simplifications(case: Case) -> Iterator[Case]:
     """The boldest first."""
-    n_nodes = len(draft.labels)
+    n_nodes = len(case.labels)
     if n_nodes > 1:
-        yield from map(draft.without, range(n_nodes))
-    yield from (draft.merged(i, j) for i, j in combinations(range(n_nodes), 2) if draft.labels[i] == draft.labels[j])
-    yield draft._replace(other_weights=np.zeros_like(draft.weights))
-    for factor in filter(None, _simpler_numbers(draft.factor.item())):
-        yield draft._replace(factor=np.array([factor]))
-    if heaviest := draft.weights.max() or draft.other_weights.max():
+        yield from map(case.without, range(n_nodes))
+    yield from (case.merged(i, j) for i, j in combinations(range(n_nodes), 2) if case.labels[i] == case.labels[j])
+    yield case._replace(other_weights=np.zeros_like(case.weights))
+    for factor in filter(None, _simpler_numbers(case.factor.item())):
+        yield case._replace(factor=np.array([factor]))
+    if heaviest := case.weights.max() or case.other_weights.max():
         shift = np.vectorize(_shifted, otypes=[np.float64])
         for decades in (-math.floor(math.log10(heaviest)), -1, 1):
-            yield draft._replace(
-                weights=shift(draft.weights, decades), other_weights=shift(draft.other_weights, decades)
-            )
+            yield case._replace(weights=shift(case.weights, decades), other_weights=shift(case.other_weights, decades))
     for fields in (("weights", "other_weights"), ("weights",), ("other_weights",)):
         for i, j in combinations_with_replacement(range(n_nodes), 2):
-            for number in _simpler_numbers(getattr(draft, fields[0])[0, i, j].item()):
-                edited = {field: getattr(draft, field).copy() for field in fields}
+            for number in _simpler_numbers(getattr(case, fields[0])[0, i, j].item()):
+                edited = {field: getattr(case, field).copy() for field in fields}
                 for matrices in edited.values():
                     matrices[0, i, j] = matrices[0, j, i] = number
-                yield draft._replace(**edited)
+                yield case._replace(**edited)
 
 
-def shrink(draft: Draft, still_fails: Callable[[Draft], bool]) -> Draft:
+def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
     """Simplify a single trial until no one step can simplify it further."""
     resume_at = 0  # steps that have just failed will probably fail again, so they wait for the next round
     while True:
-        effort = total_effort(draft)
-        steps = list(enumerate(_simplifications(draft)))
+        to_beat = complexity(case)
+        steps = list(enumerate(_simplifications(case)))
         for position, simpler in steps[resume_at:] + steps[:resume_at]:
-            if total_effort(simpler) < effort - 1e-6 and still_fails(simpler):
-                draft, resume_at = simpler, position
+            if complexity(simpler) < to_beat - 1e-6 and still_fails(simpler):
+                case, resume_at = simpler, position
                 break
         else:
-            return draft
+            return case
