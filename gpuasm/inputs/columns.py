@@ -119,9 +119,9 @@ def _find_ends(sample: Sample, pairs: list[headings.Pair], own: list[int], chose
         names = _listed(list(map(repr, sample.names or ())))
         found = f"the columns are {names}" if names else f"it has {plural(sample.width, 'column')}"
         raise sample.refusal(f"an edge list needs a source and a target column, but {found}")
-    readings = readings or ends.by_values(sample, free, given)
     if given is None:
-        return readings
+        return readings or ends.unless_of_nodes(sample, ends.by_values(sample, free, given))
+    readings = readings or ends.by_values(sample, free, given)
     others = [first + second - given for first, second in readings.pairs if given in (first, second)]
     others = others or [at for at in free if at != given][:1]
     return readings._replace(pairs=[(given, at) if "source" in chosen else (at, given) for at in others])

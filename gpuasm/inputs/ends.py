@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from .headings import Pair, Role, Trust, says_source, words
+from .headings import Pair, Role, Trust, name_node_and_property, says_source, words
 from .sample import Kind, Sample
 
 MOST_COMPARED = 8  # columns. Without telling names, the ends are among the first few
@@ -43,6 +43,8 @@ def by_names(sample: Sample, pairs: Sequence[Pair], free: Sequence[int], given: 
     ends, others = best[:2], rivals(best)
     if best.trust is not Trust.USUAL and len(others) > 1 and sample[others[0]].kind is sample[others[1]].kind:
         return Readings([ends, (others[0], others[1])], "two pairs of columns could be the ends")
+    if [words(sample.name(at)) for at in ends] == [("x",), ("y",)] and free[0] < min(ends):
+        return Readings([ends], f"{' and '.join(map(sample.title, ends))} may be the coordinates of each node")
     # A last column called source often names the database that a row came from.
     if others and best.source > best.target and not sample.n_shared(*ends):
         doubt = f"{sample.title(best.source)} shares no value with {sample.title(best.target)}"
@@ -150,9 +152,27 @@ def by_values(sample: Sample, free: Sequence[int], given: int | None) -> Reading
     return Readings([first_two])
 
 
+def unless_of_nodes(sample: Sample, readings: Readings) -> Readings:
+    """Doubt a table that has a row for each node and says something about it, such as its name, age or cluster."""
+    first, second = readings.pairs[0]
+    if readings.doubt or sample.n_rows < 10 or not sample[first].is_unique:
+        return readings
+    is_named, is_unlike = sample.role(second) is not Role.UNNAMED, sample[first].kind is not sample[second].kind
+    is_property = is_named and name_node_and_property(sample.name(first), sample.name(second))
+    if sample.n_shared(first, second):  # small numbers coincide, so the names must tell
+        is_of_nodes = sample.role(second) is Role.LABEL or (is_property and sample[second].is_numeric)
+    else:  # the first rows of a large graph may share no value either, or all end in one hub
+        has_few = (is_named or is_unlike) and 4 * len(sample[second].distinct) <= sample.n_rows
+        is_of_nodes = is_property or has_few or (is_unlike and sample[first].is_rising)
+    doubt = f"{sample.title(first)} never repeats, as in a table of nodes"
+    return readings._replace(doubt=doubt * is_of_nodes)
+
+
 def _only_two(sample: Sample, first: int, second: int) -> Readings:
-    n_fractions = [sample[first].kind, sample[second].kind].count(Kind.FRACTION)
-    are_measures = n_fractions == 1 or (n_fractions == 2 and sample[first].is_unique and sample[second].is_unique)
+    fractions = [sample[at] for at in (first, second) if sample[at].kind is Kind.FRACTION]
+    # Ids with a decimal point, such as arXiv's 0704.0001, recur and have about the same number of decimals.
+    lengths = {len(value.partition(".")[2]) for values in fractions for value in values.distinct}
+    are_measures = len(fractions) == 1 or (fractions and (len(lengths) > 2 or all(v.is_unique for v in fractions)))
     odd = [at for at in (first, second) if sample[at].kind is Kind.DATE or sample.role(at) in _MEASURES]
     doubt = f"{sample.title(odd[0])} seems to hold no ids" if odd else ""
     doubt = "ids seldom have decimals" if are_measures else doubt

@@ -203,6 +203,12 @@ def says_source(name: str) -> bool:
     return not _SOURCES.isdisjoint(words(name))
 
 
+def name_node_and_property(first: str, second: str) -> bool:
+    """As id and age may, but not id and parent_id."""
+    said = set(words(first))
+    return bool(said) and said <= _PLAIN and _RELATIVES.isdisjoint(words(second))
+
+
 def name_different_things(first: str, second: str) -> bool:
     """As userId and movieId do."""
     things = [{_THINGS[word] for word in words(name) if word in _THINGS} for name in (first, second)]

@@ -84,6 +84,7 @@ READ = {
     "messages": ("date,sender,recipient,subject", "2001-05-0{k},{s},{t},about {i}"),
     "friends": ("user_id,friend_id", "{u},{v}"),
     "citations": ("citing_paper_id,cited_paper_id", "{u},{v}"),
+    "clusters": ("cluster1,cluster2,weight", "{u},{v},{x}"),
     "unknown names": ("Quelle,Ziel", "{u},{v}"),
     "spans": ("person,colleague,from,to", "{s},{t},199{k},200{k}"),
     "ends described": ("source_country,target_country,source,target", "c{g},c{h},{u},{v}"),
@@ -246,6 +247,46 @@ def test_samples_by_features_are_no_graph(names, values, index):
         gpuasm.Graph(frame.reset_index() if index else frame)
     with pytest.raises(ValueError, match="GraphClustering"):
         read_text(frame.to_csv(index=index))
+
+
+@pytest.mark.parametrize("n_rows", [40, 1500])
+@pytest.mark.parametrize(
+    ("header", "row"),
+    [
+        ("Id,Label", "{i},{s}"),
+        ("node,cluster", "{i},{k}"),
+        ("node,cluster", "{s},{k}"),
+        ("name,group", "{s},g{k}"),
+        ("id,group", "{i},{k}"),
+        ("name,age", "{s},{age}"),
+        ("id,age,city", "{i},{age},c{k}"),
+        ("id,x,y", "{i},{age},{k}"),
+        ("", "{s} {k}"),
+        ("income,spending", "{age}.{i},{k}.{age}5"),
+    ],
+)
+def test_a_table_of_nodes_is_asked_about(header, row, n_rows):
+    numbers = [*range(n_rows), *[0] * ("income" in header)]  # measurements may repeat
+    lines = [row.format(i=i, s=f"N{i}q", k=i % 3, age=18 + i * 7 % 50) for i in numbers]
+    text = "\n".join([header, *lines])
+    with pytest.raises(ValueError, match=r"table of nodes|coordinates|seldom have decimals") as refusal:
+        read_text(text)
+    assert followed(partial(read_text, text), advice_in(refusal.value)[0]).volume == 2 * len(lines)
+
+
+@pytest.mark.parametrize("n_rows", [40, 1500])
+@pytest.mark.parametrize("header", ["", "id,parent_id", "employee,manager", "hijo,padre", "node,neighbour"])
+@pytest.mark.parametrize("name", ["{}", "N{}q"])
+def test_a_tree_has_a_row_for_each_node_and_is_a_graph(header, name, n_rows):
+    edges = [(name.format(i + 5), name.format(i // 3 + 4)) for i in range(n_rows)]
+    text = "\n".join([header, *map(",".join, edges)])
+    assert read_text(text, header=bool(header)).n_edges == n_rows
+
+
+@pytest.mark.parametrize("name", ["{}", "N{}q", "0704.{:04}"])
+def test_a_file_that_starts_with_all_the_followers_of_a_hub_is_a_graph(name):
+    edges = [(i, 1) for i in range(2, 1500)] + [(1, 2), (2, 3)]
+    assert read_text("".join(f"{name.format(u)} {name.format(v)}\n" for u, v in edges)).n_nodes == 1499
 
 
 def test_a_column_before_the_chosen_ends_is_no_weight():
