@@ -143,13 +143,22 @@ def _check_first_row(
     may_be_names = not any(map(is_number, first)) and all(first)
     is_header = False
     if is_numbering and nodes is None:
-        others = [tuple(row[:2]) for row in layout.sample[1:]]
-        is_only_repeat = ("0", "1") in others and len(set(others)) == len(others)
-        is_header = is_only_repeat or (len(first) == 3 and not any("0" in row for row in others))
+        is_header = _stands_out(first, layout.sample[1:])
     if not is_header and (is_numbering or may_be_names) and n_others >= 5:
         is_header = _is_isolated_alone(sources, targets)
     if is_header:
         raise sample.refusal(f"{line} may be a header", Fix("If it names the columns", {"header": True}), _NO_HEADER)
+
+
+def _stands_out(first: list[str], others: Sequence[list[str]]) -> bool:
+    """Whether a first row of 0, 1 or 0, 1, 2 is unlike the edges below, and so may be pandas' header."""
+    pairs = [tuple(row[:2]) for row in others]
+    if ("0", "1") in pairs and len(set(pairs)) == len(pairs):  # the only repeat
+        return True
+    if len(first) == 3 and (not any("0" in row for row in others) or not any(row[2].isdecimal() for row in others)):
+        return True
+    # Edges that start with 0, 1 are sorted or number their nodes as they come, so the next one is near.
+    return len(pairs) >= 5 and {"0", "1", "2"}.isdisjoint(pairs[0])
 
 
 def _is_isolated_alone(sources: np.ndarray, targets: np.ndarray) -> bool:

@@ -289,6 +289,25 @@ def test_a_file_that_starts_with_all_the_followers_of_a_hub_is_a_graph(name):
     assert read_text("".join(f"{name.format(u)} {name.format(v)}\n" for u, v in edges)).n_nodes == 1499
 
 
+@pytest.mark.parametrize(
+    ("header", "row", "order"), [("0,1", "{u},{v}", "shuffled"), ("0,1,2", "{u},{v},{x}", "sorted")]
+)
+def test_pandas_numbered_header_is_asked_about_where_it_stands_out(header, row, order):
+    text = saved((header, row), "dense", order)
+    text += "0,7" + ",0.5" * ("x" in row) + "\n"
+    with pytest.raises(ValueError, match="line 1 may be a header") as refusal:
+        read_text(text)
+    graph = followed(partial(read_text, text), advice_in(refusal.value)[0])
+    assert entries(graph) == entries(read_text(text.removeprefix(header)))
+
+
+@pytest.mark.parametrize("make", ["path_graph", "cycle_graph", "wheel_graph", "binomial_tree", "ladder_graph"])
+def test_edges_that_start_like_pandas_header_are_read(make):
+    edges = list(getattr(pytest.importorskip("networkx"), make)(7).edges)
+    for ordered in (edges, sorted(edges), sorted(edges, key=lambda edge: edge[::-1])):
+        assert entries(read_text("".join(f"{u},{v}\n" for u, v in ordered))) == both_ends(edges)
+
+
 def test_a_column_before_the_chosen_ends_is_no_weight():
     edges = [(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6)]
     text = "".join(f"{20 * at} {u} {v}\n" for at, (u, v) in enumerate(edges, 1))
