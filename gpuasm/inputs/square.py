@@ -33,6 +33,10 @@ def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_decla
     own = sample.data_columns()
     aside = [at for at in range(sample.width) if at not in own]
     shapes = [Square(own, aside[-1] if aside else None)] + [Square(own[1:], at) for at in own[:1]]
+    if sample.names and 2 < len(own) > sample.n_rows:  # with named rows, other columns may stand at either side
+        extra = {at for at in (*own[:MIN_SIDE], *own[-MIN_SIDE:]) if _describes_rows(sample, at)}
+        for names in (*aside[-1:], own[0], own[-1]):
+            shapes.append(Square([at for at in own if at != names and at not in extra], names))
     for square in shapes:
         side = len(square.columns)
         if side < 2 or side < sample.n_rows or (side > sample.n_rows and sample.is_whole):
@@ -50,9 +54,16 @@ def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_decla
             return square
         has_edge_names = pairs or "weight" in map(plain_name, columns or ())
         # A first column of numbers with a name of its own is more likely the ids of edges than of nodes.
-        if side >= MIN_SIDE and not has_edge_names and (square is shapes[0] or _is_row_names(sample, own[0])):
+        is_plain = square is shapes[0] or (square is shapes[1] and _is_row_names(sample, own[0]))
+        if side >= MIN_SIDE and not has_edge_names and is_plain:
             return square
     return None
+
+
+def _describes_rows(sample: Sample, at: int) -> bool:
+    """Notes, classes or totals. Other numbers might be a node whose row is missing."""
+    is_total = plain_name(sample.name(at)) in ("total", "sum", "degree")
+    return is_total or (sample[at].kind is Kind.TEXT and not sample[at].has_numbers)
 
 
 def _is_row_names(sample: Sample, at: int) -> bool:

@@ -42,7 +42,7 @@ def _as_matrix(table: Any, sample: Sample, column: Callable[[int], Any]) -> Entr
         is_named = list(index) != list(range(len(index)))
         if is_named or len(index) >= MIN_SIDE:  # a few unnamed columns are more likely edges
             return matrix_entries(table.to_numpy(), index.to_numpy(copy=True))
-    if not sample.width or abs(len(column(0)) - sample.width) > 1 + len(sample.index):
+    if not sample.width or not -1 <= sample.width - len(column(0)) <= 2 * MIN_SIDE + len(sample.index):
         return None
     if (square := find_square(sample, None if index is None else list(map(str, index[:SAMPLE_ROWS])))) is None:
         return None

@@ -30,6 +30,10 @@ MATRICES = {
     "a lower triangle": (lambda frame: frame.where(np.tri(len(frame), dtype=bool)).to_csv(), True),
     "empty cells": (lambda frame: frame.replace(0, np.nan).to_csv(), True),
     "a title": (lambda frame: "Contacts in 2024\n\n" + frame.to_csv(), True),
+    "names last": (lambda frame: frame.assign(gene=frame.index).to_csv(index=False), True),
+    "a column of notes": (lambda frame: frame.assign(notes="checked").to_csv(), True),
+    "a column of totals": (lambda frame: frame.assign(total=frame.sum(axis=1)).to_csv(), True),
+    "a class first": (lambda frame: frame.assign(kind="a").set_index("kind", append=True).to_csv(), True),
     "only a header": (lambda frame: frame.to_csv(index=False), True),
     "only row names": (lambda frame: frame.to_csv(header=False), True),
     "numbered columns": (lambda frame: pd.DataFrame(frame.to_numpy()).to_csv(index=False), False),
@@ -81,6 +85,19 @@ def test_a_matrix_read_by_pandas_or_polars(side, name):
         graph = gpuasm.Graph(table)
         assert graph.nodes.tolist() == list(frame.index)
         assert (graph.to_scipy().toarray() == frame.to_numpy()).all()
+
+
+@pytest.mark.parametrize("way", ["names last", "a column of notes", "a column of totals", "a class first"])
+def test_a_matrix_in_memory_with_further_columns(way):
+    table = pd.read_csv(io.StringIO(MATRICES[way][0](frame_of(6))))
+    assert entries(gpuasm.Graph(table)) == entries(gpuasm.Graph(frame_of(6)))
+
+
+@pytest.mark.parametrize("way", ["pandas", "names last", "a column of notes"])
+@pytest.mark.parametrize("n_lost", [1, 2, 5])
+def test_a_matrix_that_lacks_rows_is_refused(way, n_lost):
+    with pytest.raises(ValueError, match="square"):
+        read_text(MATRICES[way][0](frame_of(8)[:-n_lost]))
 
 
 def test_a_matrix_in_parquet(tmp_path):
