@@ -50,7 +50,7 @@ def find_column(names: Sequence[object] | None, width: int, option: str, column:
     raise InputError(f"is no column: {found}. Give a name, or a position counted from 0", about={option: column})
 
 
-def _option_for(sample: Sample, at: int) -> Column:
+def option_for(sample: Sample, at: int) -> Column:
     """What `find_column` takes for this column: its name if that is its own, else its position."""
     name = sample.name(at)
     if sample.names and name.strip() and name.isprintable() and sample.names.index(name) == at:
@@ -197,17 +197,17 @@ def _is_measure(sample: Sample, at: int, pair: Ends) -> bool:
 def _weighing(sample: Sample, at: int | None) -> Fix:
     if at is None:
         return UNWEIGHTED
-    return Fix(f"If more in {sample.title(at)} means a stronger tie", {"weight": _option_for(sample, at)})
+    return Fix(f"If more in {sample.title(at)} means a stronger tie", {"weight": option_for(sample, at)})
 
 
 def _reading(sample: Sample, pair: Ends, at: int | None, weight: Column | bool) -> Fix:
     purpose = f"For edges between {sample.title(pair[0])} and {sample.title(pair[1])}"
-    options: dict[str, Column | bool] = {"source": _option_for(sample, pair[0]), "target": _option_for(sample, pair[1])}
+    options: dict[str, Column | bool] = {"source": option_for(sample, pair[0]), "target": option_for(sample, pair[1])}
     if weight is not True or sample.width == 2:
         return Fix(purpose, options)
     if at is None:
         return Fix(f"{purpose} with no weights", options | {"weight": False})
-    return Fix(f"{purpose} weighed by {sample.title(at)}", options | {"weight": _option_for(sample, at)})
+    return Fix(f"{purpose} weighed by {sample.title(at)}", options | {"weight": option_for(sample, at)})
 
 
 def _two_sides(

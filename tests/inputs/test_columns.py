@@ -308,6 +308,32 @@ def test_edges_that_start_like_pandas_header_are_read(make):
         assert entries(read_text("".join(f"{u},{v}\n" for u, v in ordered))) == both_ends(edges)
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        ("", "({u}, {v})"),
+        ("", "[{u}, {v}],"),
+        ("", "('{s}', '{t}')"),
+        ("", "{u}: {v}"),
+        ("", "{u}\t{v},{k},{w}"),
+        ("node,neighbors", '{u},"[{v}, {k}]"'),
+        ("source,target", "{u},{v} {k}"),
+        ("source,target", "{s},{t};N1q"),
+    ],
+)
+def test_ends_wrapped_in_punctuation_or_listed_in_a_cell_are_refused(layout):
+    text = saved(layout, "small", "shuffled")
+    with pytest.raises(ValueError, match="two bare ids") as refusal:
+        read_text(text)
+    assert followed(partial(read_text, text), advice_in(refusal.value)[0]).volume == 2 * len(rows("small", "shuffled"))
+
+
+@pytest.mark.parametrize("row", ["user:{u}\titem:{v}", "Lee, {s}\tLee, {t}", "({u}, 0)\t({v}, 0)", "{s}\t{t} (2001)"])
+def test_punctuation_that_is_part_of_the_ids_is_kept(row):
+    text = saved(("from\tto", row), "small", "shuffled")
+    assert entries(read_text(text)) == both_ends(line.split("\t") for line in text.splitlines()[1:])
+
+
 def test_a_column_before_the_chosen_ends_is_no_weight():
     edges = [(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6)]
     text = "".join(f"{20 * at} {u} {v}\n" for at, (u, v) in enumerate(edges, 1))
