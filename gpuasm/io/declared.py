@@ -67,7 +67,7 @@ def positions_of(ids: list[Any], *ends: Sequence[str | None]) -> list[np.ndarray
     if len(places) < len(ids):
         raise ValueError(f"two nodes have the id {next(name for at, name in enumerate(ids) if places[name] != at)!r}")
     found = [np.array([places.setdefault(name, len(places)) for name in column], np.int32) for column in ends]
-    if None in places:
+    if None in places or "" in places:
         raise ValueError("a node lacks its id, or an edge its source or target")
     ids += list(places)[len(ids) :]
     return found

@@ -213,6 +213,8 @@ GEXF = '<gexf><graph {}><attributes class="edge"><attribute id="w" title="weight
         ('{"nodes": [{"id": "a"}], "links": [{"source": "a"}]}', "lacks its source or target"),
         ('{"a": ["b"], "b": ["a"]}', 'an object with "nodes"'),
         (GRAPHML.format("", '<node id="a"><graph/></node>'), "nested"),
+        (GEXF.format("", '<node id="a"/><edge source="a" target=""/>'), "its source or target"),
+        (GRAPHML.format("", '<node id="a"/><edge source="a" target=""/>'), "not valid GraphML"),
         (GEXF.format("", '<node id="a"/><node id="a"/>'), "two nodes have the id 'a'"),
         (GRAPHML.format("", '<edge source="a" target="b"><data key="weight">2</data></edge>'), "would be lost"),
         (GRAPHML.format("", '<edge source="a" target="b"><data key="w">1,5</data></edge>'), "must hold numbers"),
