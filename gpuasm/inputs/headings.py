@@ -145,10 +145,11 @@ def says_weight(name: str) -> bool:
 
 
 def is_plural_of_things(name: str) -> bool:
-    """Whether this is a plural, such as calls or retweets, and no unit of time or length."""
-    return re.fullmatch(r"[a-z]{3,}[^isu\d]s", plain_name(name)) is not None and not re.search(
-        r"(second|sec|minute|min|hour|day|week|month|year|step|stop)s$", plain_name(name)
-    )
+    """Such as calls or retweets, but not minutes, distances or pvalues. Spanish minutos is no English plural."""
+    plain = plain_name(name)
+    is_unit = re.search(r"(second|sec|minute|min|hour|day|week|month|year|step|stop)s$", plain)
+    is_measure = role_of(name[:-1]) in (Role.DISTANCE, Role.STATISTIC)
+    return re.fullmatch(r"[a-z]{3,}[^aiosu\d]s", plain) is not None and not (is_unit or is_measure)
 
 
 def find_pairs(names: Sequence[str]) -> list[Pair]:

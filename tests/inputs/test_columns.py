@@ -334,6 +334,12 @@ def test_punctuation_that_is_part_of_the_ids_is_kept(row):
     assert entries(read_text(text)) == both_ends(line.split("\t") for line in text.splitlines()[1:])
 
 
+@pytest.mark.parametrize("name", ["distances", "costs", "ranks", "pvalues", "minutos", "horas"])
+def test_a_plural_that_counts_nothing_is_not_taken_for_the_weight(name):
+    with pytest.raises(ValueError, match=f"whether to weigh the edges by '{name}'"):
+        read_text(f"from,to,{name}\na,b,3\nb,c,5\n")
+
+
 def test_a_column_before_the_chosen_ends_is_no_weight():
     edges = [(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6)]
     text = "".join(f"{20 * at} {u} {v}\n" for at, (u, v) in enumerate(edges, 1))
