@@ -27,7 +27,7 @@ def test_labels_are_scored_and_an_endless_call_is_stopped(tmp_path):
 
 
 def test_the_table_shows_times_ratios_and_growth(tmp_path, monkeypatch):
-    monkeypatch.setattr(report.compare, "RESULTS", tmp_path)
+    monkeypatch.setattr(report.common, "RESULTS", tmp_path)
     assert report.table().startswith("Not measured")
     cpu = {
         "100000": {"seconds": 0.02, "checksum": 1, "peer": {"seconds": 0.03}},

@@ -6,32 +6,17 @@ With --save, the figures replace those in benchmarks/results/ and docs/performan
 
 import argparse
 import json
-import platform
-import re
-from importlib.metadata import distributions
 from pathlib import Path
 
 from gpuasm import backends
-from gpuasm.backends.cores import available_cores
 
-from . import large, measure, report
+from ..common import RESULTS, describe_machine
+from . import large, measure, page, report
 from .graphs import DEFAULT_REFERENCE, Graphs
 
 PARTS = {"cpu": ["graphs", "classics", "start-up"], "cuda": ["graphs", "scaling", "crossover", "large"]}
 TOO_LARGE_FOR_CPU_PEERS = ("social-10m", "rmat-22")
 SCALING_GRAPHS = ("knn-1m", "social-2m", "road-9m", "rmat-22", "actors")
-LIBRARIES = r"numba|cupy|pylibcugraph|networkit|igraph"
-
-
-def describe_machine(backend, xp):
-    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    parts = [f"{available_cores()} cores of {model[1] if model else platform.machine()}"]
-    if backend == "cuda":
-        parts.insert(0, xp.cuda.runtime.getDeviceProperties(0)["name"].decode())
-    versions = {
-        f"{d.name} {d.version}" for d in distributions() if re.fullmatch(rf"({LIBRARIES})(-cu\w+\d\w*)?", d.name)
-    }
-    return f"{', '.join(parts)}; {', '.join(sorted(versions))}"
 
 
 def main():
@@ -50,7 +35,7 @@ def main():
     xp = backends.select(backend, 0).xp
     names = options.graphs or [n for n in graphs.names() if backend == "cuda" or n not in TOO_LARGE_FOR_CPU_PEERS]
     parts = PARTS[backend] if options.parts is None else options.parts
-    file = report.RESULTS / f"{backend}.json"
+    file = RESULTS / f"{backend}.json"
     results = json.loads(file.read_text()) if file.exists() else {}
 
     def keep(part, value):
@@ -80,7 +65,7 @@ def main():
     for part in parts:
         print(report.SECTIONS[part](results))
     if options.save:
-        report.write_page()
+        page.write_page()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ from typing import Any
 
 from gpuasm import backends
 
-from ..compare.__main__ import describe_machine
+from ..common import describe_machine
 from . import report
 from .cases import GROUPS, Case
 from .data import Data

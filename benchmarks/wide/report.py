@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..compare import report as compare
+from .. import common
 from .cases import GROUPS, Case
 
 SIZES = (10**3, 10**5, 10**7)
@@ -14,7 +14,7 @@ Row = dict[str, Any]
 
 
 def results_file(backend: str) -> Path:
-    return compare.RESULTS / f"wide-{backend}.json"
+    return common.RESULTS / f"wide-{backend}.json"
 
 
 def load(backend: str) -> dict[str, Any]:
@@ -105,7 +105,7 @@ def table() -> str:
             if any(case.key in each["rows"] for each in saved)
         ]
         if found:
-            sections.append(f"### {name}\n\n" + compare.table(header, [_cells(*each, has_gpu) for each in found]))
+            sections.append(f"### {name}\n\n" + common.table(header, [_cells(*each, has_gpu) for each in found]))
         everything += found
     machines = " ".join(
         f"{name}: {each['machine']}." for name, each in zip(("CPU", "GPU"), saved, strict=True) if each["rows"]
