@@ -155,7 +155,7 @@ def by_values(sample: Sample, free: Sequence[int], given: int | None) -> Reading
 def unless_of_nodes(sample: Sample, readings: Readings) -> Readings:
     """Doubt a table that has a row for each node and says something about it, such as its name, age or cluster."""
     first, second = readings.pairs[0]
-    if readings.doubt or sample.n_rows < 10 or not sample[first].is_unique:
+    if readings.doubt or sample.n_rows < 10 or not (sample[first].is_unique and sample[second].distinct):
         return readings
     is_named, is_unlike = sample.role(second) is not Role.UNNAMED, sample[first].kind is not sample[second].kind
     is_property = is_named and name_node_and_property(sample.name(first), sample.name(second))

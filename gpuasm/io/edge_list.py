@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 
 from ..inputs.advice import UNWEIGHTED, Fix, InputError
-from ..inputs.columns import Columns, choose_columns, option_for
+from ..inputs.columns import choose_columns, option_for
 from ..inputs.forms import Entries, as_edges, plural
 from ..inputs.headings import names_both_ends
 from ..inputs.ids import first_true, from_numpy, is_text, pa, pc, to_numpy
@@ -84,7 +84,11 @@ def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tupl
 def _read_edges(
     blocks: Iterable[bytes], layout: Layout, sample: Sample, options: ReadOptions, two_sides: bool
 ) -> Entries:
-    chosen = choose_columns(sample, options.source, options.target, options.weight, two_sides)
+    try:
+        chosen = choose_columns(sample, options.source, options.target, options.weight, two_sides)
+    except InputError:  # advice to name the columns would hide this cause
+        _check_bare_ids(layout, sample, sample.data_columns()[:2], options)
+        raise
     table = parse(blocks, layout, list(dict.fromkeys(chosen.positions)), options)
     if chosen.source == chosen.target:
         table.columns[:1] = split_ends(table.columns[0], table.locate)
@@ -96,8 +100,8 @@ def _read_edges(
         if is_text(ends[at]) and all(is_number(row[position]) for row in layout.sample):
             ends[at] = _without_exponents(ends[at], table)
     nodes, sources, targets = number_columns(ends[0], ends[1], options.n_threads)
-    if nodes is not None and None in (options.source, options.target) and chosen.source != chosen.target:
-        _check_bare_ids(layout, sample, chosen)
+    if nodes is not None:
+        _check_bare_ids(layout, sample, chosen[:2], options)
     if sample.names is None and options.header is None and table.n_rows > 1:
         _check_first_row(layout, sample, table, nodes, sources, targets)
     notes = (*layout.notes, chosen.note)
@@ -131,15 +135,17 @@ def _merged(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     return merged, positions
 
 
-def _check_bare_ids(layout: Layout, sample: Sample, chosen: Columns) -> None:
+def _check_bare_ids(layout: Layout, sample: Sample, ends: Sequence[int], options: ReadOptions) -> None:
     """Refuse ends that meet only once their punctuation is gone, as in "(1, 2)", "1: 2" or a list of neighbours."""
-    sources, targets = ({row[at] for row in layout.sample} for at in chosen[:2])
+    if len(set(ends)) < 2 or None not in (options.source, options.target):
+        return
+    sources, targets = ({row[at] for row in layout.sample} for at in ends)
     listed = re.split(r"[,;|\n]|(?<=\d) (?=\d)", "\n".join(targets))
     bare_sources, bare_targets = ({name.strip(" ,:;'()[]{}") for name in names} for names in (sources, listed))
     if len(bare_sources & bare_targets - {""}) > 1 + 2 * len(sources & targets):
-        ends = {"source": option_for(sample, chosen.source), "target": option_for(sample, chosen.target)}
+        chosen = {"source": option_for(sample, ends[0]), "target": option_for(sample, ends[1])}
         cause = "the ends hold brackets, marks or lists of nodes. Save each edge as a row of two bare ids"
-        raise sample.refusal(cause, Fix("If each value is one id as it stands", ends))
+        raise sample.refusal(cause, Fix("If each value is one id as it stands", chosen))
 
 
 def _check_first_row(

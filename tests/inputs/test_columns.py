@@ -328,6 +328,11 @@ def test_ends_wrapped_in_punctuation_or_listed_in_a_cell_are_refused(layout):
     assert followed(partial(read_text, text), advice_in(refusal.value)[0]).volume == 2 * len(rows("small", "shuffled"))
 
 
+def test_a_row_of_neighbours_for_each_node_is_told_so():
+    with pytest.raises(ValueError, match="lists of nodes"):
+        read_text("node,neighbors\n" + "".join(f'{at},"[{at + 1}, {at + 2}]"\n' for at in range(40)))
+
+
 @pytest.mark.parametrize("row", ["user:{u}\titem:{v}", "Lee, {s}\tLee, {t}", "({u}, 0)\t({v}, 0)", "{s}\t{t} (2001)"])
 def test_punctuation_that_is_part_of_the_ids_is_kept(row):
     text = saved(("from\tto", row), "small", "shuffled")
