@@ -1,4 +1,4 @@
-// Splits clusters into connected pieces with a lock-free union-find.
+// Splits clusters into connected pieces with a lock-free union-find. If SIGNED, negative edges connect nothing.
 #include "rows.cuh"
 
 struct Components : OnRows {
@@ -35,6 +35,8 @@ DEVICE void sample_row(const Components& args, int node, int (&neighbours)[PER_L
     const int label = __ldg(args.labels + node), degree = args.level.degree(node);
 #pragma unroll
     for (int k = 0; k < PER_LANE; k++) neighbours[k] = k < degree ? __ldg(row + (k % 2 ? degree - 1 - k / 2 : k / 2)) : node;
+    for (int k = 0; SIGNED && k < min(PER_LANE, degree); k++)
+        if (args.level.weight(args.level.starts[node] + (k % 2 ? degree - 1 - k / 2 : k / 2)) < 0) neighbours[k] = node;
 #pragma unroll
     for (int k = 0; k < PER_LANE; k++)
         if (__ldg(args.labels + neighbours[k]) != label) neighbours[k] = node;
@@ -93,10 +95,11 @@ KERNEL(components, Components) {
         if (task.node == NONE) return;
         const int label = __ldg(args.labels + task.node);
         int neighbours[PER_LANE];
-        task.load(level, neighbours);
+        Sum weights[PER_LANE];
+        task.load(level, neighbours, SIGNED ? weights : nullptr);
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++)
-            if (neighbours[k] == NONE || __ldg(args.labels + neighbours[k]) != label) neighbours[k] = task.node;
+            if (neighbours[k] == NONE || (SIGNED && weights[k] < 0) || __ldg(args.labels + neighbours[k]) != label) neighbours[k] = task.node;
         unite_all(parents, task.node, neighbours);
     });
     args.grid.sync();  // rows

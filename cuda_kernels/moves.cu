@@ -68,6 +68,9 @@ struct Moves : OnRows {
     int64 iterations, batch_bits, full_iterations, patience, prune_weak_links, crowded, seed;
     int64 phases, first_iteration, end_iteration, first_batch, end_batch;
     Formula formula;
+#if N_COLUMNS
+    const int64* columns;
+#endif
 
     DEVICE bool notes_targets() const { return bounds || crowded; }
 };
@@ -96,14 +99,14 @@ struct Choice {
         best = {better ? offer.gain : best.gain, better ? offer.cluster : best.cluster, better ? offer.link : best.link};
     }
 
-    DEVICE void consider(const Moves& moves, Links& links, const Totals& mover, Sum needed, int bound, unsigned tie_salt) {
-        StoredTotals totals[PER_LANE] = {};
+    DEVICE void consider(const Moves& moves, Links& links, const Totals& mover, const int64* columns, Sum needed, int bound, unsigned tie_salt) {
+        StoredTotals totals[N_COLUMNS ? 1 : PER_LANE] = {};  // with columns they are too many for registers
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
             const bool is_weak = (links.clusters[k] != NONE) & (links.weights[k] < needed);
             rivals.weak_link = max(rivals.weak_link, is_weak ? links.weights[k] : 0);
             if (is_weak) links.clusters[k] = NONE;
-            if (links.clusters[k] != NONE) totals[k] = moves.totals[links.clusters[k]];
+            if (!N_COLUMNS && links.clusters[k] != NONE) totals[k] = moves.totals[links.clusters[k]];
         }
         if (moves.bounds) {
             int bounds[PER_LANE];
@@ -115,7 +118,8 @@ struct Choice {
 #pragma unroll
         for (int k = 0; k < PER_LANE; k++) {
             if (links.clusters[k] == NONE) continue;
-            const double gain = moves.formula.join_gain(totals[k].read(), mover, links.weights[k]);
+            const StoredTotals& stored = N_COLUMNS ? moves.totals[links.clusters[k]] : totals[k];
+            const double gain = moves.formula.join_gain(stored.read(), mover, links.weights[k], moves.formula.expectations(columns, stored.columns(), false));
             take({break_tie(gain, links.clusters[k], tie_salt), links.clusters[k], links.weights[k]});
         }
     }
@@ -181,11 +185,13 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
     const Sum own_link = is_hub ? moves.hub_parts[first_part].own_link
                                 : group.reduce(links.load(moves.level, task, moves.labels, own), Plus());
     const Totals rest = without(own_totals, mover, own_link);
-    const double stay_gain = moves.formula.join_gain(rest, mover, own_link);
+    const int64* columns = columns_of(moves, node);
+    const double stay_gain = moves.formula.join_gain(rest, mover, own_link, moves.formula.expectations(columns, moves.totals[own].columns(), true));
     const Sum all_links = mover.volume - mover.within;
-    const double alone_gain = moves.formula.score(mover);
-    const double floor = PRUNING == LOOPS ? alone_gain - moves.formula.score({0, mover.volume, mover.size}) : alone_gain > 0 ? alone_gain : 0.0;
-    const double most_gain = moves.formula.score({mover.within + 2 * all_links, mover.volume, mover.size}) - alone_gain;
+    const double expected = moves.formula.expectations(columns, columns, true).after;
+    const double alone_gain = moves.formula.score(mover, expected);
+    const double floor = PRUNING == LOOPS ? alone_gain - moves.formula.score({0, mover.volume, mover.size}, expected) : alone_gain > 0 ? alone_gain : 0.0;
+    const double most_gain = moves.formula.score({mover.within + 2 * all_links, mover.volume, mover.size}, expected) - alone_gain;
     const double links_per_gain = PRUNING != NO_PRUNING && most_gain > 0 ? all_links / most_gain : 0.0;
     Sum needed = as_link((stay_gain - floor) * links_per_gain * SAFETY, own_link);
     if (task.node != NONE && all_links - own_link < needed) {
@@ -208,7 +214,7 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
 #pragma unroll 1
     for (int half = 0; half <= is_hub; half++) {
         if (is_hub) take_half(links, half);
-        choice.consider(moves, links, mover, needed, bound, tie_salt);
+        choice.consider(moves, links, mover, columns, needed, bound, tie_salt);
     }
 #pragma unroll 1
     for (int round = 0; round <= is_hub; round++) {
@@ -218,20 +224,23 @@ DEVICE void propose(const Moves& moves, Task task, const Batch& batch) {
     if (group.lane || task.node == NONE) return;
 
     Offer best = choice.best;
+    bool is_trapped = false;
     if (rest.volume > 0 && alone_gain > best.gain) {
         const int vacancy = __umulhi(mix(node, batch.salt), moves.level.n_nodes);
         const Totals totals = moves.totals[vacancy].read();
         if (totals.volume == 0 && totals.size == 0) best.cluster = vacancy, best.link = 0;
+        else is_trapped = SIGNED;
     }
     Sum lead = 0;  // where nobody is woken, nobody reads it
     if (batch.wakes)
         lead = min(as_link((best.gain - choice.rivals.second_gain) * links_per_gain, all_links),
                    as_link((best.gain - floor) * links_per_gain, all_links) - choice.rivals.weak_link);
-    moves.slack[node] = max(Sum(0), min(lead, best.link));
+    moves.slack[node] = is_trapped ? ACTIVE : max(Sum(0), min(lead, best.link));
     if (best.cluster == own) return;
     moves.movers[task.row - part] = node;
     if (moves.notes_targets()) moves.targets[node] = best.cluster;
     batch.inflow[best.cluster].increase({mover.within + 2 * best.link, mover.volume, mover.size});
+    batch.inflow[best.cluster].add_columns(columns, 1);
     moves.proposals[task.row - part] = {stay_gain, own, best.cluster, best.link, own_link, 0, moves.totals[best.cluster]};
 }
 
@@ -259,7 +268,9 @@ DEVICE bool still_gains(const Moves& moves, int node, const Totals& mover, const
     const double share = mix(node, ~batch.salt) / 4294967296.0;
     const Totals grown = {totals.within + Sum(share * others.within), totals.volume + Sum(share * others.volume),
                           totals.size + Sum(share * others.size)};
-    return moves.formula.join_gain(grown, mover, proposal.link + Sum(share * proposal.company)) >= proposal.stay_gain;
+    const Expected expected =
+        moves.formula.expectations(columns_of(moves, node), proposal.target_totals.columns(), false, batch.inflow[proposal.target].columns(), share);
+    return moves.formula.join_gain(grown, mover, proposal.link + Sum(share * proposal.company), expected) >= proposal.stay_gain;
 }
 
 // Admits a move, and applies it as far as that needs no row.
@@ -279,6 +290,8 @@ DEVICE void admit(const Moves& moves, int row, const Batch& batch) {
     if (batch.wakes || TRACKS_WITHIN) moves.sources[node] = proposal.source;
     moves.totals[proposal.source].increase({-mover.within - 2 * proposal.own_link, -mover.volume, -mover.size});
     moves.totals[target].increase({mover.within + 2 * proposal.link, mover.volume, mover.size});
+    moves.totals[proposal.source].add_columns(columns_of(moves, node), -1);
+    moves.totals[target].add_columns(columns_of(moves, node), 1);
 }
 
 // Wakes the neighbours of a node that moved, and corrects within weights for those that moved with it.
@@ -302,7 +315,9 @@ DEVICE void tell_neighbours(const Moves& moves, Task task, const Batch& batch) {
 #pragma unroll
     for (int k = 0; k < PER_LANE; k++) {
         if (neighbours[k] == NONE) continue;
-        if (batch.wakes && labels[k] != target) increase(moves.slack + neighbours[k], -(weights[k] << (labels[k] == source)));
+        const bool is_enemy = SIGNED && weights[k] < 0;
+        if (batch.wakes && (labels[k] != target || is_enemy))
+            increase(moves.slack + neighbours[k], -((is_enemy ? -weights[k] : weights[k]) << (labels[k] == source)));
         if (left[k] == NONE) continue;
         to_source += weights[k] * (left[k] == source);
         to_target += weights[k] * ((labels[k] == target) - 2 * (left[k] == target));
@@ -314,9 +329,10 @@ DEVICE void tell_neighbours(const Moves& moves, Task task, const Batch& batch) {
     if (task.leads_warp() && to_target) increase(moves.totals[target].fields + TRACKS_WITHIN, to_target);
 }
 
-DEVICE void make_singleton(const Level& level, int* labels, StoredTotals* totals, int node) {
-    labels[node] = node;
-    totals[node] = StoredTotals::of(node_totals(level, node));
+template <class Arguments> DEVICE void make_singleton(const Arguments& args, int node) {
+    args.labels[node] = node;
+    args.totals[node] = StoredTotals::of(node_totals(args.level, node));
+    for (int column = 0; column < N_COLUMNS; column++) args.totals[node].fields[FIRST_COLUMN + column] = columns_of(args, node)[column];
 }
 
 struct Singletons {
@@ -324,10 +340,13 @@ struct Singletons {
     Level level;
     int* labels;
     StoredTotals* totals;
+#if N_COLUMNS
+    const int64* columns;
+#endif
 };
 
 KERNEL(singletons, Singletons) {
-    for_each(args.level.n_nodes, [&](int node) { make_singleton(args.level, args.labels, args.totals, node); });
+    for_each(args.level.n_nodes, [&](int node) { make_singleton(args, node); });
 }
 
 KERNEL(move_nodes, Moves) {
@@ -342,7 +361,7 @@ KERNEL(move_nodes, Moves) {
         for_each(n_nodes, [&](int node) {
             args.slack[node] = 0;
             args.inflow[node] = StoredTotals{};
-            if (args.bounds) make_singleton(args.level, args.labels, args.totals, node);
+            if (args.bounds) make_singleton(args, node);
         });
         grid.sync();  // set-up
     }

@@ -37,19 +37,32 @@ class ArrayBackend(ABC):
     ) -> None:
         self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
 
+    def column_sums(self, columns: Array, labels: Array, count: int) -> Array:
+        sums = self.xp.zeros((count + 1, columns.shape[1]), np.int64)
+        self._add_rows(sums, labels, columns)
+        return sums[:count]
+
+    def _add_rows(self, sums: Array, labels: Array, columns: Array) -> None:
+        self.xp.add.at(sums.view(np.uint64), labels, columns.view(np.uint64))  # CuPy has no atomic sum of int64
+
     def validate(self, rows: Rows) -> Findings:
         findings = self.xp.zeros(5, np.int64)
         self.add_findings(rows, findings)
         return Findings.of(findings)
 
-    def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
+    def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool, signed: bool = False) -> Level:
         xp, n_nodes, n_entries = self.xp, rows.n_nodes, len(rows.neighbours)
         starts, ends = rows.offsets[:-1], rows.offsets[1:]
         volumes = (ends - starts).astype(dtype)
         weights = xp.empty(0 if uniform else n_entries, dtype)
         loops, sizes = xp.zeros(n_nodes, dtype), xp.ones(n_nodes, dtype)
         arrays = (starts, ends, rows.neighbours, weights, volumes, loops, sizes)
-        level = Level(*arrays, n_nodes, n_entries, self._degrees(rows))
-        if not uniform:
+        level = Level(*arrays, n_nodes, n_entries, self._degrees(rows), signed=signed)
+        if signed:
+            self._round_weights(rows._replace(weights=abs(rows.weights)), 1 / unit, level)
+            is_negative = rows.weights < 0
+            loops[rows.neighbours[is_negative & (weights == 0)]] *= -1
+            weights *= 1 - 2 * is_negative.astype(np.int8)
+        elif not uniform:
             self._round_weights(rows, 1 / unit, level)
         return level

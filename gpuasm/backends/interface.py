@@ -5,9 +5,12 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+
 from ..objectives.tracing.formula import Formula
 
 Array = Any
+NO_COLUMNS = np.empty((0, 0), np.int64)
 
 
 class Rows(NamedTuple):
@@ -50,6 +53,8 @@ class Level(NamedTuple):
     n_nodes: int
     n_entries: int
     degrees: Any  # what the backend needs to know of them to size its scratch memory
+    columns: Array = NO_COLUMNS  # int64, a row for each node: see `Model`. `contract` leaves them to `column_sums`
+    signed: bool = False  # the first level has negative weights, which connect nothing
 
 
 class Partition(NamedTuple):
@@ -142,7 +147,7 @@ class Backend(Protocol):
     def validate(self, rows: Rows) -> Findings:
         """Inspect a matrix whose offsets are known to rise from 0 to its entry count."""
 
-    def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
+    def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool, signed: bool = False) -> Level:
         """Round the weights to multiples of `unit`. If `uniform`, each is one unit and there are no loops."""
 
     def singletons(self, level: Level, formula: Formula) -> Partition:
@@ -150,6 +155,9 @@ class Backend(Protocol):
 
     def totals(self, level: Level, labels: Array, within: bool, size: bool) -> Array:
         """For each possible label, its volume, then its within weight and size if asked for."""
+
+    def column_sums(self, columns: Array, labels: Array, count: int) -> Array:
+        """For each label below `count`, the sum of its rows. The label −1 is left out."""
 
     def move_nodes(
         self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None

@@ -30,7 +30,7 @@ class Figures(NamedTuple):
 
 
 def figures(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> Figures:
-    search = Search(engine, graph.encoded, objective, 0)
+    search = Search(engine, graph.encoded.counted(engine), objective, 0)
     totals = search.totals(engine.asarray(labels))[1]
     volumes, within = totals[:, 0], totals[:, 1]
     modularity = score(labels, Modularity(), graph, engine, report)[0]

@@ -126,7 +126,7 @@ def assemble(desk: Desk, n_nodes: int, weight_type: Any, settings: Settings) -> 
     assert desk.shard is not None
     blocks = DriverBackend(desk.shard.engine, DaskCommunicator(desk), whole_entries, weight_type)
     graph = desk.in_blocks = Graph.of(Stored(storage := Blocked(blocks)))
-    level, unit, total = storage.encoded
+    level, unit, total = storage.encoded[:3]
     checksum = zlib.crc32(np.ascontiguousarray(to_host(level.volumes)).data)
     return Summary(n_nodes, graph.n_edges, level.n_entries, unit, total, checksum, (), blocks.name)
 

@@ -88,7 +88,7 @@ class Graph:
         self._adopt(stored._replace(from_gpu=data.from_gpu) if isinstance(data, Graph) else stored)
 
     def _adopt(self, stored: Stored) -> None:
-        self.storage, self.ids, self.notes, self.from_gpu = stored
+        self.storage, self.ids, self.notes, self.from_gpu, self.kind, self.layers = stored
         self.n_nodes, self.n_edges, self.volume = self.storage.n_nodes, self.storage.n_edges, self.storage.volume
         self.backend, self.in_blocks = self.storage.backend, self.storage.in_blocks
 

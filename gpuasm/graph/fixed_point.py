@@ -11,6 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Backend, Findings, Level, Rows
+from ..objectives.model import Model
+from .kinds import PLAIN, Kind
 
 TOTAL_BITS = 61  # leaves room in an int64 for twice any sum
 ENOUGH_BITS = 53
@@ -23,30 +25,80 @@ class Encoded(NamedTuple):
     level: Level
     unit: float  # the weight that the integer 1 stands for
     total: float  # the graph's volume
+    model: Model
+    size: int  # the sum of the level's sizes
+    kind: Kind
+
+    def counted(self, backend: Backend) -> Encoded:
+        """The same graph with each node of size 1, whatever its weight."""
+        if self.kind.node_weights is None:
+            return self
+        level, n_nodes = self.level._replace(sizes=backend.xp.ones_like(self.level.sizes)), self.level.n_nodes
+        return self._replace(level=level, size=n_nodes, model=self.model._replace(size_unit=self.model.size / n_nodes))
 
 
 def encode(
-    backend: Backend, rows: Rows, findings: Findings, lightest: float, heaviest: float, weight_sum: float | None = None
+    backend: Backend,
+    rows: Rows,
+    findings: Findings,
+    lightest: float,
+    heaviest: float,
+    weight_sum: float | None = None,
+    kind: Kind = PLAIN,
 ) -> Encoded:
-    """Encode a symmetric matrix whose weights are positive and lie between the two given."""
-    n_entries = len(rows.neighbours)
+    """Encode a symmetric matrix whose weights lie between the two given, and are positive unless it is signed."""
+    n_entries, volumes, columns = len(rows.neighbours), kind.volumes(), kind.columns()
+    may_be_narrow = all(each is None or _is_narrow(each) for each in (volumes, kind.node_weights, columns))
 
-    def attempt(unit: float, dtype: type, uniform: bool = False) -> Encoded:
-        level = backend.first_level(rows, unit, dtype, uniform)
-        return Encoded(level, unit, (n_entries if uniform else int(level.volumes.sum())) * unit)
+    def attempt(unit: float, total: float, uniform: bool = False) -> tuple[Level, float, float]:
+        dtype = np.int32 if total < NARROW_TOTAL and may_be_narrow else np.int64
+        level = backend.first_level(rows, unit, dtype, uniform, signed=lightest < 0)
+        if volumes is not None:
+            level = level._replace(
+                volumes=backend.xp.maximum(level.volumes, backend.asarray(_rounded(volumes, unit, dtype)))
+            )
+        return level, unit, (n_entries if uniform else int(level.volumes.sum())) * unit
 
-    def narrowest(total: float) -> type:
-        return np.int32 if total < NARROW_TOTAL else np.int64
+    bound, is_whole = heaviest * n_entries, findings.whole
+    if volumes is not None:
+        bound = weight_sum = float(volumes.sum())
+        is_whole = is_whole and _is_whole(volumes)
+    if volumes is None and (n_entries == 0 or (lightest == heaviest and findings.n_loops == 0)):
+        level, unit, total = attempt(heaviest if n_entries else 1.0, n_entries, uniform=True)
+    elif is_whole and bound < 2**ENOUGH_BITS:
+        level, unit, total = attempt(1.0, weight_sum or float(rows.weights.sum(dtype=np.float64)))
+    else:
+        level, unit, total = attempt(_unit_for(bound), math.inf)
+        if total < unit * 2**ENOUGH_BITS:  # a few heavy edges made the bound loose
+            level, unit, total = attempt(_unit_for(total), math.inf)
 
-    if n_entries == 0 or (lightest == heaviest and findings.n_loops == 0):
-        return attempt(heaviest if n_entries else 1.0, narrowest(n_entries), uniform=True)
-    bound = heaviest * n_entries
-    if findings.whole and bound < 2**ENOUGH_BITS:
-        return attempt(1.0, narrowest(weight_sum or float(rows.weights.sum(dtype=np.float64))))
-    encoded = attempt(_unit_for(bound), np.int64)
-    if encoded.total < encoded.unit * 2**ENOUGH_BITS:  # a few heavy edges made the bound loose
-        encoded = attempt(_unit_for(encoded.total), np.int64)
-    return encoded
+    size, size_unit, sums, units = level.n_nodes, 1.0, np.empty(0), np.empty(0)
+    if kind.node_weights is not None:
+        size_unit = _own_unit(kind.node_weights)
+        sizes = _rounded(kind.node_weights, size_unit, level.volumes.dtype).clip(1)
+        level, size = level._replace(sizes=backend.asarray(sizes)), int(sizes.sum())
+    if columns is not None:
+        units = np.array([_own_unit(column) for column in columns.T])
+        integers = _rounded(columns, units, np.int64)
+        level, sums = level._replace(columns=backend.asarray(integers)), np.array([each.sum() for each in integers.T])
+    return Encoded(level, unit, total, kind.model(size * size_unit, sums, units, size_unit), size, kind)
+
+
+def _is_whole(values: np.ndarray) -> bool:
+    return bool((values == np.floor(values)).all())
+
+
+def _is_narrow(values: np.ndarray) -> bool:
+    return _is_whole(values) and values.sum() < NARROW_TOTAL
+
+
+def _own_unit(values: np.ndarray) -> float:
+    total = float(values.sum())
+    return 1.0 if total < 2**ENOUGH_BITS and _is_whole(values) else _unit_for(total)
+
+
+def _rounded(values: np.ndarray, unit: float | np.ndarray, dtype: type) -> np.ndarray:
+    return np.rint(values / unit).astype(dtype)
 
 
 def _unit_for(total: float) -> float:

@@ -17,6 +17,7 @@ from ..inputs.forms import Compressed, Meaning, Source
 from ..inputs.placing import Placed, place
 from ..progress import Progress
 from .fixed_point import encode
+from .kinds import PLAIN, Kind, Layers
 
 # `job(rows, backend, report)`. It returns plain data, and can be pickled, since it may run on another machine.
 Job = Callable[["Local", Backend, Progress], Any]
@@ -43,9 +44,9 @@ class Local:
 
     in_blocks = False
 
-    def __init__(self, backend: Backend, placed: Placed, weight_sum: float | None = None) -> None:
+    def __init__(self, backend: Backend, placed: Placed, weight_sum: float | None = None, kind: Kind = PLAIN) -> None:
         self.backend, self.rows = backend, placed.rows
-        self.encoded = encode(backend, placed.rows, placed.findings, placed.lightest, placed.heaviest, weight_sum)
+        self.encoded = encode(backend, placed.rows, placed.findings, placed.lightest, placed.heaviest, weight_sum, kind)
         self.n_nodes, self.volume = placed.rows.n_nodes, self.encoded.total
         self.n_edges = (len(placed.rows.neighbours) - placed.findings.n_loops) // 2
 
@@ -69,11 +70,11 @@ class Local:
             return run_rest()
         rows = Rows(*map(to_host, self.whole_rows()))
         if backend == "auto":
-            instead = store(as_source(rows), "cpu").storage
+            instead = store(as_source(rows), "cpu", kind=self.encoded.kind).storage
         elif self.in_blocks:
             raise memory.out_of_gpu_memory(backends.select("cuda", 0), len(rows.neighbours), self.n_nodes)
         else:
-            instead = streamed(self.backend, rows, None)
+            instead = streamed(self.backend, rows, None, self.encoded.kind)
         return outcomes + instead.run(jobs[len(outcomes) :], backend, threads, report)
 
     @property
@@ -91,9 +92,9 @@ class Blocked(Local):
 
     in_blocks = True
 
-    def __init__(self, blocks: BlockedBackend, host_rows: Rows | None = None) -> None:
+    def __init__(self, blocks: BlockedBackend, host_rows: Rows | None = None, kind: Kind = PLAIN) -> None:
         placed = Placed(blocks.rows, blocks.validate(blocks.rows), blocks.lightest, blocks.heaviest, None, ())
-        super().__init__(blocks, placed, blocks.weight_sum)
+        super().__init__(blocks, placed, blocks.weight_sum, kind)
         self.host_rows = host_rows
 
     def whole_rows(self) -> Rows:
@@ -111,27 +112,48 @@ class Stored(NamedTuple):
     ids: np.ndarray | None = None  # None if the nodes have only their positions
     notes: tuple[str, ...] = ()
     from_gpu: bool = False
+    kind: Kind = PLAIN
+    layers: Layers | None = None  # None if the symmetric matrix is all that was given
 
 
-def store(source: Source, backend: str, symmetrize: str | None = None, gpu_memory: float | None = None) -> Stored:
-    """Check a graph, and keep it on the backend named if it fits there."""
+def store(
+    source: Source, backend: str, symmetrize: str | None = None, gpu_memory: float | None = None, kind: Kind = PLAIN
+) -> Stored:
+    """Check a graph, and keep it on the backend named if it fits there. If `kind` has names, it is `Layers.summed`."""
+    placing = _as_given if kind.names else partial(place, rule=symmetrize)
     from_gpu = backends.on_gpu(source.indices)
     n_entries = source.indices.size * (2 if source.meaning is Meaning.EDGES else 1)
     engine, cpu = backends.select(backend, n_entries, from_gpu), partial(backends.select, "cpu", 0)
     if engine.name != "cpu":
         with GpuAttempt(backend):
             if memory.fits(engine, n_entries, source.n_nodes or 0, source.weights, gpu_memory):
-                placed = place(engine, source, symmetrize)
-                return Stored(Resident(engine, placed), placed.nodes, placed.notes, from_gpu)
-    placed = place(cpu(), source, symmetrize)
+                placed = placing(engine, source)
+                return Stored(Resident(engine, placed, kind=kind), placed.nodes, placed.notes, from_gpu, kind)
+    placed = placing(cpu(), source)
     is_streamed = engine.name != "cpu" and backend != "auto"  # the CPU is faster than streaming
-    storage = streamed(engine, placed.rows, gpu_memory) if is_streamed else Resident(cpu(), placed)
-    return Stored(storage, placed.nodes, placed.notes, from_gpu)
+    storage = streamed(engine, placed.rows, gpu_memory, kind) if is_streamed else Resident(cpu(), placed, kind=kind)
+    return Stored(storage, placed.nodes, placed.notes, from_gpu, kind)
 
 
-def streamed(engine: Any, rows: Rows, gpu_memory: float | None) -> Blocked:
+def store_layers(
+    layers: Layers, backend: str, gpu_memory: float | None = None, node_weights: np.ndarray | None = None, **facts: Any
+) -> Stored:
+    """`store` for a graph of any kind, whose layers have been checked. `facts` are the `nodes` and the `notes`."""
+    matrix = layers.summed()
+    source = as_source(Rows(matrix.indptr, matrix.indices, matrix.data), **facts)
+    return store(source, backend, None, gpu_memory, layers.kind(node_weights))._replace(layers=layers)
+
+
+def _as_given(backend: Backend, source: Any) -> Placed:
+    """For rows on the host that the library has made itself. Their weights may be negative."""
+    arrays = source.offsets.astype(np.int64, copy=False), source.neighbours.astype(np.int32, copy=False), source.weights
+    rows, weights = Rows(*map(backend.asarray, arrays)), source.weights if len(source.weights) else np.ones(1)
+    return Placed(rows, backend.validate(rows), float(weights.min()), float(weights.max()), source.nodes, source.notes)
+
+
+def streamed(engine: Any, rows: Rows, gpu_memory: float | None, kind: Kind = PLAIN) -> Blocked:
     with GpuAttempt("cuda"):
-        return Blocked(memory.streaming(engine, rows, gpu_memory), rows)
+        return Blocked(memory.streaming(engine, rows, gpu_memory), rows, kind)
     raise memory.out_of_gpu_memory(engine, len(rows.neighbours), rows.n_nodes, gpu_memory)
 
 

@@ -44,4 +44,7 @@ def induced_level(backend: Backend, level: Level, nodes: Array) -> Level:
         weights=level.weights.take(entries) if len(level.weights) else level.weights,
         volumes=level.volumes[nodes],
         loops=level.loops[nodes],
+        sizes=level.sizes[nodes],
+        columns=level.columns[nodes] if level.columns.size else level.columns,
+        signed=level.signed,
     )

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from functools import cache
 from numbers import Real
 from typing import Any
 
 import numpy as np
+
+from .model import Model
 
 AUTO = "auto"
 
@@ -32,6 +37,7 @@ class Objective:
 
     pruning = Pruning.NONE
     solver = "search"  # a key of `search.solvers.SOLVERS`
+    counts_pairs = False  # whether its `expected` is the pairs that could be linked, and not a weight
 
     def __init_subclass__(cls) -> None:
         if "score" in vars(cls) and "pruning" not in vars(cls):  # a proof does not carry over to another formula
@@ -43,6 +49,18 @@ class Objective:
         Only arithmetic belongs here: it is called with floats, arrays, fractions and traced terms.
         """
         raise NotImplementedError(f"{type(self).__name__} does not define score(within, volume, size, total)")
+
+    def term(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
+        """`score`, with the within weight that is `expected` by chance if it takes that. None is volume² / total."""
+        asked = _expected_parameter(type(self).score)
+        if asked is None or (expected is None and asked.default is None):
+            return self.score(within, volume, size, total)
+        expected = volume * volume / total if expected is None else expected
+        return self.score(within, volume, size, total, expected)  # type: ignore[call-arg]
+
+    def on(self, model: Model) -> Objective:
+        """The form that it takes on a graph of this kind. Raises ValueError if it has no meaning there."""
+        return self
 
     @property
     def is_auto(self) -> bool:
@@ -61,11 +79,16 @@ class Objective:
         """This resolved objective with `factor` times its taste for small clusters, if it has a scale to turn."""
         return self
 
-    def scores(self, within: Any, volume: Any, size: Any, total: float) -> np.ndarray:
+    def scores(self, within: Any, volume: Any, size: Any, total: float, expected: Any = None) -> np.ndarray:
         """`score` over arrays of clusters, with 0 where a cluster of zero volume would divide by zero."""
         with np.errstate(all="ignore"):
-            scores = self.score(within, volume, size * 1.0, np.float64(total))
+            scores = self.term(within, volume, size * 1.0, np.float64(total), expected)
         return np.where((volume == 0) & ~np.isfinite(scores), 0.0, scores)
+
+
+@cache
+def _expected_parameter(score: Callable[..., Any]) -> inspect.Parameter | None:
+    return inspect.signature(score).parameters.get("expected")
 
 
 def check_objective(value: object, may_be_auto: bool = False) -> None:
@@ -128,9 +151,9 @@ class AdaptiveScaleModularity(Objective):
             return self.scale
         return total / self.resolution if isinstance(self.resolution, Real) else total
 
-    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+    def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
         inverse = 1 / (self._scale(total) + self.gamma * volume)
-        return within * inverse - (volume * inverse) ** 2
+        return within * inverse - ((volume * inverse) ** 2 if expected is None else expected * total * inverse**2)
 
     def resolved(self, total: float) -> Objective:
         is_relative = self.scale == "volume" and total > 0 and not self.is_auto
@@ -159,8 +182,8 @@ class Modularity(Objective):
     def __post_init__(self) -> None:
         _check_parameter("resolution", self.resolution, AUTO)
 
-    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
-        return within / total - self.resolution * (volume / total) ** 2
+    def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
+        return within / total - self.resolution * ((volume / total) ** 2 if expected is None else expected / total)
 
     def finer(self, factor: float) -> Objective:
         return replace(self, resolution=self.resolution * factor)
@@ -183,8 +206,9 @@ class FixedScaleModularity(Objective):
     def __post_init__(self) -> None:
         _check_parameter("scale", self.scale, AUTO, positive=True)
 
-    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
-        return within / self.scale - (volume / self.scale) ** 2
+    def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
+        chance = (volume / self.scale) ** 2 if expected is None else expected * (total / self.scale / self.scale)
+        return within / self.scale - chance
 
     def finer(self, factor: float) -> Objective:
         return replace(self, scale=self.scale / factor)
@@ -246,6 +270,27 @@ class CPM(Objective):
 
     def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
         return replace(self, resolution=resolution * total / (size * size))
+
+    def on(self, model: Model) -> Objective:
+        if not model.is_paired and model.layer_weight == 1:
+            return self
+        if model.layer_weight <= 0:
+            raise ValueError("CPM has no meaning on a multiplex graph whose layers' weights do not add up to above 0")
+        share = 0.5 if "directed" in model.kinds else 1.0  # within counts an arc at both its ends
+        return _PottsOnKind(self.resolution * model.layer_weight, share, bool(model.pair_factors))
+
+
+@dataclass(frozen=True)
+class _PottsOnKind(Objective):
+    """CPM in which only the pairs that could be linked count: in each layer, and across the sides."""
+
+    resolution: float
+    share: float
+    counts_pairs: bool = False
+    pruning = Pruning.ALONE
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
+        return self.share * within - self.resolution * (expected if self.counts_pairs else size**2)
 
 
 @dataclass(frozen=True)

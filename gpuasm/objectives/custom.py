@@ -13,7 +13,7 @@ import numpy as np
 
 from . import Objective
 from .tracing.stand_ins import call_with_stand_ins
-from .tracing.terms import ARGUMENTS, Term, evaluate, operate_on_arrays, record
+from .tracing.terms import ARGUMENTS, INPUTS, Term, evaluate, operate_on_arrays, record
 
 CLUSTER_TOTALS = ARGUMENTS[:3]
 
@@ -21,7 +21,8 @@ CLUSTER_TOTALS = ARGUMENTS[:3]
 def objective(function: Callable[..., Any]) -> CustomObjective:
     """Make an objective of `function(within, volume, size, ...)`, the score of one cluster.
 
-    Further arguments are parameters, which calling the objective sets. One named `total` gets the graph's volume.
+    Further arguments are parameters, which calling the objective sets. One named `total` gets the graph's volume,
+    and one named `expected` the within weight that the cluster would have by chance, on any kind of graph.
 
         @gpuasm.objective
         def damped(within, volume, size, power=0.5):
@@ -33,7 +34,7 @@ def objective(function: Callable[..., Any]) -> CustomObjective:
     if not isinstance(function, FunctionType):
         raise TypeError(f"gpuasm.objective takes a Python function of (within, volume, size), not {function!r}")
     first = list(inspect.signature(function).parameters.values())[:3]
-    misplaced = any(p.name in ARGUMENTS and p.name != name for p, name in zip(first, CLUSTER_TOTALS, strict=False))
+    misplaced = any(p.name in INPUTS and p.name != name for p, name in zip(first, CLUSTER_TOTALS, strict=False))
     if len(first) < 3 or misplaced or any(p.kind > p.POSITIONAL_OR_KEYWORD for p in first):
         raise TypeError(
             f"the arguments of {function.__name__} must begin with (within, volume, size), even if it does not use "
@@ -78,12 +79,13 @@ class CustomObjective(Objective):
 
     def _signature(self) -> inspect.Signature:
         parameters = list(inspect.signature(self.function).parameters.values())[3:]
-        return inspect.Signature([parameter for parameter in parameters if parameter.name != "total"])
+        return inspect.Signature([parameter for parameter in parameters if parameter.name not in INPUTS])
 
-    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+    def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
         if not isinstance(within, Term):  # `if` and `math` do not work on arrays, but their recording does
-            values = (np.asarray(value, np.float64) for value in (within, volume, size, total))
-            return evaluate(record(self.score), dict(zip(ARGUMENTS, values, strict=True)), operate_on_arrays)
+            given = zip(INPUTS, (within, volume, size, total, expected), strict=True)
+            values = {name: np.asarray(value, np.float64) for name, value in given if value is not None}
+            return evaluate(record(self.score, expected is not None), values, operate_on_arrays)
         try:
             self._signature().bind(**dict(self.parameters))
         except TypeError as error:
@@ -92,12 +94,13 @@ class CustomObjective(Objective):
                 f"{name} is {error}. Give it a default, or set it by calling {name}(...). "
                 "For the graph's volume, name the argument `total`"
             ) from None
-        graph = {"total": total} if "total" in inspect.signature(self.function).parameters else {}
+        graph = {"total": total, "expected": volume * volume / total if expected is None else expected}
+        graph = {name: value for name, value in graph.items() if name in inspect.signature(self.function).parameters}
         return call_with_stand_ins(self.function, within, volume, size, **graph, **dict(self.parameters))
 
-    def scores(self, within: Any, volume: Any, size: Any, total: float) -> np.ndarray:
+    def scores(self, within: Any, volume: Any, size: Any, total: float, expected: Any = None) -> np.ndarray:
         """NaN is refused: the search cannot move a node past it, so the labels would look fine and mean nothing."""
-        scores = super().scores(within, volume, size, total)
+        scores = super().scores(within, volume, size, total, expected)
         if (undefined := np.isnan(scores)).any():
             w, v, n = (np.broadcast_to(x, scores.shape)[undefined][0] for x in (within, volume, size))
             raise ValueError(

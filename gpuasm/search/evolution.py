@@ -71,7 +71,7 @@ def _folded(search: Search, stage: Stage) -> tuple[Stage, float]:
     while True:
         search.move_nodes(stage, search.objective, PATIENT)
         clusters = ClusterGraph(search, stage.partition.labels)
-        if (score := math.fsum(search.scores(clusters.totals[:, :3]))) <= best_score:
+        if (score := math.fsum(clusters.scores())) <= best_score:
             return best, best_score
         best, best_score = stage, score
         if not clusters.fold(FOLD):

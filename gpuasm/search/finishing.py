@@ -12,8 +12,9 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array
+from .ladder import node_totals
 from .leiden import Search
-from .merging import ClusterGraph, any_merge
+from .merging import FIXED, WITHIN, ClusterGraph, any_merge
 
 ENTRIES_AT_A_TIME = 2**21
 ROUNDING = 1e-12  # of the scores that a gain is the difference of
@@ -23,7 +24,7 @@ def finish(search: Search, labels: Array) -> Array:
     """From connected clusters, ones that no merge improves, nor any move that keeps them connected."""
     while True:
         clusters = ClusterGraph(search, labels)
-        count, least = clusters.count, ROUNDING * np.abs(search.scores(clusters.totals[:, :3])).max()
+        count, least = clusters.count, ROUNDING * np.abs(clusters.scores()).max()
         while (clusters.gains() > least).any():
             clusters.merge(any_merge, clusters.count - 1, search.max_size)
         if clusters.count < count:
@@ -40,9 +41,9 @@ class _Mover:
     def __init__(self, clusters: ClusterGraph, least_gain: float) -> None:
         self.search, self.least_gain, level = clusters.search, least_gain, clusters.search.graph.level
         self.labels, self.vacancy = clusters.numbers(), clusters.count
-        self.totals = np.zeros((len(self.labels) + clusters.count + 1, 3), np.int64)
-        self.totals[: clusters.count] = clusters.totals[:, :3]
-        self.nodes = np.stack([to_host(level.volumes), to_host(level.loops), to_host(level.sizes)], 1, dtype=np.int64)
+        self.nodes = node_totals(level, slice(None))
+        self.totals = np.zeros((len(self.labels) + clusters.count + 1, self.nodes.shape[1]), np.int64)
+        self.totals[: clusters.count] = clusters.totals[:, :FIXED]
 
     def move_all(self) -> np.ndarray | None:
         """The labels after the moves, or None if there was none."""
@@ -98,7 +99,7 @@ class _Mover:
 
     def _share(self, nodes: Array, links: Array) -> np.ndarray:
         """What nodes add to the totals of clusters that they have these links to."""
-        return self.nodes[nodes] + np.multiply.outer(links, [0, 2, 0])
+        return self.nodes[nodes] + np.multiply.outer(links, 2 * (np.arange(self.nodes.shape[1]) == WITHIN))
 
     def _stays_connected(self, touching: dict[int, set[int]], node: int) -> bool:
         home = self.labels[node]

@@ -54,7 +54,7 @@ def _resolutions(search: Search, inner_share: float) -> np.ndarray:
     sizes, volumes = _typical_clusters(search)
     within = inner_share * volumes
     totals = [(volumes, within, sizes), (2 * volumes, 2 * within, 2 * sizes), (2 * volumes, 2 * volumes, 2 * sizes)]
-    one, unlinked, linked = search.scores(np.concatenate(totals, axis=1).T).reshape(3, -1)
+    one, unlinked, linked = search.plain_scores(np.concatenate(totals, axis=1).T).reshape(3, -1)
     # Two such clusters gain by merging once their link passes a threshold. Modularity's is r·v²/V.
     with np.errstate(all="ignore"):
         thresholds = (2 * one - unlinked) / (linked - unlinked) * (volumes - within)
@@ -103,7 +103,7 @@ def _narrowed(search: Search, guide: Guide, reached: float) -> Guide:
     """The resolutions between the small clusters that have `reached` a score, and any too large to beat it."""
     sizes, volumes = _typical_clusters(search)
     n_nodes = search.graph.level.n_nodes
-    flawless = n_nodes / sizes * search.scores(np.stack([volumes, volumes, sizes], axis=1))
+    flawless = n_nodes / sizes * search.plain_scores(np.stack([volumes, volumes, sizes], axis=1))
     largest = sizes[flawless > reached].max(initial=1.0)
     return Guide(max(guide.lowest, guide.highest / STEP**2), max(guide.lowest, n_nodes / largest / STEP), False)
 

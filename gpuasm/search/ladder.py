@@ -109,4 +109,6 @@ def _lone_totals(search: Search, level: Level) -> np.ndarray:
 
 
 def node_totals(level: Level, nodes: Array) -> np.ndarray:
-    return np.stack([to_host(column[nodes]) for column in (level.volumes, level.loops, level.sizes)], 1, dtype=np.int64)
+    """As from `Search.totals`, with each of these nodes a cluster."""
+    columns = (level.volumes, level.loops, level.sizes, *level.columns.T)
+    return np.stack([to_host(column[nodes]) for column in columns], 1, dtype=np.int64)

@@ -17,6 +17,7 @@ from ..backends.interface import Array, Backend, Contraction, Level, Partition, 
 from ..graph.fixed_point import Encoded
 from ..graph.subgraphs import list_entries
 from ..objectives import Objective
+from ..objectives.model import Model
 from ..objectives.tracing.formula import Formula, trace
 from .efforts import NOISY_BOOST, Cycle, is_noisy, paced, patiently
 
@@ -41,13 +42,13 @@ class Search:
         self.random = random.Random(str(seed))  # as an integer, −1 would seed like 1
         self.held: Array = None  # a mask of the nodes that stay where they start
         self.fixed = np.empty(0, np.int64)  # nodes whose clusters may not merge with each other
-        self.max_size = graph.level.n_nodes
+        self.max_size = graph.size
         self._top = graph.level  # the coarsest level of the last cycle
         self._formulas: dict[Objective, Formula] = {}
 
     def exact_formula(self, objective: Objective) -> Formula:
         if objective not in self._formulas:
-            self._formulas[objective] = trace(objective, self.graph.total, self.graph.unit)
+            self._formulas[objective] = trace(objective, self.graph.total, self.graph.unit, self.graph.model)
         return self._formulas[objective]
 
     def formula(self, objective: Objective) -> Formula:
@@ -60,7 +61,12 @@ class Search:
         if labels is None:
             return Stage(level, self.backend.singletons(level, formula), self.held)
         totals = self.backend.totals(level, labels, formula.program.tracks_within, formula.program.tracks_size)
+        if formula.program.n_columns:
+            totals = self.backend.xp.hstack([totals, self._column_sums(labels).astype(totals.dtype)])
         return Stage(level, Partition(labels.copy(), totals), self.held)
+
+    def _column_sums(self, labels: Array) -> Array:
+        return self.backend.column_sums(self.graph.level.columns, labels, len(labels))
 
     def draws(self, count: int) -> np.ndarray:
         """Uniform numbers below 1, from the one generator that NumPy promises never to change."""
@@ -71,6 +77,8 @@ class Search:
         if schedule is not None:
             level, partition, held = stage
             formula = self.formula(objective)
+            if formula.program.is_signed:  # the strongest link says nothing where links may hurt
+                schedule = schedule._replace(prune_weak_links=False)
             self.backend.move_nodes(level, partition, formula, schedule, self.random.getrandbits(32), held)
 
     def refine(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> Array:
@@ -83,11 +91,15 @@ class Search:
     def contract(self, stage: Stage, groups: Array) -> tuple[Stage, Contraction]:
         """Aggregation: a node for each group, which is held if any of its members is. Also the way back."""
         contraction, held = self.backend.contract(stage.level, groups, stage.partition), None
+        level = contraction.level
+        if stage.level.columns.size:
+            columns = self.backend.column_sums(stage.level.columns, contraction.coarse_nodes[groups], level.n_nodes)
+            level = level._replace(columns=columns)
         if stage.held is not None:
             held = self.backend.xp.zeros(len(stage.held), bool)
             held[groups[stage.held]] = True
             held = held[contraction.origins]
-        return Stage(contraction.level, contraction.partition, held), contraction
+        return Stage(level, contraction.partition, held), contraction
 
     def project(self, coarse: Stage, contraction: Contraction, fine: Stage) -> Stage:
         """`fine` with the clusters of the stage that it was contracted into."""
@@ -142,14 +154,25 @@ class Search:
         return np.repeat(nodes, np.diff(to_host(offsets))), to_host(level.neighbours[entries]), weights
 
     def totals(self, labels: Array) -> tuple[np.ndarray, np.ndarray]:
-        """The labels in use, ascending, and for each its integer volume, within weight and size."""
+        """The labels in use, ascending, and for each its integer volume, within weight, size and columns."""
         totals = self.backend.totals(self.graph.level, labels, within=True, size=True)
         used = self.backend.xp.flatnonzero(totals[:, 2])
-        return to_host(used), to_host(totals[used]).astype(np.int64)
+        found = to_host(totals[used]).astype(np.int64)
+        if self.graph.level.columns.size:
+            found = np.hstack([found, to_host(self._column_sums(labels)[used])])
+        return to_host(used), found
 
     def scores(self, totals: np.ndarray) -> np.ndarray:
         """The score for each row of totals. These are the same bits on every machine, so they may decide things."""
         return self.exact_formula(self.objective).scores(totals)
+
+    def plain_scores(self, totals: np.ndarray) -> np.ndarray:
+        """For rows of only volume, within weight and size, as if the graph were plain and each node of mean size."""
+        graph = self.graph
+        if not graph.model.kinds and graph.size == graph.level.n_nodes:
+            return self.scores(totals)
+        model = Model(size=graph.model.size, size_unit=graph.model.size / graph.level.n_nodes)
+        return trace(self.objective, graph.total, graph.unit, model).scores(totals)
 
     def score(self, labels: Array) -> float:
         return math.fsum(self.scores(self.totals(labels)[1]))

@@ -13,7 +13,7 @@ from ..graph.subgraphs import list_entries, running_total
 from .leiden import Search
 from .nesting import by_lowest_node
 
-VOLUME, WITHIN, SIZE, FIXED = range(4)
+VOLUME, WITHIN, SIZE, FIXED = 0, 1, 2, -1
 LINKS_PER_ROUND = 2000  # the fixed cost of a round
 
 Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the smaller cluster of each link, and the link's gain
@@ -28,19 +28,18 @@ class ClusterGraph:
 
     def __init__(self, search: Search, labels: Array) -> None:
         backend, level = search.backend, search.graph.level
-        totals = backend.totals(level, labels, within=True, size=True)
-        used = backend.xp.flatnonzero(totals[:, SIZE])
-        self.search, self.labels, self.names = search, labels, to_host(used)
+        self.search, self.labels = search, labels
+        self.names, totals = search.totals(labels)
         self.count = len(self.names)
         self.leaders = np.arange(self.count)
-        self.totals = np.zeros((self.count, 4), np.int64)
-        self.totals[:, :FIXED] = to_host(totals[used])
+        self.totals = np.zeros((self.count, totals.shape[1] + 1), np.int64)
+        self.totals[:, :FIXED] = totals
         self.totals[np.searchsorted(self.names, to_host(labels[backend.asarray(search.fixed)])), FIXED] = 1
         self.sizes = self.totals[:, SIZE]
         self._draws = search.draws(self.count)
         self.ends, self.weights = np.empty((2, 0), np.int64), np.empty(0, np.int64)
         if level.n_entries:
-            coarser = backend.contract(level, labels, Partition(labels, totals))
+            coarser = backend.contract(level, labels, Partition(labels, level.volumes.reshape(-1, 1)))
             starts, ends = to_host(coarser.level.starts), to_host(coarser.level.ends)
             entries = backend.asarray(list_entries(np, starts, ends)[0])
             neighbours, weights = to_host(coarser.level.neighbours[entries]), to_host(coarser.level.weights[entries])
@@ -58,6 +57,9 @@ class ClusterGraph:
 
     def _scores(self, totals: np.ndarray) -> np.ndarray:
         return self.search.scores(totals[:, :FIXED])
+
+    def scores(self) -> np.ndarray:
+        return self._scores(self.totals)
 
     def gains(self) -> np.ndarray:
         """For each link, what merging its two clusters would gain."""

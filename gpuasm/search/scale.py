@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..objectives import Objective
-from .evidence import ledger
+from .evidence import ledger, negative_volume
 from .ladder import climb, effective_count
 from .leiden import Search
 
@@ -42,8 +42,7 @@ class Candidate(NamedTuple):
     @property
     def divides(self) -> bool:
         """Whether there are several clusters, with more inside them than chance would put there."""
-        volume, within = self.totals[:, :2].sum(axis=0).tolist()
-        return self.effective > ONE_CLUSTER and within * self.effective > volume
+        return self.effective > ONE_CLUSTER and self.evidence > -self.cost
 
 
 def best_scale(candidates: Sequence[Candidate], eligible: int | None = None) -> int:
@@ -106,13 +105,14 @@ def _are_cohesive(totals: np.ndarray) -> bool:
 
 def _preferring(search: Search, resolution: float, totals: np.ndarray, rivals: list[np.ndarray]) -> Objective:
     """The objective amid the scales at which these clusters beat their rivals and one cluster, or come closest."""
-    total, unit, sums = search.graph.total, search.graph.unit, totals.sum(axis=0)
-    entrants = [totals, np.array([[sums[0], sums[0], sums[2]]]), *(each for each in rivals if each is not totals)]
-    owners = np.repeat(np.arange(len(entrants)), list(map(len, entrants)))
-    volumes, within, sizes = np.concatenate(entrants)[:, :3].T * [[unit], [unit], [1.0]]
-    objectives = [search.objective.at_resolution(resolution * factor, total, int(sums[2])) for factor in NEARBY]
+    graph, whole = search.graph, totals.sum(axis=0, keepdims=True)
+    whole[0, 1] = whole[0, 0] - 2 * round(negative_volume(search, totals) / graph.unit)
+    entrants = [totals, whole, *(each for each in rivals if each is not totals)]
+    owners, clusters = np.repeat(np.arange(len(entrants)), list(map(len, entrants))), np.concatenate(entrants)
+    size = int(whole[0, 2]) * graph.model.size_unit
+    objectives = [search.objective.at_resolution(resolution * factor, graph.total, size) for factor in NEARBY]
     # bincount adds in order, so the sums have the same bits everywhere.
-    scores = np.array([np.bincount(owners, each.score(within, volumes, sizes, total)) for each in objectives])
+    scores = np.array([np.bincount(owners, search.exact_formula(each).scores(clusters)) for each in objectives])
     shortfalls = (scores.max(axis=1) - scores[:, 0]) / abs(scores).max(axis=1).clip(np.finfo(float).tiny)
     closest = np.flatnonzero(shortfalls == shortfalls.min())
     return objectives[closest[len(closest) // 2]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,11 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Clusters
 from ..graph import Graph
+from ..graph.kinds import PLAIN
 from ..graph.storage import Local
 from ..inputs.labels import encode_start
 from ..objectives import Objective, check_objective
+from ..objectives.tracing.formula import expected_of
 from ..progress import Progress
 from . import cugraph
 from .constraints import ConstrainedSearch, Limits, constrain
@@ -108,6 +111,7 @@ class Request:
         start, held = (None if array is None else engine.asarray(array) for array in (self.start, self.held))
         objective = scaled(self.objective, self.limits.n_clusters, graph, engine, report)
         here = replace(self, objective=objective, start=start, held=held)
+        objective.on(graph.encoded.model)  # refuses a kind of graph that it has no meaning on
         labels, objective = self.solver.solve(graph, engine, here, report)
         found = ranked(graph, engine, objective, labels)
         reached = None if objective is self.objective else objective
@@ -138,8 +142,9 @@ class Solver:
 
     def shares(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
         """Each cluster's share of the quality."""
-        within, volumes, sizes = map(to_host, clusters[1:])
-        return objective.scores(within, volumes, sizes, graph.volume)
+        objective = objective.on(graph.encoded.model)
+        within, volumes, sizes, expected = own_totals(graph, clusters, objective.counts_pairs)
+        return objective.scores(within, volumes, sizes, graph.volume, expected)
 
     def quality(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
         return float(self.shares(graph, engine, objective, clusters).sum())
@@ -185,7 +190,7 @@ SOLVERS = {"search": Solver(), "propagation": Propagation(), "components": Compo
 def scaled(objective: Objective, n_clusters: int | None, graph: Local, engine: Backend, report: Progress) -> Objective:
     """The job that fills in an objective's scale. The choice depends on the graph alone, and not on a call's seed."""
     if objective.is_auto:
-        return choose_scale(Search(engine, graph.encoded, objective, 0), n_clusters)
+        return choose_scale(Search(engine, graph.encoded.counted(engine), objective, 0), n_clusters)
     return objective.resolved(graph.volume)
 
 
@@ -203,6 +208,21 @@ def coarsening(requests: Sequence[Request], graph: Local, engine: Backend, repor
         outcomes.append(ranked(graph, engine, request.objective, labels))
         report(len(outcomes) / len(requests))
     return outcomes
+
+
+def own_totals(graph: Local, clusters: Clusters, pairs: bool = False) -> tuple[Any, Any, Any, Any]:
+    """Each cluster's within weight, volume, size and expected weight (or `pairs`), on the user's own weights."""
+    kind, (within, volumes, sizes) = graph.encoded.kind, map(to_host, clusters[1:])
+    if kind is PLAIN:
+        return within, volumes, sizes, None
+    summed = partial(np.bincount, to_host(clusters.labels), minlength=len(sizes))
+    volumes = volumes if (absolute := kind.volumes()) is None else summed(absolute)
+    sizes = sizes if kind.node_weights is None else summed(kind.node_weights)
+    if (columns := kind.columns()) is None:
+        return within, volumes, sizes, None
+    sums = np.array([summed(column) for column in columns.T])
+    model = kind.model(sizes.sum(), sums.sum(axis=1), np.ones(len(sums)))
+    return within, volumes, sizes, expected_of(sums, model.pair_factors if pairs else model.factors, model.is_paired)
 
 
 def components(graph: Local, engine: Backend) -> Array:

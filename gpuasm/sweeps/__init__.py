@@ -236,7 +236,7 @@ def _exact_score(labels: Array, objective: Objective, graph: Local, engine: Back
 
 
 def _candidate(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> Candidate:
-    search = Search(engine, graph.encoded, objective, 0)
+    search = Search(engine, graph.encoded.counted(engine), objective, 0)
     return Candidate.of(search, search.totals(engine.asarray(labels))[1])
 
 

@@ -18,6 +18,7 @@ import numpy as np
 from ...objectives.tracing.formula import Formula
 from .. import to_host
 from ..interface import (
+    NO_COLUMNS,
     Array,
     Clusters,
     Contraction,
@@ -109,10 +110,10 @@ class BlockedBackend:
     def validate(self, rows: Rows) -> Findings:
         return self._findings if rows is self.rows else self.engine.validate(rows)
 
-    def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool) -> Level:
+    def first_level(self, rows: Rows, unit: float, dtype: Any, uniform: bool, signed: bool = False) -> Level:
         if rows is not self.rows:
-            return self.engine.first_level(rows, unit, dtype, uniform)
-        rounding = Rounding(unit, dtype, uniform)
+            return self.engine.first_level(rows, unit, dtype, uniform, signed)
+        rounding = Rounding(unit, dtype, uniform, signed)
         volumes, loops = self._sum(self.communicator.stream(Shard.weigh, rounding))
         return self._keep_level(
             FIRST_LEVEL, rows.neighbours.offsets, (volumes, loops, self.xp.ones_like(loops)), rounding
@@ -129,11 +130,13 @@ class BlockedBackend:
         if rounding and rounding.uniform:
             weights = self.xp.empty(0, nodes.volumes.dtype)
         arrays = (placed[:-1], placed[1:], neighbours, weights, nodes.volumes, nodes.loops, nodes.sizes)
-        return Level(*arrays, len(offsets) - 1, len(neighbours), spread)
+        return Level(*arrays, len(offsets) - 1, len(neighbours), spread, signed=bool(rounding and rounding.signed))
 
     def _local(self, level: Level) -> Level:
         """What this process's engine can see of a level: all of it, or its nodes without their rows."""
-        return level_of(self.engine, None, level.degrees.nodes) if _is_spread(level) else level
+        if not _is_spread(level):
+            return level
+        return level_of(self.engine, None, level.degrees.nodes)._replace(**_revised(level))
 
     def singletons(self, level: Level, formula: Formula) -> Partition:
         return self.engine.singletons(self._local(level), formula)
@@ -143,6 +146,9 @@ class BlockedBackend:
         if within and _is_spread(level):
             totals[:, 1] += self._sum(self.communicator.stream(Shard.within, level.degrees.key, self._send(labels)))
         return totals
+
+    def column_sums(self, columns: Array, labels: Array, count: int) -> Array:
+        return self.engine.column_sums(columns, labels, count)
 
     def move_nodes(
         self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
@@ -170,8 +176,9 @@ class BlockedBackend:
             )
             return sum(counts)
 
+        revised = {name: self._send(array) for name, array in _revised(level).items()}
         start = Partition(*map(self._send, partition))
-        self.communicator.each(Shard.begin_moves, level.degrees.key, start, options, set(self._spreads))
+        self.communicator.each(Shard.begin_moves, level.degrees.key, start, options, revised, set(self._spreads))
         for iteration in range(schedule.iterations):
             n_active.append(step(Phase.SCHEDULE, iteration, 0))
             if n_active[-1] <= (n_active[0] // schedule.patience if schedule.patience and iteration else 0):
@@ -219,6 +226,13 @@ class BlockedBackend:
             self.communicator.stream(Shard.cluster_totals, self._send(labels)), np.zeros((2, len(sizes)))
         )
         return Clusters(numbered, within, volumes, to_host(sizes))
+
+
+def _revised(level: Level) -> dict[str, Array]:
+    """Its arrays by node that are not the ones that the shards keep."""
+    kept = level.degrees.nodes
+    originals = {"volumes": kept.volumes, "sizes": kept.sizes, "columns": NO_COLUMNS}
+    return {name: getattr(level, name) for name, original in originals.items() if getattr(level, name) is not original}
 
 
 def _is_spread(level: Level) -> bool:

@@ -27,6 +27,7 @@ class Rounding(NamedTuple):
     unit: float
     dtype: Any
     uniform: bool
+    signed: bool
 
 
 def rows_of(engine: Engine, block: Block, n_nodes: int, weighted: bool = True) -> Rows:

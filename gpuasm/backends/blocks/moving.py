@@ -22,13 +22,20 @@ class Delta(NamedTuple):
 
 
 class Moving:
-    """With `company`, other processes hold the other blocks."""
+    """With `company`, other processes hold the other blocks. `revised` replaces some of each level's arrays."""
 
     def __init__(
-        self, engine: Engine, cache: BlockCache, partition: Partition, options: MoveOptions, company: bool
+        self,
+        engine: Engine,
+        cache: BlockCache,
+        partition: Partition,
+        options: MoveOptions,
+        revised: dict[str, Array],
+        company: bool,
     ) -> None:
         xp, (n_nodes, n_totals), dtype = engine.xp, partition.totals.shape, partition.totals.dtype
         self.engine, self.cache, self.options, self.company = engine, cache, options, company
+        self.revised = revised
         targets, sources = (xp.full(n_nodes, NONE, np.int32) for _ in range(2))
         inflow = xp.zeros((2 * n_nodes, n_totals), dtype)
         self.state = MoveState(xp.zeros(n_nodes, dtype), targets, sources, inflow, *partition)
@@ -56,7 +63,9 @@ class Moving:
         n_scheduled = 0
         for index, scratch in enumerate(self.scratches):
             level = self._load(index, iteration, batch) if reads_entries else self.cache.outline(engine, index)
-            n_scheduled += engine.move_step(level, state, scratch, options, phase, iteration, batch)
+            n_scheduled += engine.move_step(
+                level._replace(**self.revised), state, scratch, options, phase, iteration, batch
+            )
             del level  # before the next is loaded
 
         if "slack" in before:

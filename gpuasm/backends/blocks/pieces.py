@@ -42,7 +42,8 @@ class Block(NamedTuple):
 
     def narrowed(self) -> Block:
         """With its integer weights in the fewest bytes, for rows that only wait or travel."""
-        return self._replace(weights=self.weights.astype(np.min_scalar_type(-int(self.weights.max(initial=0)) - 1)))
+        lowest = min(-int(self.weights.max(initial=0)) - 1, int(self.weights.min(initial=0)))
+        return self._replace(weights=self.weights.astype(np.min_scalar_type(lowest)))
 
     def with_weight_type(self, dtype: Any) -> Block:
         if self.is_uniform:

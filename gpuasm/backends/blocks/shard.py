@@ -124,11 +124,14 @@ class Shard:
     def _keep_only(self, in_use: Collection[int]) -> None:
         self._caches = {key: cache for key, cache in self._caches.items() if key == FIRST_LEVEL or key in in_use}
 
-    def begin_moves(self, key: int, partition: Partition, options: MoveOptions, in_use: Collection[int]) -> None:
+    def begin_moves(
+        self, key: int, partition: Partition, options: MoveOptions, revised: dict[str, Array], in_use: Collection[int]
+    ) -> None:
         self._keep_only(in_use)
         options = options._replace(held=self._receive(options.held), bounds=self._receive(options.bounds))
         partition = Partition(*map(self._receive, partition))
-        self._moving = Moving(self.engine, self._caches[key], partition, options, self.has_company)
+        revised = {name: self.engine.asarray(array) for name, array in revised.items()}
+        self._moving = Moving(self.engine, self._caches[key], partition, options, revised, self.has_company)
 
     def move(self, deltas: list[list[Delta]], phase: Phase, iteration: int, batch: int) -> tuple[int, list[Delta]]:
         """`deltas` holds each shard's changes in the phase before."""

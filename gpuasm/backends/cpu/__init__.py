@@ -71,10 +71,14 @@ class CpuBackend(ArrayBackend):
             Team(1, 0).run(totals.add_by_label, variant, labels, values, result, field)
         return result
 
+    def _add_rows(self, sums: Array, labels: Array, columns: Array) -> None:
+        Team(1, 0).run(totals.add_rows, "", sums, labels, columns)
+
     def singletons(self, level: Level, formula: Formula) -> Partition:
         program = formula.program
         columns = [level.volumes] + [level.loops] * program.tracks_within + [level.sizes] * program.tracks_size
-        return Partition(np.arange(level.n_nodes, dtype=np.int32), np.stack(columns, axis=1))
+        columns += list(level.columns.T[: program.n_columns])
+        return Partition(np.arange(level.n_nodes, dtype=np.int32), np.stack(columns, 1, dtype=level.volumes.dtype))
 
     def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
         groups = self.singletons(level, formula)

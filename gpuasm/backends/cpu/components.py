@@ -43,7 +43,8 @@ def join_row(level: Any, labels: Any, parents: Any, node: int) -> None:
         # A mask of 63 entries at a time, since a branch on each label would keep the loads from overlapping.
         same, count = 0, 0
         while count < min(63, end - start) and level.neighbours[start + count] < node:
-            same |= int(labels[level.neighbours[start + count]] == label) << count
+            links = not level.signed or level.weights[start + count] > 0
+            same |= int((labels[level.neighbours[start + count]] == label) & links) << count
             prefetch(parents, level.neighbours[start + count])
             count += 1
         while same:

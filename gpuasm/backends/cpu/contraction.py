@@ -12,6 +12,7 @@ from .team import count_chunks, phase, span
 
 NODES_PER_CHUNK = 4096
 SLAB = 1 << 14  # entries that a thread reserves at a time for the rows it writes
+ANY_LINK = -(2**62)
 N_NODES, N_MEMBERS, N_ENTRIES, MAX_DEGREE, RESERVED = range(5)
 
 
@@ -110,7 +111,7 @@ def merge_rows(level: Any, weighted: bool, members: Any, coarse: Any, node: int,
 
 @helper
 def write_row(coarse: Any, node: int, table: Any, count: int, start: int) -> int:
-    degree = drain(table, count, 0, advance(coarse.neighbours, start), advance(coarse.weights, start))[0]
+    degree = drain(table, count, ANY_LINK, advance(coarse.neighbours, start), advance(coarse.weights, start))[0]
     coarse.starts[node], coarse.ends[node] = start, start + degree
     return degree
 

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from .intrinsics import advance, atomic_add, only_if
-from .jit import evaluate, helper, tracked
+from .jit import evaluate, helper, on_kind, tracked
 
 
 @helper
 def count_totals(program: Any) -> int:
     has_within, has_size, _ = tracked(program)
-    return 1 + has_within + has_size
+    return 1 + has_within + has_size + on_kind(program)[0]
 
 
 @helper
@@ -42,19 +42,66 @@ def node_totals(program: Any, level: Any, node: int) -> Any:
 
 
 @helper
-def score(formula: Any, within: int, volume: int, size: int) -> float:
-    return evaluate(formula[0], np.float64(within), np.float64(volume), np.float64(size), formula[1])
+def columns_of(program: Any, totals: Any, cluster: int) -> Any:
+    """They come last in a cluster's totals."""
+    return advance(totals, (cluster + 1) * count_totals(program) - on_kind(program)[0])
 
 
 @helper
-def joined_score(formula: Any, cluster: Any, node: Any, link: int) -> float:
-    return score(formula, cluster[0] + node[0] + 2 * link, cluster[1] + node[1], cluster[2] + node[2])
+def add_columns(program: Any, level: Any, node: int, totals: Any, cluster: int, sign: int) -> None:
+    n_columns = on_kind(program)[0]
+    own = advance(level.columns, node * n_columns)
+    for column in range(n_columns):
+        if own[column] != 0:
+            atomic_add(columns_of(program, totals, cluster), column, sign * own[column])
 
 
 @helper
-def join_gain(formula: Any, cluster: Any, node: Any, link: int) -> float:
+def expectations(formula: Any, level: Any, node: int, base: Any, crowd: Any, share: float, has_node: bool) -> Any:
+    """A cluster's expected weight without the node and with it.
+
+    Its columns are those at `base`, with a share of what those at `crowd` hold besides the node.
+    """
+    (n_columns, is_paired, _), constants = on_kind(formula[0]), formula[1]
+    own, before, after = advance(level.columns, node * n_columns), 0.0, 0.0
+    for first in range(0, n_columns, 1 + is_paired):
+        second, factor = first + is_paired, constants[len(constants) - ((n_columns - first) >> is_paired)]
+        one, other = base[first] - own[first] * has_node, base[second] - own[second] * has_node
+        if share:
+            one += np.int64(share * (crowd[first] - own[first]))
+            other += np.int64(share * (crowd[second] - own[second]))
+        before += factor * (np.float64(one) * np.float64(other))
+        after += factor * (np.float64(one + own[first]) * np.float64(other + own[second]))
+    return before, after
+
+
+@helper
+def expected_in(formula: Any, level: Any, node: int, totals: Any, cluster: int, has_node: bool) -> Any:
+    columns = columns_of(formula[0], totals, cluster)
+    return expectations(formula, level, node, columns, columns, 0.0, has_node)
+
+
+@helper
+def expected_alone(formula: Any, level: Any, node: int) -> float:
+    own = advance(level.columns, node * on_kind(formula[0])[0])
+    return expectations(formula, level, node, own, own, 0.0, True)[1]
+
+
+@helper
+def score(formula: Any, within: int, volume: int, size: int, expected: float) -> float:
+    return evaluate(formula[0], np.float64(within), np.float64(volume), np.float64(size), expected, formula[1])
+
+
+@helper
+def joined_score(formula: Any, cluster: Any, node: Any, link: int, expected: float) -> float:
+    return score(formula, cluster[0] + node[0] + 2 * link, cluster[1] + node[1], cluster[2] + node[2], expected)
+
+
+@helper
+def join_gain(formula: Any, cluster: Any, node: Any, link: int, expected: Any) -> float:
     """The change in a cluster's score when a node with this link joins it. An empty cluster scores 0."""
-    return joined_score(formula, cluster, node, link) - only_if(cluster[1] > 0, score(formula, *cluster))
+    before = only_if(cluster[1] > 0, score(formula, *cluster, expected[0]))
+    return joined_score(formula, cluster, node, link, expected[1]) - before
 
 
 @helper

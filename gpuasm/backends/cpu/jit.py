@@ -123,7 +123,7 @@ class ProgramArgument:
         self._numba_type_ = ProgramType(program)
 
 
-def evaluate(program: Any, within: float, volume: float, size: float, constants: Any) -> Any:
+def evaluate(program: Any, within: float, volume: float, size: float, expected: float, constants: Any) -> Any:
     """The program's formula. Only kernels call this."""
 
 
@@ -131,13 +131,23 @@ def tracked(program: Any) -> Any:
     """(tracks_within, tracks_size, pruning), known at compile time. Only kernels call this."""
 
 
+def on_kind(program: Any) -> Any:
+    """(n_columns, is_paired, is_signed), likewise."""
+
+
 @overload(evaluate, jit_options={"forceinline": True, "error_model": "numpy"}, strict=False)
-def _evaluate(program: Any, within: Any, volume: Any, size: Any, constants: Any) -> Any:
+def _evaluate(program: Any, within: Any, volume: Any, size: Any, expected: Any, constants: Any) -> Any:
     score = helper(program.program.python({}))
-    return lambda program, within, volume, size, constants: score(within, volume, size, constants)
+    return lambda program, within, volume, size, expected, constants: score(within, volume, size, expected, constants)
 
 
 @overload(tracked, jit_options={"forceinline": True}, strict=False)
 def _tracked(program: Any) -> Any:
     within, size, pruning = program.program.tracks_within, program.program.tracks_size, int(program.program.pruning)
     return lambda program: (within, size, pruning)
+
+
+@overload(on_kind, jit_options={"forceinline": True}, strict=False)
+def _on_kind(program: Any) -> Any:
+    n_columns, is_paired, is_signed = program.program.n_columns, program.program.is_paired, program.program.is_signed
+    return lambda program: (n_columns, is_paired, is_signed)

@@ -11,10 +11,24 @@ import numpy as np
 
 from ...objectives import Pruning
 from ..interface import Phase
-from .gains import add_totals, count_totals, join_gain, joined_score, node_totals, read_totals, score, without
+from .gains import (
+    add_columns,
+    add_totals,
+    columns_of,
+    count_totals,
+    expectations,
+    expected_alone,
+    expected_in,
+    join_gain,
+    joined_score,
+    node_totals,
+    read_totals,
+    score,
+    without,
+)
 from .hashing import batch_of, break_tie, mix
 from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, keep_rolled, pointers, prefetch
-from .jit import helper, tracked
+from .jit import helper, on_kind, tracked
 from .links import (
     CACHED_NODES,
     add_row,
@@ -106,11 +120,14 @@ def tie_salt(moves: Any, node: int) -> int:
 
 
 @helper
-def consider(moves: Any, formula: Any, node: int, mover: Any, choice: Any, cluster: int, link: int, rival: bool) -> Any:
+def consider(
+    level: Any, moves: Any, formula: Any, node: int, mover: Any, choice: Any, cluster: int, link: int, rival: bool
+) -> Any:
     """The choice of (cluster, link, gain, second best gain) after one more offer."""
     best, best_link, best_gain, second_gain = choice
     totals = read_totals(formula[0], moves.totals, cluster)
-    gain = joined_score(formula, totals, mover, link) - score(formula, *totals)
+    before, after = expected_in(formula, level, node, moves.totals, cluster, False)
+    gain = joined_score(formula, totals, mover, link, after) - score(formula, *totals, before)
     gain = break_tie(gain, cluster, tie_salt(moves, node))
     if moves.refining:
         rival = moves.bounds[cluster] == moves.bounds[node]
@@ -127,7 +144,7 @@ def consider(moves: Any, formula: Any, node: int, mover: Any, choice: Any, clust
 
 @helper
 def scan_short_row(
-    moves: Any, formula: Any, node: int, mover: Any, needed: int, choice: Any, table: Any, degree: int
+    level: Any, moves: Any, formula: Any, node: int, mover: Any, needed: int, choice: Any, table: Any, degree: int
 ) -> Any:
     """Consider each cluster of a fetched row by comparing it with the whole row at once."""
     weak_link = 0
@@ -138,7 +155,7 @@ def scan_short_row(
         unseen &= ~positions_of(table.clusters, cluster)
         link = weight_of(table.clusters, cluster, table.links, degree)
         weak_link = max(weak_link, choose(link < needed, link, 0))
-        choice = consider(moves, formula, node, mover, choice, cluster, link, link >= needed)
+        choice = consider(level, moves, formula, node, mover, choice, cluster, link, link >= needed)
     return choice, weak_link
 
 
@@ -150,15 +167,16 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
     degree = level.ends[node] - level.starts[node]
     own_link = fetch_row(level, moves.weighted, node, moves.labels, own, table)
     rest = without(program, read_totals(program, moves.totals, own), mover, own_link)
-    stay_gain = join_gain(formula, rest, mover, own_link)
+    stay_gain = join_gain(formula, rest, mover, own_link, expected_in(formula, level, node, moves.totals, own, True))
 
     # No cluster offers more than `floor`, plus what its link would be worth to the node alone: see `Pruning`.
     all_links, pruning = mover[1] - mover[0], tracked(program)[2]
-    alone_gain = score(formula, *mover)
+    expected = expected_alone(formula, level, node)
+    alone_gain = score(formula, *mover, expected)
     floor = alone_gain if alone_gain > 0 else 0.0
     if pruning == PRUNES_BY_LOOPS:
-        floor = alone_gain - score(formula, 0, mover[1], mover[2])
-    most_gain = score(formula, mover[0] + 2 * all_links, mover[1], mover[2]) - alone_gain
+        floor = alone_gain - score(formula, 0, mover[1], mover[2], expected)
+    most_gain = score(formula, mover[0] + 2 * all_links, mover[1], mover[2], expected) - alone_gain
     links_per_gain = all_links / most_gain if pruning and most_gain > 0 else 0.0
     needed = as_link((stay_gain - floor) * links_per_gain * SAFETY, own_link)
     if all_links - own_link < needed:
@@ -167,7 +185,7 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
     stay_gain = break_tie(stay_gain, own, tie_salt(moves, node))
     choice = (own, own_link, stay_gain if stay_gain > LOWEST else LOWEST, floor)  # NaN would beat every offer
     if degree <= SHORT_ROW:
-        choice, weak_link = scan_short_row(moves, formula, node, mover, needed, choice, table, degree)
+        choice, weak_link = scan_short_row(level, moves, formula, node, mover, needed, choice, table, degree)
     else:
         hashing, cleared = size_table(table, cleared, degree, level.n_nodes)
         count, strongest = add_row(degree, own, table, hashing, 0)
@@ -176,7 +194,9 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
         count, weak_link = drain(table, count, needed, table.clusters, table.links)
         for index in range(count):
             keep_rolled()
-            choice = consider(moves, formula, node, mover, choice, table.clusters[index], table.links[index], True)
+            choice = consider(
+                level, moves, formula, node, mover, choice, table.clusters[index], table.links[index], True
+            )
     best, best_link, best_gain, second_gain = choice
 
     if rest[1] > 0 and alone_gain > best_gain:
@@ -184,6 +204,8 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
         totals = read_totals(program, moves.totals, vacancy)
         if totals[1] == 0 and totals[2] == 0:
             return vacancy, 0, own_link, 0, cleared
+        if on_kind(program)[2]:  # among enemies, it must get out: it tries another vacancy next time
+            return best, best_link, own_link, ACTIVE, cleared
     lead = min(
         as_link((best_gain - second_gain) * links_per_gain, all_links),
         as_link((best_gain - floor) * links_per_gain, all_links) - weak_link,
@@ -228,6 +250,7 @@ def propose(level: Any, moves: Any, formula: Any, slot: int, chunk: int, table: 
     for index in range(n_proposals):
         loop, volume, size = node_totals(program, level, queue[index])
         add_totals(program, moves.inflow, moves.targets[queue[index]], loop + 2 * links[2 * index], volume, size)
+        add_columns(program, level, queue[index], moves.inflow, moves.targets[queue[index]], 1)
     moves.queued[slot] = n_proposals
     return cleared
 
@@ -252,8 +275,10 @@ def still_gains(level: Any, moves: Any, formula: Any, node: int, link: int, own_
         weight = level.weights[entry] if moves.weighted else 1
         company += weight * (moves.targets[level.neighbours[entry]] == target)
     rest = without(program, read_totals(program, moves.totals, own), mover, own_link)
-    stay_gain = join_gain(formula, rest, mover, own_link)
-    return join_gain(formula, grown, mover, link + np.int64(share * company)) >= stay_gain
+    stay_gain = join_gain(formula, rest, mover, own_link, expected_in(formula, level, node, moves.totals, own, True))
+    columns = columns_of(program, moves.totals, target), columns_of(program, moves.inflow, target)
+    expected = expectations(formula, level, node, *columns, share, False)
+    return join_gain(formula, grown, mover, link + np.int64(share * company), expected) >= stay_gain
 
 
 @helper
@@ -274,13 +299,16 @@ def admit(level: Any, moves: Any, formula: Any, slot: int, chunk: int, salt: int
 
 
 @helper
-def wake_neighbours(level: Any, moves: Any, node: int, source: int, target: int, scratch: Any, room: int) -> None:
+def wake_neighbours(
+    level: Any, moves: Any, node: int, source: int, target: int, scratch: Any, room: int, signed: bool
+) -> None:
     # Listing first keeps the loads independent of each other: an atomic would wait for all before it.
     for start in range(level.starts[node], level.ends[node], room):
         count = 0
         for entry in range(start, min(start + room, level.ends[node])):
             neighbour = level.neighbours[entry]
-            scratch[entry - start] = (moves.labels[neighbour] != target) & (moves.slack[neighbour] >= 0)
+            is_enemy = signed and moves.weighted and level.weights[entry] < 0
+            scratch[entry - start] = ((moves.labels[neighbour] != target) | is_enemy) & (moves.slack[neighbour] >= 0)
         for index in range(min(room, level.ends[node] - start)):
             flag = scratch[index]
             scratch[count] = index
@@ -288,6 +316,7 @@ def wake_neighbours(level: Any, moves: Any, node: int, source: int, target: int,
         for index in range(count):
             neighbour = level.neighbours[start + scratch[index]]
             weight = level.weights[start + scratch[index]] if moves.weighted else 1
+            weight = abs(weight) if signed else weight
             atomic_add(moves.slack, neighbour, -(weight << (moves.labels[neighbour] == source)))
 
 
@@ -328,10 +357,12 @@ def apply(level: Any, moves: Any, program: Any, batch: int, chunk: int, wakes: b
         if has_within and not moves.refining:  # a group's within weight only guides it; contraction counts afresh
             to_source, to_target = shared_edges(level, moves, node, source, target, batch, salt)
         if wakes:
-            wake_neighbours(level, moves, node, source, target, scratch, 2048)
+            wake_neighbours(level, moves, node, source, target, scratch, 2048, on_kind(program)[2])
         loop, volume, size = node_totals(program, level, node)
         add_totals(program, moves.totals, source, to_source - loop - 2 * links[2 * index + 1], -volume, -size)
         add_totals(program, moves.totals, target, to_target + loop + 2 * links[2 * index], volume, size)
+        add_columns(program, level, node, moves.totals, source, -1)
+        add_columns(program, level, node, moves.totals, target, 1)
 
 
 def move_nodes(

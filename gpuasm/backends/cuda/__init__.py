@@ -129,7 +129,7 @@ class CudaBackend(ArrayBackend):
 
     def singletons(self, level: Level, formula: Formula) -> Partition:
         out = self._empty_partition(level.n_nodes, formula.program.n_totals, level.volumes.dtype)
-        given = {"level": level, "labels": out.labels, "totals": out.totals}
+        given = {"level": level, "labels": out.labels, "totals": out.totals, "columns": level.columns}
         self._launch(_moves_kernel("singletons", level, formula), level.n_nodes, given)
         return out
 
@@ -199,7 +199,7 @@ class CudaBackend(ArrayBackend):
     def _launch_moves(self, level: Level, given: Named, phases: int, iterations: Span, batches: Span) -> None:
         given["first_iteration"], given["end_iteration"] = iterations
         given["first_batch"], given["end_batch"] = batches
-        given["level"], given["phases"] = level, phases
+        given["level"], given["phases"], given["columns"] = level, phases, level.columns
         n_threads = max(level.degrees.n_threads * 5 // 4, level.n_nodes)  # batches are not quite even
         self._launch(given["kernel"], n_threads // given["batches"], given)
 
@@ -237,7 +237,8 @@ class CudaBackend(ArrayBackend):
         return out
 
     def components(self, level: Level, labels: Array, whole: bool = True) -> Array:
-        kernel, pieces = kernel_of("components", "components"), self.xp.empty_like(labels)
+        choices = (level.volumes.itemsize, 4, None, 0, True) if level.signed else ()
+        kernel, pieces = kernel_of("components", "components", *choices), self.xp.empty_like(labels)
         self._run_on_rows(kernel, level, {"labels": labels, "pieces": pieces, "whole": whole}, parents=level.n_nodes)
         return pieces
 
@@ -259,7 +260,8 @@ class CudaBackend(ArrayBackend):
 
 def _batches_a_launch(level: Level, options: MoveOptions) -> int:
     """For a GPU with a timeout. It is as if every node stayed active, but never less than one."""
-    work = (level.n_entries + level.n_nodes) * (STEPS_A_FETCH + len(options.formula.program.steps))
+    program = options.formula.program
+    work = (level.n_entries + level.n_nodes) * (STEPS_A_FETCH + len(program.steps) + 2 * program.n_columns)
     return max(1, LAUNCH_STEPS * options.schedule.batches // max(1, work))
 
 

@@ -22,6 +22,7 @@ def source_of(
     weight_bytes: int = 4,
     program: Program | None = None,
     n_constants: int = 0,
+    signed: bool = False,
     *,
     compact: bool = False,
 ) -> str:
@@ -30,9 +31,11 @@ def source_of(
         f"typedef {'float' if weight_bytes == 4 else 'double'} Weight;",
     ]
     macros: dict[str, Any] = {"BLOCK": BLOCK, "COMPACT": int(compact)}  # not constants, so that an `#if` can test them
+    macros["SIGNED"] = int(signed or (program is not None and program.is_signed))
     if program is not None:
         macros |= {"SCORE": program.cuda, "N_CONSTANTS": n_constants, "PRUNING": int(program.pruning)}
         macros |= {"TRACKS_WITHIN": int(program.tracks_within), "TRACKS_SIZE": int(program.tracks_size)}
+        macros |= {"N_COLUMNS": program.n_columns, "PAIRED": int(program.is_paired)}
     lines += [f"#define {name} {value}" for name, value in macros.items()]
     return "\n".join([*lines, _inlined(f"{file}.cu", set())])
 

@@ -6,15 +6,16 @@ Both run the same exactly rounded operations in the same order, which is why the
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from .. import Objective, Pruning
+from ..model import PLAIN, Model
 from . import elementary
-from .terms import COMPARISONS, FormulaError, Term, evaluate, operate_on_arrays, record, terms_of
+from .terms import COMPARISONS, INPUTS, FormulaError, Term, evaluate, operate_on_arrays, record, terms_of
 
 MAX_CONSTANTS = 64
 MAX_STEPS = 4096  # keeps compiling to seconds
@@ -67,19 +68,29 @@ class Program:
     tracks_within: bool  # False where a gain does not depend on the within weight that a cluster already has
     tracks_size: bool
     pruning: Pruning
+    # If it reads `expected`: so many products make that up, and their factors are the last constants. See `Model`.
+    n_products: int = 0
+    is_paired: bool = False
+    is_signed: bool = False  # the graph's weights may be negative
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_products * (1 + self.is_paired)
 
     @property
     def n_totals(self) -> int:
-        """How many totals a cluster keeps: its volume, then within weight and size where tracked."""
-        return 1 + self.tracks_within + self.tracks_size
+        """How many totals a cluster keeps: its volume, then within weight, size and columns where tracked."""
+        return 1 + self.tracks_within + self.tracks_size + self.n_columns
 
     def python(self, spellings: Mapping[str, str]) -> Callable[..., Any]:
-        """The function `score(within, volume, size, constants)`, with these operations spelt otherwise."""
+        """The function `score(within, volume, size, expected, constants)`, with these operations spelt otherwise."""
         lines = [
             f"t{i} = {spellings.get(name, OPERATIONS[name][0]).format(*operands)}"
             for i, (name, *operands) in enumerate(self.steps)
         ]
-        source = "\n    ".join(["def score(within, volume, size, constants):", *lines, f"return {self.result}"])
+        source = "\n    ".join(
+            ["def score(within, volume, size, expected, constants):", *lines, f"return {self.result}"]
+        )
         namespace: dict[str, Any] = {"np": np, "__name__": __name__}
         exec(source, namespace)
         return namespace["score"]
@@ -109,31 +120,51 @@ class Formula:
     constants: tuple[float, ...]
 
     def scores(self, totals: np.ndarray) -> np.ndarray:
-        """The score for each row of volume, within weight and size: the kernels' own bits, on any machine."""
-        volumes, within, sizes = totals.T.astype(np.float64)
+        """The score for each row of volume, within weight, size and columns: the kernels' own bits, on any machine."""
+        volumes, within, sizes, *columns = totals.T.astype(np.float64)
+        program, constants = self.program, np.array(self.constants)
+        expected = expected_of(columns, constants[len(constants) - program.n_products :], program.is_paired)
         with np.errstate(all="ignore"):
-            scores = self.program.on_arrays(within, volumes, sizes, np.array(self.constants))
+            scores = program.on_arrays(within, volumes, sizes, expected, constants)
         return np.where((volumes == 0) & ~np.isfinite(scores), 0.0, scores)
 
 
-def trace(objective: Objective, total: float, unit: float) -> Formula:
+def expected_of(columns: Any, factors: Any, is_paired: bool) -> Any:
+    """The sum of products that a `Model` describes, in the kernels' order."""
+    expected, step = 0.0, 1 + is_paired
+    for at, factor in enumerate(factors):
+        expected = expected + factor * (columns[at * step] * columns[at * step + is_paired])
+    return expected
+
+
+def trace(objective: Objective, total: float, unit: float, model: Model = PLAIN) -> Formula:
     """The formula of `objective` on a graph of volume `total`, whose integer weights count in `unit`s."""
     # A user's formula may read variables that have changed since the last call.
     is_built_in = type(objective).__module__ == Objective.__module__
-    return (_remembered_trace if is_built_in else _trace)(objective, total, unit)
+    return (_remembered_trace if is_built_in else _trace)(objective, total, unit, model)
 
 
-def _trace(objective: Objective, total: float, unit: float) -> Formula:
-    recording = record(objective.score)
+def _trace(objective: Objective, total: float, unit: float, model: Model) -> Formula:
+    objective = objective.on(model)
+    factors = model.pair_factors if objective.counts_pairs else model.factors
+    recording = record(objective.term, with_expected=bool(factors))
     arguments = {
         "within": Term("within") * unit,
         "volume": Term("volume") * unit,
-        "size": Term("size"),
+        "size": Term("size") if model.size_unit == 1 else Term("size") * model.size_unit,
+        "expected": Term("expected"),
         "total": np.float64(total),
     }
     has_steps = any(term.operation in COMPARISONS or term.operation == "floor" for term in terms_of(recording))
     with np.errstate(all="ignore"):
-        return _write(evaluate(recording, arguments, partial(_lower, has_steps)), objective.pruning)
+        result = evaluate(recording, arguments, partial(_lower, has_steps))
+    factors = factors if isinstance(result, Term) and "expected" in result.inputs else ()
+    is_signed = "signed" in model.kinds
+    # The bounds assume that links help, and that of `LOOPS` the plain null model.
+    is_proven = not is_signed and not (factors and objective.pruning is Pruning.LOOPS)
+    formula = _write(result, objective.pruning if is_proven else Pruning.NONE)
+    on_kind = {"n_products": len(factors), "is_paired": bool(factors) and model.is_paired, "is_signed": is_signed}
+    return Formula(replace(formula.program, **on_kind), formula.constants + factors)  # type: ignore[arg-type]
 
 
 _remembered_trace = lru_cache(256)(_trace)
@@ -188,7 +219,7 @@ def _write(result: Any, pruning: Pruning) -> Formula:
             steps.append((operation, *map(name, operands)))
         return known[key]
 
-    last = name(evaluate(result, {argument: argument for argument in ("within", "volume", "size")}, write_step))
+    last = name(evaluate(result, {argument: argument for argument in INPUTS}, write_step))
     for what, count, limit in (("constants", len(constants), MAX_CONSTANTS), ("operations", len(steps), MAX_STEPS)):
         if count > limit:
             raise FormulaError(f"cannot compile an objective with {count} {what}: the limit is {limit}")
@@ -204,4 +235,4 @@ def _log_program() -> Program:
 
 def portable_log(values: np.ndarray) -> np.ndarray:
     """The natural logarithm, with the same bits on every machine. NumPy's differ in the last."""
-    return _log_program().on_arrays(None, values.astype(np.float64), None, None)
+    return _log_program().on_arrays(None, values.astype(np.float64), None, None, None)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 ARGUMENTS = ("within", "volume", "size", "total")
+INPUTS = (*ARGUMENTS, "expected")
 COMPARISONS = frozenset(["less", "less_equal", "greater", "greater_equal", "equal", "not_equal"])  # each gives 0 or 1
 RECORDED = COMPARISONS | {
     *("add", "subtract", "multiply", "divide", "negative", "absolute", "floor", "where"),
@@ -46,7 +47,7 @@ class Term(NDArrayOperatorsMixin):
         self.operands = operands
         self.serial_number = next(_serial_numbers)
         terms = [operand for operand in operands if isinstance(operand, Term)]
-        self.inputs: frozenset[str] = frozenset({operation}.intersection(ARGUMENTS)).union(*(t.inputs for t in terms))
+        self.inputs: frozenset[str] = frozenset({operation}.intersection(INPUTS)).union(*(t.inputs for t in terms))
         scales = len(terms) == 1 and (operation == "multiply" or (operation == "divide" and terms[0] is operands[0]))
         keeps_linear = scales or operation in ("within", "add", "subtract", "negative")
         # It has the form: constant × within + g(volume, size).
@@ -170,12 +171,12 @@ def apply(operation: str, *values: Any) -> Any:
     return DERIVED[operation](*operands) if operation in DERIVED else Term(operation, *operands)
 
 
-def record(score: Callable[..., Any]) -> Any:
+def record(score: Callable[..., Any], with_expected: bool = False) -> Any:
     """What `score(within, volume, size, total)` computes: a term, or a float if it is constant.
 
     The function runs once for each way through its `if`s, and `where` joins the results.
     """
-    arguments = [Term(name) for name in ARGUMENTS]
+    arguments = [Term(name) for name in (INPUTS if with_expected else ARGUMENTS)]
     branches = itertools.count(1)
 
     def explore(decisions: tuple[bool, ...]) -> Any:
@@ -223,7 +224,7 @@ def evaluate(result: Any, arguments: Mapping[str, Any], operate: Callable[..., A
 
     for term in terms_of(result):
         name = term.operation
-        values[term.serial_number] = arguments[name] if name in ARGUMENTS else operate(name, *map(value, term.operands))
+        values[term.serial_number] = arguments[name] if name in INPUTS else operate(name, *map(value, term.operands))
     return value(result)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,7 @@ from ...backends.interface import Array, Backend, Schedule
 from ...graph.fixed_point import Encoded
 from ...graph.subgraphs import running_total
 from ...objectives import Objective, Pruning
+from ...objectives.model import Model
 from ...objectives.tracing.formula import Formula
 from ..leiden import Search, Stage
 from ..merging import FIXED, ClusterGraph
@@ -38,9 +39,16 @@ class Capped(Objective):
     def pruning(self) -> Pruning:  # type: ignore[override]
         return self.objective.pruning  # a convex price only lowers what joining gains
 
-    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
+    @property
+    def counts_pairs(self) -> bool:  # type: ignore[override]
+        return self.objective.counts_pairs
+
+    def on(self, model: Model) -> Objective:
+        return replace(self, objective=self.objective.on(model))
+
+    def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
         excess = size - self.max_size
-        return self.objective.score(within, volume, size, total) - self.price * excess * (excess + abs(excess))
+        return self.objective.term(within, volume, size, total, expected) - self.price * excess * (excess + abs(excess))
 
 
 class ConstrainedSearch(Search):

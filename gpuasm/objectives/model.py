@@ -1,0 +1,30 @@
+"""What an objective may know of a graph besides its volume."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+
+class Model(NamedTuple):
+    """The kind of a graph, and how the sums of a cluster's columns give its `expected` within weight.
+
+    That is a sum of products, each times a factor: of two columns side by side if the graph is directed or bipartite,
+    and else of one column with itself. A plain graph has no columns.
+    """
+
+    kinds: tuple[str, ...] = ()  # of "directed", "bipartite", "signed" and "multiplex"
+    size: float = 0.0  # the count of nodes, or their weight
+    size_unit: float = 1.0  # the size that the integer 1 stands for
+    layer_weight: float = 1.0  # summed over the layers
+    factors: tuple[float, ...] = ()
+    pair_factors: tuple[float, ...] = ()  # in a bipartite graph, these give the ordered pairs that span the sides
+
+    @property
+    def is_paired(self) -> bool:
+        return "directed" in self.kinds or "bipartite" in self.kinds
+
+    def __str__(self) -> str:
+        return ", ".join(self.kinds)
+
+
+PLAIN = Model()
