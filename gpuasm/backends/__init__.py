@@ -8,11 +8,12 @@ import sys
 import warnings
 from contextlib import suppress
 from functools import cache
-from typing import Any
 
-import numpy as np
+from .faults import BackendError
+from .interface import Engine
+from .transfer import array_module, on_gpu, to_gpu, to_host
 
-from .interface import Array, Engine
+__all__ = ["BackendError", "array_module", "on_gpu", "select", "to_gpu", "to_host"]
 
 NAMES = ("auto", "cuda", "cpu")
 MIN_CAPABILITY = 75
@@ -23,31 +24,6 @@ WARM_CROSSOVER = 20_000
 COLD_CROSSOVER = 2_000_000
 
 _cuda_pid: int | None = None  # the process in which we started CUDA
-
-
-class BackendError(RuntimeError):
-    """A backend that was asked for by name cannot run."""
-
-
-def on_gpu(array: Any) -> bool:
-    """Whether `array` lives in GPU memory."""
-    return hasattr(array, "__cuda_array_interface__")
-
-
-def array_module(array: Array) -> Any:
-    return sys.modules["cupy"] if on_gpu(array) else np
-
-
-def to_gpu(array: Any) -> Array:
-    """A CuPy array from any array."""
-    import cupy
-
-    return cupy.asarray(array)
-
-
-def to_host(array: Array) -> np.ndarray:
-    """A NumPy array from a NumPy or CuPy one."""
-    return array.get() if on_gpu(array) else np.asarray(array)
 
 
 def device_of(name: str) -> str:

@@ -6,9 +6,11 @@ import traceback
 import warnings
 from typing import Any
 
-from . import BackendError
-
 _GPU_CODE = ("cupy", "gpuasm.backends.cuda")
+
+
+class BackendError(RuntimeError):
+    """A backend that was asked for by name cannot run."""
 
 
 class GpuError(BackendError):

@@ -16,7 +16,6 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ...objectives.tracing.formula import Formula
-from .. import to_host
 from ..interface import (
     NO_COLUMNS,
     Array,
@@ -31,6 +30,7 @@ from ..interface import (
     Rows,
     Schedule,
 )
+from ..transfer import to_host
 from .cache import Nodes, Rounding, level_of
 from .pieces import Block, even_cuts, joined, offsets_of
 from .shard import FIRST_LEVEL, Alone, Communicator, Shard, united

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import to_host
 from ..interface import Array, Engine, Level, Rows
+from ..transfer import to_host
 from .pieces import Block, chosen
 
 

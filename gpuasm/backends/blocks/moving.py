@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import to_host
 from ..interface import Array, Engine, Level, MoveOptions, MoveState, Partition, Phase
+from ..transfer import to_host
 from .cache import BlockCache
 
 NONE = -1

@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
-from .. import to_host
 from ..interface import Array, Engine, MoveOptions, Partition, Phase, Rows
+from ..transfer import to_host
 from .cache import BlockCache, Nodes, Rounding, level_of, rows_of
 from .moving import Delta, Moving
 from .pieces import Block, degrees_of, joined, offsets_of, packed, ranges_of

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ...objectives.tracing.formula import Formula
-from .. import to_host
 from ..arrays import ArrayBackend
 from ..cores import available_cores
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
+from ..transfer import to_host
 from . import components, contraction, moves, totals, validation
 from .jit import ProgramArgument
 from .links import allocate_tables
