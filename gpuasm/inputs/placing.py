@@ -12,7 +12,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Findings, Rows
 from . import diagonal
-from .checks import check_indices, check_node_count, check_offsets, check_vector, weight_range
+from .checks import MIN_WEIGHT, check_indices, check_node_count, check_offsets, check_vector, weight_range
 from .forms import Compressed, Entries, Meaning, Source, node_id, plural
 from .sorting import number_ids
 from .symmetry import mirror, symmetric_pairs
@@ -169,7 +169,7 @@ def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Plac
         is_source[entries.sources] = True
         if is_source[entries.targets].any():
             raise entries.if_shared
-    entries, lightest, heaviest = _with_positive_weights(backend, entries)
+    entries, lightest, heaviest = with_positive_weights(backend, entries)
     if _may_drop_loops(entries, lightest, heaviest):
         entries = _without_loops(xp, entries)
     assert entries.n_nodes is not None
@@ -177,17 +177,19 @@ def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Plac
         rows = Rows(xp.zeros(entries.n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
         return Placed(rows, backend.validate(rows), 1.0, 1.0, _node_ids(entries), entries.notes)
     pairs, notes = symmetric_pairs(xp, entries, rule)
-    lightest, heaviest = float(pairs.weights.min()), float(pairs.weights.max())
-    if float(_FLOAT32.tiny) <= lightest <= heaviest <= float(_FLOAT32.max):
-        pairs = pairs._replace(weights=_narrowed(pairs.weights))
+    weights, lightest, heaviest = narrowed(pairs.weights)
+    pairs = pairs._replace(weights=weights)
     rows = mirror(xp, pairs, entries.n_nodes)
     return Placed(rows, backend.validate(rows), lightest, heaviest, _node_ids(entries), (*entries.notes, *notes))
 
 
-def _narrowed(weights: Array) -> Array:
-    """float32 halves the memory, but is taken only if it changes nothing."""
-    narrow = weights.astype(np.float32)
-    return narrow if (narrow == weights).all() else weights
+def narrowed(weights: Array) -> tuple[Array, float, float]:
+    """The weights, with the lightest and the heaviest. float32 halves the memory, but must change nothing."""
+    lightest, heaviest = (float(weights.min()), float(weights.max())) if len(weights) else (1.0, 1.0)
+    if float(_FLOAT32.tiny) <= lightest <= heaviest <= float(_FLOAT32.max):
+        narrow = weights.astype(np.float32)
+        weights = narrow if (narrow == weights).all() else weights
+    return weights, lightest, heaviest
 
 
 def _with_positions(backend: Backend, entries: Entries) -> Entries:
@@ -209,7 +211,7 @@ def _with_positions(backend: Backend, entries: Entries) -> Entries:
     return replace(entries, sources=sources.astype(np.int32, copy=False), targets=targets.astype(np.int32, copy=False))
 
 
-def _with_positive_weights(backend: Backend, entries: Entries) -> tuple[Entries, float, float]:
+def with_positive_weights(backend: Backend, entries: Entries) -> tuple[Entries, float, float]:
     """The entries that are edges, and the lightest and heaviest weight that was given."""
     if entries.weights is None:
         return entries, 1.0, 1.0
@@ -221,10 +223,22 @@ def _with_positive_weights(backend: Backend, entries: Entries) -> tuple[Entries,
     )
     if lightest > 0:
         return replace(entries, weights=None if lightest == heaviest == 1 else weights), lightest, heaviest
-    kept = weights > 0
-    n_zeros = len(kept) - int(backend.xp.count_nonzero(kept))
-    notes = (*entries.notes, f"left out {plural(n_zeros, 'zero weight')}")
-    return replace(entries, weights=weights, notes=notes).only(kept), lightest, heaviest
+    kept = without_zeros(replace(entries, weights=weights))
+    return replace(kept, notes=entries.notes + zeros_note(len(sources) - len(kept.sources))), lightest, heaviest
+
+
+def suspects(weights: np.ndarray) -> list[int]:
+    """A few positions that stand for part of a table: those of all its parts fail the check as the whole would."""
+    faults = ~np.isfinite(weights) | (weights < 0), weights, (weights > 0) & (weights < MIN_WEIGHT)
+    return sorted({int(fault.argmax()) for fault in faults})
+
+
+def without_zeros(entries: Entries) -> Entries:
+    return entries if entries.weights is None or (kept := entries.weights > 0).all() else entries.only(kept)
+
+
+def zeros_note(n_zeros: int) -> tuple[str, ...]:
+    return (f"left out {plural(n_zeros, 'zero weight')}",) * bool(n_zeros)
 
 
 def _describe(source: Source, first: Any, second: Any) -> str:

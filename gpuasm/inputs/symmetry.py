@@ -35,7 +35,7 @@ def _halves(keys: Array) -> tuple[Array, Array]:
     return (words[0::2], words[1::2]) if sys.byteorder == "little" else (words[1::2], words[0::2])
 
 
-class _Sorted:
+class SortedEntries:
     """Entries grouped by their unordered pair of nodes."""
 
     def __init__(self, xp: Any, entries: Entries) -> None:
@@ -65,7 +65,7 @@ class _Sorted:
 
     @property
     def all_mutual(self) -> bool:
-        return self.n_links > 0 and self.n_arcs == 2 * self.n_links + self.n_loops
+        return self.n_arcs == 2 * self.n_links + self.n_loops
 
     def totals(self) -> Array:
         """Each pair's weight, whatever the directions."""
@@ -81,34 +81,62 @@ class _Sorted:
         upward = xp.where(descends[firsts], 0.0, sums[firsts])
         return upward, xp.where(descends[lasts] | self.loops, sums[lasts], 0.0)
 
+    def as_edges(self, rule: str | None, may_be_mutual: bool = True) -> tuple[Pairs, bool]:
+        """The pairs, and whether each edge is listed in both directions with one weight, and so counts once.
+
+        Part of a table may look so when the whole does not. `may_be_mutual=False` then adds the directions up.
+        """
+        is_mutual = rule is None and may_be_mutual and self.all_mutual
+        if rule is not None:
+            upward, downward = self.directions()
+            weights = self.xp.where(self.loops, upward, _combine(self.xp, upward, downward, rule))
+        elif is_mutual:
+            weights, downward = self.directions()
+            is_mutual = bool((weights == downward).all())
+            del downward
+        if rule is None and not is_mutual:
+            weights = self.totals()
+        if self.n_loops:
+            weights[self.loops] *= 2
+        return Pairs(self.low, self.high, weights), is_mutual
+
+
+def edge_notes(
+    n_rows: int, n_arcs: int, n_links: int, n_loops: int, rule: str | None, is_mutual: bool, directed: bool = True
+) -> list[str]:
+    """What `as_edges` did with so many rows of a table."""
+    if rule is not None and n_rows:
+        notes, n_kept = [_rule_note(rule)], n_arcs
+    elif is_mutual and n_links:
+        notes, n_kept = ["every edge is listed in both directions: counted each once"], n_arcs
+    else:
+        notes, n_kept = ["dropped direction"] * bool(directed and n_links), n_links + n_loops
+    notes += [f"added up {plural(n_rows - n_kept, 'repeated edge')}"] * (n_rows > n_kept)
+    return notes + [f"counted {plural(n_loops, 'loop')} at both ends"] * bool(n_loops)
+
+
+def _rule_note(rule: str) -> str:
+    return f"took the {rule} of each pair's two directions"
+
 
 def symmetric_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs, list[str]]:
     """Combine checked entries with int32 ends and positive weights, and say what that took."""
     if entries.undirected is not None:
         return _mixed_pairs(xp, entries, rule)
-    grouped = _Sorted(xp, entries)
-    as_matrix = entries.meaning is not Meaning.EDGES
-    n_kept = grouped.n_arcs
-    if rule is not None and entries.directed:
-        upward, downward = grouped.directions()
-        weights, notes = _combine(xp, upward, downward, rule), [f"took the {rule} of each pair's two directions"]
-        if entries.meaning is Meaning.MATRIX_OR_EDGES:
-            as_matrix = _matrix_weights(grouped) is not None
-        if not as_matrix:
-            weights = xp.where(grouped.loops, upward, weights)
-    elif as_matrix and (found := _matrix_weights(grouped)) is not None:
-        weights, notes = found
-    elif entries.meaning is Meaning.MATRIX:
+    grouped, n_rows, rule = SortedEntries(xp, entries), len(entries.sources), rule if entries.directed else None
+    is_matrix = entries.meaning is Meaning.MATRIX
+    found = None if entries.meaning is Meaning.EDGES or (is_matrix and rule) else _matrix_weights(grouped)
+    if found is None and not is_matrix:
+        pairs, is_mutual = grouped.as_edges(rule)
+        counts = n_rows, grouped.n_arcs, grouped.n_links, grouped.n_loops
+        return pairs, edge_notes(*counts, rule, is_mutual, entries.directed)
+    if rule is not None:
+        found = _combine(xp, *grouped.directions(), rule), [_rule_note(rule)]
+    if found is None:
         raise _asymmetry_error(grouped, entries)
-    else:
-        as_matrix = False
-        weights, notes, n_kept = _edge_weights(grouped, entries.directed)
-    if n_repeats := len(entries.sources) - n_kept:
-        repeats = ("repeated entry", "repeated entries") if as_matrix else ("repeated edge",)
-        notes.append(f"added up {plural(n_repeats, *repeats)}")
-    if grouped.n_loops and not as_matrix:
-        weights[grouped.loops] *= 2
-        notes.append(f"counted {plural(grouped.n_loops, 'loop')} at both ends")
+    weights, notes = found
+    if n_repeats := n_rows - grouped.n_arcs:
+        notes.append(f"added up {plural(n_repeats, 'repeated entry', 'repeated entries')}")
     return Pairs(grouped.low, grouped.high, weights), notes
 
 
@@ -119,7 +147,7 @@ def _mixed_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs, li
     parts = entries.only(~is_edge), replace(entries.only(is_edge), directed=False)
     found, notes = zip(*(symmetric_pairs(xp, part, rule) for part in parts if len(part.sources)), strict=True)
     low, high, weights = map(xp.concatenate, zip(*found, strict=True))
-    both = _Sorted(xp, replace(entries, sources=low, targets=high, weights=weights))
+    both = SortedEntries(xp, replace(entries, sources=low, targets=high, weights=weights))
     return Pairs(both.low, both.high, both.totals()), [note for some in notes for note in some]
 
 
@@ -129,7 +157,7 @@ def _combine(xp: Any, upward: Array, downward: Array, rule: str) -> Array:
     return upward + downward if rule == "sum" else (upward + downward) / 2
 
 
-def _matrix_weights(grouped: _Sorted) -> tuple[Array, list[str]] | None:
+def _matrix_weights(grouped: SortedEntries) -> tuple[Array, list[str]] | None:
     """The symmetric matrix that the entries plainly stand for, if there is one."""
     if grouped.all_mutual:
         upward, downward = grouped.directions()
@@ -148,7 +176,7 @@ def _beyond_rounding(xp: Any, upward: Array, downward: Array) -> Array:
     return abs(upward - downward) > ROUNDING * xp.maximum(upward, downward)
 
 
-def _asymmetry_error(grouped: _Sorted, entries: Entries) -> ValueError:
+def _asymmetry_error(grouped: SortedEntries, entries: Entries) -> ValueError:
     upward, downward = grouped.directions()
     at = int(_beyond_rounding(grouped.xp, upward, downward).argmax())
     low, high = node_id(entries, grouped.low[at]), node_id(entries, grouped.high[at])
@@ -159,21 +187,12 @@ def _asymmetry_error(grouped: _Sorted, entries: Entries) -> ValueError:
     )
 
 
-def _edge_weights(grouped: _Sorted, directed: bool) -> tuple[Array, list[str], int]:
-    """Each pair's weight, the notes, and how many of the edges were no repeats."""
-    if grouped.all_mutual:
-        upward, downward = grouped.directions()
-        if (upward == downward).all():
-            return upward, ["every edge is listed in both directions: counted each once"], grouped.n_arcs
-    return grouped.totals(), ["dropped direction"] if directed and grouped.n_links else [], len(grouped.low)
-
-
 def mirror(xp: Any, pairs: Pairs, n_nodes: int) -> Rows:
     """Both triangles as sorted rows. Each row is its mirrored entries, then those of the upper triangle."""
     low, high, weights = pairs
     links = low != high
     kept = slice(None) if links.all() else links
-    is_uniform = bool(weights.min() == weights.max())
+    is_uniform = bool(len(weights) and weights.min() == weights.max())
     mirrored, upper = (weights[:0], weights[:0]) if is_uniform else (weights[kept], weights)
     rows = Rows(*group_by_owner(xp, n_nodes, Part(high[kept], low[kept], mirrored), Part(low, high, upper)))
     return (
