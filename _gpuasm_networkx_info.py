@@ -5,11 +5,11 @@ Every `import networkx` runs this, so it stands outside the package, whose impor
 
 _DEVICE = {"device : str, optional": '"auto" (the default), "cuda" or "cpu".'}
 _SEARCH = {
-    "additional_docs": "Undirected graphs only. Every community is connected, and the largest comes first.",
+    "additional_docs": "Every community is connected, and the largest comes first.",
     "additional_parameters": {"effort : str, optional": '"fast", "balanced" (the default) or "best".', **_DEVICE},
 }
 _PROPAGATION = {
-    "additional_docs": "Undirected graphs only. Nodes move in batches, and loops have no vote.",
+    "additional_docs": "Nodes move in batches, and loops have no vote.",
     "additional_parameters": _DEVICE,
 }
 
@@ -25,7 +25,7 @@ def get_info() -> dict[str, object]:
             "louvain_partitions": _SEARCH,
             "leiden_communities": _SEARCH,
             "leiden_partitions": _SEARCH,
-            "modularity": {"additional_docs": "Undirected graphs only.", "additional_parameters": _DEVICE},
+            "modularity": {"additional_parameters": _DEVICE},
             "label_propagation_communities": _PROPAGATION,
             "asyn_lpa_communities": _PROPAGATION,
             "fast_label_propagation_communities": _PROPAGATION,

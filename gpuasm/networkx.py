@@ -23,7 +23,8 @@ _NO_THRESHOLD = 1e-7  # NetworkX's default, which only serves to end its own loo
 
 def can_run(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool | str:
     graph = args[0] if args else kwargs["G"]
-    return "gpuasm clusters undirected graphs only" if graph.is_directed() else True
+    follows_arcs = name in ("asyn_lpa_communities", "label_propagation_communities")  # these look only ahead, or refuse
+    return "gpuasm propagates labels both ways along an edge" if follows_arcs and graph.is_directed() else True
 
 
 def convert_from_nx(graph: nx.Graph, **_: Any) -> nx.Graph:

@@ -160,13 +160,23 @@ def test_negative_weights_are_left_to_networkx(name):
     assert score == community.modularity(graph, clubs)
 
 
-def test_directed_graphs_are_left_to_networkx():
-    graph = nx.gn_graph(30, seed=1)
+def test_a_directed_graph_gets_directed_modularity():
+    graph = nx.gnp_random_graph(40, 0.1, seed=1, directed=True)
+    graph.add_weighted_edges_from([(0, 0, 3), (1, 2, 0.5), (2, 1, 4)])
+    found = community.louvain_communities(graph, seed=1, backend="gpuasm")
+    score = community.modularity(graph, found, resolution=1.5)
+    assert community.modularity(graph, found, resolution=1.5, backend="gpuasm") == pytest.approx(score, abs=1e-12)
+    assert community.modularity(graph, found) >= community.modularity(
+        graph, community.louvain_communities(graph, seed=1)
+    )
     with pytest.raises(NotImplementedError, match="for the given arguments"):
-        community.louvain_communities(G=graph, backend="gpuasm")
-    with nx.config.backend_priority(algos=["gpuasm"]):
-        found = community.louvain_communities(graph, seed=1)
-    assert found == community.louvain_communities(graph, seed=1)
+        community.asyn_lpa_communities(graph, backend="gpuasm")
+
+
+def test_the_sides_of_a_bipartite_graph_do_not_change_networkxs_modularity():
+    graph = nx.davis_southern_women_graph()
+    found = community.louvain_communities(graph, seed=1, backend="gpuasm")
+    assert community.modularity(graph, found, backend="gpuasm") == pytest.approx(community.modularity(graph, found))
 
 
 @installed

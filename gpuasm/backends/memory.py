@@ -13,6 +13,7 @@ from .interface import Array, Rows
 # At the peak of a search, graph included.
 BYTES_PER_ENTRY, BYTES_PER_WEIGHTED_ENTRY, BYTES_PER_NODE = 32, 48, 100
 BYTES_PER_STREAMED_NODE = 240  # a block's arrays by node come on top of the search's own
+BYTES_PER_COLUMN = 24  # of a node: its own, its cluster's, and those of the coarser levels
 LEAST_BLOCK_ENTRIES = 256
 SURELY_FREE = 2**27  # asking the driver would take longer than clustering so little
 
@@ -27,14 +28,16 @@ def free_bytes(engine: Any, limit: float | None = None) -> float:
     return min(free + (engine.device.idle_bytes(limit - free) if free < limit else 0), limit)
 
 
-def fits(engine: Any, n_entries: int, n_nodes: int, weights: Array, limit: float | None) -> bool:
-    needed = needed_bytes(n_entries, n_nodes)
+def fits(engine: Any, n_entries: int, n_nodes: int, weights: Array, limit: float | None, n_columns: int = 0) -> bool:
+    in_columns = BYTES_PER_COLUMN * n_columns * n_nodes
+    needed = needed_bytes(n_entries, n_nodes) + in_columns
     if limit is None and needed < SURELY_FREE:
         return True
     room = free_bytes(engine, min(needed, limit or needed))
     if needed <= room:
         return True
-    return needed_bytes(n_entries, n_nodes, False) <= room and (weights is None or weights.min() == weights.max())
+    fits_unweighted = needed_bytes(n_entries, n_nodes, False) + in_columns <= room
+    return fits_unweighted and (weights is None or weights.min() == weights.max())
 
 
 def least_block_entries(n_nodes: int) -> int:
@@ -47,10 +50,10 @@ def room_for_blocks(free: float, n_nodes: int) -> float:
     return free - BYTES_PER_STREAMED_NODE * n_nodes
 
 
-def streaming(engine: Any, rows: Rows, limit: float | None) -> BlockedBackend:
+def streaming(engine: Any, rows: Rows, limit: float | None, n_columns: int = 0) -> BlockedBackend:
     """A backend that takes these rows from the host to the GPU in blocks. Raises MemoryError if no block fits."""
     longest_row, least = int(np.diff(rows.offsets).max(initial=0)), least_block_entries(rows.n_nodes)
-    room = room_for_blocks(free_bytes(engine, limit), rows.n_nodes)
+    room = room_for_blocks(free_bytes(engine, limit), rows.n_nodes) - 2 * BYTES_PER_COLUMN * n_columns * rows.n_nodes
     block_entries = int(room) // BYTES_PER_WEIGHTED_ENTRY - longest_row
     if block_entries < least:
         raise MemoryError

@@ -89,6 +89,8 @@ def cluster(
     if output is not None:
         output_format = choose_format(output, output_format)
         _protect_graph(output, file)
+        if (weights := context.params["node_weights"]) is not None and would_change(output, str(weights)):
+            raise ValueError(f"{output} holds the node weights; write the labels elsewhere")
     elif output_format is not None:
         raise ValueError("--output-format needs -o FILE, or -o - for standard output")
 
@@ -102,7 +104,9 @@ def cluster(
         from ..io.labels import read_labels
 
         with offering():  # the reading options are the graph's
-            steering["initial"], start_notes = read_labels(initial, graph.nodes, escape=escape, allow_new=True)
+            steering["initial"], start_notes = read_labels(
+                initial, graph.nodes, escape=escape, allow_new=True, sides=graph.sides
+            )
         if output is not None:
             _protect_start(output, initial, graph, escape)
     loaded = time.perf_counter()

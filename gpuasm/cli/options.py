@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
@@ -43,6 +44,7 @@ Escape = Annotated[bool, Option(help="In CSV and TSV labels, a ' stands before a
 
 _objective = functools.partial(Option, rich_help_panel="Objective")
 _reading = functools.partial(Option, rich_help_panel="Reading the graph")
+_kind = functools.partial(Option, rich_help_panel="The kind of graph")
 
 
 def objective_options(
@@ -93,6 +95,25 @@ def read_options(
         bool | None,
         _reading("--loops/--no-loops", help="Keep loops (default: all but a similarity matrix's diagonal of ones)."),
     ] = None,
+    directed: Annotated[
+        bool | None,
+        _kind("--directed/--no-directed", help="Keep each edge's direction (default: if the file says so)."),
+    ] = None,
+    signed: Annotated[bool, _kind("--signed", help="Let negative weights keep nodes apart.")] = False,
+    bipartite: Annotated[
+        bool | None,
+        _kind(
+            "--bipartite/--no-bipartite",
+            help="Sources and targets are two kinds of node (default: if the file says so).",
+        ),
+    ] = None,
+    layer: Annotated[str | None, _kind(help="The column or attribute that names each edge's layer.")] = None,
+    layer_weight: Annotated[
+        list[str] | None, _kind(metavar="NAME=WEIGHT", help="What a layer counts for, if not 1. May be repeated.")
+    ] = None,
+    node_weights: Annotated[
+        Path | None, _kind(metavar="FILE", help="Rows of node and weight: what each counts for in a cluster's size.")
+    ] = None,
     separator: Annotated[str | None, _reading(help="One character, or tab, or space for any run of blanks.")] = None,
     header: Annotated[bool | None, _reading("--header/--no-header", help="Whether a row names the columns.")] = None,
     decimal: Annotated[str | None, _reading(help="The decimal mark: . or ,")] = None,
@@ -109,7 +130,16 @@ def read_options(
         raise ValueError("--weight and --unweighted contradict each other")
     options["weight"] = not unweighted if weight is None else weight
     options["separator"] = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
+    options["layer_weights"] = dict(map(_layer_weight, options.pop("layer_weight") or ())) or None
     return functools.partial(read_graph, **options)
+
+
+def _layer_weight(text: str) -> tuple[str, float]:
+    name, mark, weight = text.rpartition("=")
+    try:
+        return name, float(weight if mark else "")
+    except ValueError:
+        raise ValueError(f"--layer-weight must be like friends=0.5, not {text!r}") from None
 
 
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:

@@ -64,6 +64,7 @@ def score(
                 label_column=label_column,
                 encoding=labels_encoding,
                 escape=escape,
+                sides=graph.sides,
             )
     started = time.perf_counter()
     backend = backend if client else "auto"

@@ -51,6 +51,7 @@ def facts(graph: Graph, n_clusters: int, quality: float, objective: Objective, s
     return {
         "nodes": graph.n_nodes,
         "edges": graph.n_edges,
+        "kinds": list(graph.kinds),
         "n_clusters": n_clusters,
         "quality": quality,
         "objective": next(name for name, cls in OBJECTIVES.items() if type(objective) is cls),
@@ -66,7 +67,8 @@ def parameters(objective: Objective) -> dict[str, Any]:
 
 
 def graph_rows(graph: Graph) -> Rows:
-    return [("Graph", [f"{plural(graph.n_nodes, 'node')}, {plural(graph.n_edges, 'edge')}"]), ("Input", graph.notes)]
+    counts = plural(graph.n_nodes, "node"), plural(graph.n_edges, "edge")
+    return [("Graph", [", ".join([*counts, *graph.kinds])]), ("Input", graph.notes)]
 
 
 def objective_rows(summary: dict[str, Any]) -> Rows:

@@ -13,6 +13,7 @@ import numpy as np
 from ..backends import on_gpu, to_gpu, to_host
 from ..backends.interface import Array
 from ..graph import Graph
+from ..inputs.sides import share_ids, sided
 from ..inputs.sorting import stable_order
 from ..objectives import AdaptiveScaleModularity, Objective
 from ..search.constraints.limits import ConstraintError
@@ -52,6 +53,11 @@ class Clustering:
     @property
     def n_clusters(self) -> int:
         return len(self.sizes)
+
+    @property
+    def sides(self) -> np.ndarray | None:
+        """In a bipartite graph 0 or 1 for each node, in the order of `labels`. Else None."""
+        return self.graph.sides
 
     @cached_property
     def _figures(self) -> diagnosis.Figures:
@@ -98,19 +104,25 @@ class Clustering:
         return [*(delivered(self.graph, labels) for labels in self._inspect(inspection.finer_levels)), self.labels]
 
     def communities(self) -> list[set[Any]]:
-        """The node ids of each cluster."""
-        members = to_host(self.nodes)[stable_order(np, to_host(self.labels))].tolist()
+        """The node ids of each cluster. Where the sides of a bipartite graph share ids, a node is (side, id)."""
+        nodes = to_host(self.nodes)
+        nodes = sided(nodes, self.sides) if self.sides is not None and share_ids(nodes, self.sides) else nodes
+        members = nodes[stable_order(np, to_host(self.labels))].tolist()
         ends = np.cumsum(to_host(self.sizes)).tolist()
         return [set(members[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
 
     def to_frame(self, style: str = "gpuasm") -> Any:
-        """A pandas table with the columns `node` and `cluster`, or in the style "cugraph" `vertex` and `partition`."""
+        """A pandas table with the columns `node` and `cluster`, or in the style "cugraph" `vertex` and `partition`.
+
+        A bipartite graph's also has `side`.
+        """
         import pandas as pd
 
         if style not in ("gpuasm", "cugraph"):
             raise ValueError(f"style must be 'gpuasm' or 'cugraph', not {style!r}")
         node, cluster = ("vertex", "partition") if style == "cugraph" else ("node", "cluster")
-        return pd.DataFrame({node: to_host(self.nodes), cluster: to_host(self.labels)})
+        side = {} if self.sides is None else {"side": self.sides}
+        return pd.DataFrame({node: to_host(self.nodes), cluster: to_host(self.labels), **side})
 
     def table(self) -> Any:
         """A pandas table of each cluster's size, volume, within weight, conductance, share of quality and stability.
@@ -143,7 +155,9 @@ class Clustering:
             if isinstance(objective, AdaptiveScaleModularity) and objective.scale == self.graph.volume:
                 objective = replace(objective, scale="volume")  # now that of each cluster
         progress = options.pop("progress", False)
-        found = self._inspect(inspection.divide, chosen.tolist(), objective, options, progress=progress)
+        found = self._inspect(
+            inspection.divide, chosen.tolist(), objective, options, self.graph.layers, progress=progress
+        )
         return Clustering.of(self.graph, self.objective, found, asked=self.asked)
 
     def plot_clusters(self, axes: Any = None) -> Any:

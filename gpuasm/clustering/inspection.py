@@ -9,13 +9,14 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Rows
 from ..graph import Graph
-from ..graph.storage import Local, as_source
+from ..graph.kinds import Layers
+from ..graph.storage import Local, as_matrix, as_source, store_layers
 from ..graph.subgraphs import induced_rows
 from ..objectives import Objective
 from ..progress import Progress
 from ..search.leiden import Search
 from ..search.nesting import by_lowest_node, nested_groups
-from ..search.solvers import SOLVERS, Found, Request, ranked
+from ..search.solvers import SOLVERS, Found, Request, own_totals, ranked
 
 
 def finer_levels(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> list[Array]:
@@ -34,13 +35,16 @@ def columns(labels: Array, objective: Objective, graph: Local, engine: Backend, 
     """The table of clusters."""
     labels, level = engine.asarray(labels), graph.encoded.level
     clusters = engine.cluster_totals(graph.rows, level, labels)
-    within, volumes, sizes = map(to_host, clusters[1:])
+    within, volumes, weights, _ = own_totals(graph, clusters)
+    sizes = to_host(clusters.sizes)
     # In integers, so that a cluster that nothing leaves has a conductance of exactly 0.
     exact = to_host(engine.totals(level, labels, within=True, size=False)[: len(sizes)])
     smaller_side = np.minimum(exact[:, 0], exact[:, 0].sum() - exact[:, 0])
     conductance = (exact[:, 0] - exact[:, 1]) / np.maximum(smaller_side, 1)
     shares = SOLVERS[objective.solver].shares(graph, engine, objective, clusters)
-    return {"size": sizes, "volume": volumes, "within": within, "conductance": conductance, "quality": shares}
+    table = {"size": sizes} | ({} if graph.encoded.kind.node_weights is None else {"node_weight": weights})
+    table |= {"volume": volumes, "within": within}
+    return table | ({} if graph.encoded.kind.is_signed else {"conductance": conductance}) | {"quality": shares}
 
 
 def host_rows(graph: Graph) -> Rows:
@@ -48,26 +52,38 @@ def host_rows(graph: Graph) -> Rows:
     return Rows(*map(to_host, graph.storage.whole_rows()))
 
 
-def _links(graph: Graph, labels: np.ndarray, count: int) -> tuple[Any, Any]:
-    """Nodes by clusters: a 1 for each node's own, and each of its edges in that of the neighbour, not yet summed."""
+def _members(labels: np.ndarray, count: int) -> Any:
+    """Nodes by clusters, with a 1 for each node's own."""
     from scipy.sparse import csr_array
 
-    offsets, neighbours, weights = host_rows(graph)
-    members = csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape=(len(labels), count))
-    return members, csr_array((weights, labels.take(neighbours), offsets), shape=members.shape)
+    return csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape=(len(labels), count))
+
+
+def _links(matrix: Any, labels: np.ndarray, count: int) -> Any:
+    """Nodes by clusters, with each of a node's edges in the cluster of its neighbour. A product adds up the repeats."""
+    return type(matrix)((matrix.data, labels.take(matrix.indices), matrix.indptr), shape=(len(labels), count))
 
 
 def cluster_graph(graph: Graph, labels: np.ndarray, count: int) -> Graph:
-    members, links = _links(graph, labels, count)
-    matrix = members.T.tocsr() @ links  # a product adds up repeats
-    return Graph((matrix + matrix.T) / 2, loops=True)
+    """It keeps the layers, signs and directions. A bipartite graph's becomes directed, from side 0 to side 1."""
+    layers, clusters = graph.layers or Layers((as_matrix(host_rows(graph)),)), _members(labels, count).T.tocsr()
+    sums = [clusters @ _links(matrix, labels, count) for matrix in layers.matrices]
+    sums = sums if layers.has_arcs else [(matrix + matrix.T) / 2 for matrix in sums]
+    options: dict[str, Any] = {"loops": True, "directed": layers.has_arcs, "signed": layers.signed}
+    if graph.kind.node_weights is not None:
+        options["node_weights"] = clusters @ graph.kind.node_weights
+    if layers.names is None:
+        return Graph(sums[0], **options)
+    return Graph.from_layers(dict(zip(layers.names, sums, strict=True)), layers.weights, **options)
 
 
 def memberships(graph: Graph, labels: np.ndarray, count: int) -> Any:
     from scipy.sparse import eye_array
 
-    members, links = _links(graph, labels, count)
-    shares = links @ eye_array(count, format="csr")
+    matrix, members = as_matrix(host_rows(graph)), _members(labels, count)
+    shares = _links(matrix.maximum(0) if graph.kind.is_signed else matrix, labels, count) @ eye_array(
+        count, format="csr"
+    )
     degrees = shares.sum(axis=1)
     shares.data /= np.repeat(degrees, np.diff(shares.indptr))
     members.data[degrees > 0] = 0  # a node without edges belongs wholly to its own cluster
@@ -80,6 +96,7 @@ def divide(
     chosen: list[int],
     inner: Objective,
     options: dict[str, Any],
+    layers: Layers | None,
     graph: Local,
     engine: Backend,
     report: Progress,
@@ -90,7 +107,13 @@ def divide(
     request, divided = Request.of(inner, backend, **options), by_lowest_node(engine.xp, labels)
     for number in chosen:
         nodes = engine.xp.flatnonzero(labels == number)
-        part = Graph(as_source(induced_rows(engine.xp, graph.rows, graph.encoded.level, nodes)), backend)
+        weights = graph.encoded.kind.node_weights
+        weights = None if weights is None else weights[to_host(nodes)]
+        if layers is None:
+            rows = induced_rows(engine.xp, graph.rows, graph.encoded.level, nodes)
+            part = Graph(as_source(rows), backend, node_weights=weights)
+        else:
+            part = Graph.of(store_layers(layers.on(to_host(nodes)), backend, None, weights))
         job = request.starting(part, options.get("initial"), options.get("fixed"))
         parts = engine.asarray(part.run([job], backend, threads)[0].labels)
         divided[nodes] = nodes[by_lowest_node(engine.xp, parts)]

@@ -27,7 +27,7 @@ def colours(clusters: np.ndarray) -> np.ndarray:
 
 def plot_clusters(result: Any, axes: Any) -> Any:
     axes, count = new_axes(axes, (5.6, 5.0)), min(result.n_clusters, MOST_CLUSTERS)
-    links = np.triu(result.cluster_graph().to_scipy()[:count, :count].toarray(), 1)
+    links = np.triu(result.cluster_graph().to_scipy()[:count, :count].toarray(), 1).clip(0)
     links /= links.max(initial=0) or 1
     places, sizes, pairs = _lay_out(links + links.T), to_host(result.sizes)[:count], np.argwhere(links)
     strengths = links[links > 0]
@@ -60,7 +60,7 @@ def plot_matrix(result: Any, axes: Any) -> Any:
     side, positions = min(n_nodes, PIXELS), np.argsort(np.argsort(to_host(result.labels), kind="stable"))
     pixels, rows = positions * side // n_nodes, host_rows(result.graph)
     cells = np.repeat(pixels * side, np.diff(rows.offsets)) + pixels.astype(np.int16)[rows.neighbours]
-    image = np.bincount(cells, rows.weights, side * side).reshape(side, side)
+    image = np.bincount(cells, rows.weights.clip(0), side * side).reshape(side, side)
     weights = image[image > 0] if image.any() else np.ones(1)
     shades = colors.LogNorm(weights.min() / 3, weights.max())  # the lightest edge must not be white
     shown = axes.imshow(image, cmap="Blues", norm=shades, extent=(0, n_nodes, n_nodes, 0), interpolation="nearest")

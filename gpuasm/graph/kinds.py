@@ -5,7 +5,7 @@ All of this is on the host, where sums have a fixed order, so that every backend
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from typing import Any
@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from ..objectives.model import Model
+
+MAX_LAYERS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,10 @@ class Kind:
     @property
     def is_signed(self) -> bool:
         return "signed" in self.names
+
+    @property
+    def n_columns(self) -> int:
+        return 0 if self.strengths is None else self.strengths.shape[1] + 2 * (self.sides is not None)
 
     def volumes(self) -> np.ndarray | None:
         """If signs may have cancelled in the matrix, each node's absolute weight before they did."""
@@ -79,8 +85,13 @@ class Layers:
     weights: tuple[float, ...] | None = None  # of the layers; None if each is 1
 
     @property
-    def _has_arcs(self) -> bool:
+    def has_arcs(self) -> bool:
         return self.directed or self.sides is not None
+
+    def on(self, nodes: np.ndarray) -> Layers:
+        """The subgraph on these ascending nodes."""
+        matrices = tuple(matrix[nodes][:, nodes] for matrix in self.matrices)
+        return replace(self, matrices=matrices, sides=None if self.sides is None else self.sides[nodes])
 
     def _weighted(self) -> list[Any]:
         """In float64, since sums would round in float32."""
@@ -94,7 +105,7 @@ class Layers:
     def summed(self) -> Any:
         """The one symmetric matrix, in float32 if that changes nothing."""
         total = reduce(add, self._weighted())
-        total = total + total.T.tocsr() if self._has_arcs else total
+        total = total + total.T.tocsr() if self.has_arcs else total
         if not total.data.all():
             total = total.copy()
             total.eliminate_zeros()
@@ -115,10 +126,10 @@ class Layers:
                 data = (sign * matrix.data).clip(0) if self.signed else matrix.data
                 if count := np.count_nonzero(data):
                     part = type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape)
-                    columns += [part @ ones, ones @ part] if self._has_arcs else [part @ ones]
+                    columns += [part @ ones, ones @ part] if self.has_arcs else [part @ ones]
                     signs.append(sign)
-                    n_entries += int(count) * (1 + self._has_arcs)
-        is_plain = not columns or (signs == [1] and not self._has_arcs)
+                    n_entries += int(count) * (1 + self.has_arcs)
+        is_plain = not columns or (signs == [1] and not self.has_arcs)
         strengths = None if is_plain else np.stack(columns, axis=1)
         layer_weight = len(self.matrices) if self.weights is None else sum(self.weights)
         return Kind(names, strengths, tuple(signs), n_entries, layer_weight, self.sides, node_weights)

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from .. import backends
 from ..inputs.advice import as_keywords, spelling
 from ..inputs.columns import Column
 from ..io import ReadOptions, load
 from ..io.streams import File, blaming
-from . import Graph, check_options
+from . import Graph
+from .building import Rules, build
 
 
 def read(
@@ -20,6 +24,12 @@ def read(
     target: Column | None = None,
     weight: Column | bool | None = True,
     loops: bool | None = None,
+    directed: bool | None = None,
+    signed: bool = False,
+    bipartite: bool | None = None,
+    layer: Column | None = None,
+    layer_weights: Mapping[Any, float] | Sequence[float] | None = None,
+    node_weights: Any = None,
     separator: str | None = None,
     header: bool | None = None,
     decimal: str | None = None,
@@ -37,6 +47,7 @@ def read(
         format: "edges", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "metis", "gml", "graphml",
             "gexf", "json", "pajek" or "h5ad". The default goes by the first bytes, then by the suffix.
         backend, symmetrize, source, target, weight, loops: As for `Graph`.
+        directed, signed, bipartite, layer, layer_weights, node_weights: Likewise.
         separator: One character. A space stands for any run of spaces and tabs.
         header: Whether the first row names the columns.
         decimal: "." or ",". The other may then group thousands.
@@ -45,23 +56,15 @@ def read(
         encoding: The text's encoding.
         key: The sheet of an .xlsx file, or the matrix in an .h5ad file's `obsp`.
         threads: The most threads to parse with.
+
+    Example:
+        >>> gpuasm.read("examples/towns.csv").n_nodes
+        200
     """
+    arguments = dict(locals())
     backends.check_usable(backend)  # before a large file is read
-    check_options(symmetrize, loops)
-    options = ReadOptions(
-        format=format,
-        source=source,
-        target=target,
-        weight=False if weight is None else weight,
-        separator=separator,
-        header=header,
-        decimal=decimal,
-        comment=comment,
-        skip_rows=skip_rows,
-        encoding=encoding,
-        key=key,
-        threads=threads,
-    )
-    found = load(file, options)
+    rules = Rules.among(arguments)
+    layout = {name: arguments[name] for name in ReadOptions.__dataclass_fields__.keys() - vars(rules).keys()}
+    found = load(file, rules.for_files(**layout))
     with spelling(as_keywords), blaming(file):
-        return Graph(found, backend, symmetrize=symmetrize, loops=loops)
+        return Graph.of(build(found, rules, backend), rules.given())

@@ -126,7 +126,7 @@ def store(
     engine, cpu = backends.select(backend, n_entries, from_gpu), partial(backends.select, "cpu", 0)
     if engine.name != "cpu":
         with GpuAttempt(backend):
-            if memory.fits(engine, n_entries, source.n_nodes or 0, source.weights, gpu_memory):
+            if memory.fits(engine, n_entries, source.n_nodes or 0, source.weights, gpu_memory, kind.n_columns):
                 placed = placing(engine, source)
                 return Stored(Resident(engine, placed, kind=kind), placed.nodes, placed.notes, from_gpu, kind)
     placed = placing(cpu(), source)
@@ -153,12 +153,24 @@ def _as_given(backend: Backend, source: Any) -> Placed:
 
 def streamed(engine: Any, rows: Rows, gpu_memory: float | None, kind: Kind = PLAIN) -> Blocked:
     with GpuAttempt("cuda"):
-        return Blocked(memory.streaming(engine, rows, gpu_memory), rows, kind)
+        return Blocked(memory.streaming(engine, rows, gpu_memory, kind.n_columns), rows, kind)
     raise memory.out_of_gpu_memory(engine, len(rows.neighbours), rows.n_nodes, gpu_memory)
 
 
 def as_source(rows: Rows, **facts: Any) -> Compressed:
     return Compressed(**rows._asdict(), n_nodes=rows.n_nodes, **facts)
+
+
+def as_matrix(rows: Rows) -> Any:
+    if backends.on_gpu(rows.offsets):
+        from cupyx.scipy.sparse import csr_matrix as csr
+    else:
+        from scipy.sparse import csr_array as csr
+    # Both libraries want one index type, and narrowing the offsets is cheaper than widening the neighbours.
+    offsets = rows.offsets.astype(np.int32) if len(rows.neighbours) < 2**31 else rows.offsets
+    matrix = csr((rows.weights, rows.neighbours, offsets), shape=(rows.n_nodes, rows.n_nodes))
+    matrix.has_canonical_format = True
+    return matrix
 
 
 def _report_part(report: Progress, index: int, count: int, fraction: float) -> None:

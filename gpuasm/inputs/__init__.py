@@ -13,6 +13,7 @@ from . import graph_objects, matrices, tables
 from .columns import Column
 from .forms import Meaning, Source
 
+_LAYERS_HINT = "For a multiplex graph of several, use Graph.from_layers([first, second])"
 _GRAPH_OBJECTS = {
     "networkx": graph_objects.from_networkx,
     "igraph": graph_objects.from_igraph,
@@ -20,21 +21,30 @@ _GRAPH_OBJECTS = {
 }
 
 
-def to_source(data: Any, source: Column | None, target: Column | None, weight: Column | bool) -> Source:
-    """`source`, `target` and `weight` choose columns. `weight` may also be True for the usual one, or False."""
+def to_source(
+    data: Any,
+    source: Column | None,
+    target: Column | None,
+    weight: Column | bool,
+    layer: Column | None = None,
+    bipartite: bool = False,
+) -> Source:
+    """The options choose columns. `weight` may also be True for the usual one, or False."""
     if is_dask_frame(data):
         data = data.compute()
     libraries = matrices.library_of(data)
     if _is_table(data, libraries):
-        found: Source = tables.from_table(data, source, target, weight)
+        found: Source = tables.from_table(data, source, target, weight, layer, bipartite)
     elif source is not None or target is not None:
         raise TypeError(f"source and target choose columns of a table, and a {type(data).__name__} has none")
     elif (library := next(iter(libraries & _GRAPH_OBJECTS.keys()), None)) and hasattr(data, "is_directed"):
-        return _GRAPH_OBJECTS[library](data, weight)
+        return _GRAPH_OBJECTS[library](data, weight, layer)
     elif not isinstance(weight, bool):
         raise TypeError(f"weight={weight!r} chooses a column or an attribute, and a {type(data).__name__} has none")
+    elif layer is not None:
+        raise TypeError(f"layer chooses a column or an attribute, and a {type(data).__name__} has none. {_LAYERS_HINT}")
     else:
-        found = _from_arrays(data, libraries, weight)
+        found = _from_arrays(data, libraries, weight, bipartite)
     found = found if isinstance(data, Source) else replace(found, loops=None)
     return without_weights(found) if weight is False else found
 
@@ -64,19 +74,21 @@ def _is_table(data: Any, libraries: set[str]) -> bool:
     return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
 
 
-def _from_arrays(data: Any, libraries: set[str], weighted: bool) -> Source:
+def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool) -> Source:
     if isinstance(data, Source):
         return data
     if libraries & {"scipy", "cupyx"} and hasattr(data, "tocoo"):
-        return matrices.from_sparse(data)
+        return matrices.from_sparse(data, bipartite)
     if "torch" in libraries and hasattr(data, "layout"):
-        return matrices.from_torch(data)
+        return matrices.from_torch(data, bipartite)
     if isinstance(data, list | tuple | set) and data and all(map(isinstance, data, repeat(tuple))):
         return tables.from_tuples(list(data), weighted)
+    if isinstance(data, list | tuple) and data and all(getattr(each, "ndim", 0) == 2 for each in data):
+        raise TypeError(f"this is a {type(data).__name__} of graphs. {_LAYERS_HINT}")
     if isinstance(data, tuple) and len(data) == 3:
         return matrices.from_csr_arrays(*data)
     if isinstance(data, list) or hasattr(data, "__array__") or on_gpu(data):
-        return matrices.from_dense(data)
+        return matrices.from_dense(data, bipartite)
     if "anndata" in libraries:
         raise TypeError('for an AnnData, call gpuasm.scanpy.leiden(adata), or pass adata.obsp["connectivities"]')
     raise TypeError(

@@ -12,7 +12,10 @@ from typing import Any, NamedTuple
 Options = Mapping[str, Any]  # by their names in `gpuasm.read`
 Spelling = Callable[[Options], str]
 
-GRAPH_OPTIONS = frozenset({"source", "target", "weight", "symmetrize", "loops"})  # the others are for files
+KIND_OPTIONS = ("directed", "signed", "bipartite", "layer", "layer_weights", "node_weights")
+GRAPH_OPTIONS = frozenset(
+    {"source", "target", "weight", "symmetrize", "loops", *KIND_OPTIONS}
+)  # the rest are for files
 
 
 class Fix(NamedTuple):
@@ -23,6 +26,8 @@ class Fix(NamedTuple):
 
 
 UNWEIGHTED = Fix("To give every edge the weight 1", {"weight": False})
+SIGNED = Fix("If a negative weight is to keep its nodes apart", {"signed": True})
+TWO_SIDES = Fix("If the rows and the columns are two kinds of node", {"bipartite": True})
 
 
 class InputError(ValueError):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Array
-from .advice import UNWEIGHTED, Fix, InputError
+from .advice import SIGNED, UNWEIGHTED, Fix, InputError
 
 MAX_NODES = 2**31 - 1
 BYTES_PER_NODE = 112  # what even a node without edges costs to cluster
@@ -70,8 +70,11 @@ def check_indices(indices: Array, n_nodes: int, first_id: int = 0) -> None:
     )
 
 
-def weight_range(xp: Any, weights: Array, describe: Callable[[int], str], is_matrix: bool) -> tuple[float, float]:
-    """The lightest and heaviest weight. `describe` names the edge at a position, for the error."""
+def weight_range(
+    xp: Any, weights: Array, describe: Callable[[int], str], is_matrix: bool, signed: bool = False
+) -> tuple[float, float]:
+    """The lightest and heaviest weight, without its sign if `signed`. `describe` names the edge at a position."""
+    weights = abs(weights) if signed else weights
     if len(weights) == 0:
         return 1.0, 1.0
     lightest, heaviest = float(weights.min()), float(weights.max())
@@ -85,9 +88,9 @@ def weight_range(xp: Any, weights: Array, describe: Callable[[int], str], is_mat
         is_negative = bool(weights[int(faulty.argmax())] < 0)
         remedy = "Set such entries to 0" if is_matrix else "Remove such edges"
         remedy += ", as matrix.clip(0) does, or matrix.maximum(0) if it is sparse" * (is_matrix and is_negative)
-        advice = f"weights must be finite and not negative. {remedy}"
+        advice = f"weights must be finite{' and not negative' * (not signed)}. {remedy}"
         # Without weights, foes would count as friends, and a full matrix would be one clique.
-        raise refuse(faulty, advice, *[UNWEIGHTED] * (not is_matrix and not is_negative))
+        raise refuse(faulty, advice, *[SIGNED] if is_negative else [UNWEIGHTED] * (not is_matrix and not signed))
     if heaviest and not MIN_HEAVIEST <= heaviest <= MAX_WEIGHT:
         advice = f"the heaviest weight must lie between {MIN_HEAVIEST:g} and {MAX_WEIGHT:g}. Scale all the weights"
         raise refuse(weights == heaviest, advice)

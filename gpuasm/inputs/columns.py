@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from . import ends, headings
-from .advice import UNWEIGHTED, Fix, InputError
+from .advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
 from .ends import Ends, Readings
 from .forms import plural
 from .headings import USUAL_WEIGHTS, Role, Trust, plain_name
@@ -28,10 +28,11 @@ class Columns(NamedTuple):
     weight: int | None
     note: str  # which columns were used, and which not
     if_shared: InputError | None = None  # the ends are two sides, and this is raised if any id is on both
+    layer: int | None = None
 
     @property
     def positions(self) -> list[int]:
-        return [self.source, self.target] + ([] if self.weight is None else [self.weight])
+        return [at for at in (self.source, self.target, self.layer, self.weight) if at is not None]
 
 
 def _listed(names: list[str], most: int = 8) -> str:
@@ -59,15 +60,20 @@ def option_for(sample: Sample, at: int) -> Column:
 
 
 def choose_columns(
-    sample: Sample, source: Column | None, target: Column | None, weight: Column | bool, two_sides: bool = False
+    sample: Sample,
+    source: Column | None,
+    target: Column | None,
+    weight: Column | bool,
+    layer: Column | None = None,
+    two_sides: bool = False,
 ) -> Columns:
     """Take the columns that were asked for, and find the others. `two_sides` is for a file that declares them."""
-    asked = {"source": source, "target": target, "weight": None if isinstance(weight, bool) else weight}
+    asked = {"source": source, "target": target, "weight": None if isinstance(weight, bool) else weight, "layer": layer}
     chosen = {role: find_column(sample.names, sample.width, role, at) for role, at in asked.items() if at is not None}
     if len(set(chosen.values())) < len(chosen):
         raise ValueError(f"{' and '.join(chosen)} must be different columns")
     pairs = headings.find_pairs(sample.names or ())
-    own = sample.data_columns()
+    own = [at for at in sample.data_columns() if at != chosen.get("layer")]
     # Columns that come in pairs describe the ends, and so are no weight. But score1 and score2 might be.
     paired = {at for pair in pairs for at in pair[:2] if _describes_ends(sample, pair)}
     spare = [at for at in own if at not in paired]
@@ -88,12 +94,17 @@ def choose_columns(
         fixes = list({fix.purpose: fix for fix in fixes}.values())
         raise sample.refusal(f"cannot tell which columns hold the edges: {readings.doubt}", *fixes)
     if doubt:
-        if sample.names is None and sample[found[0]].kind is Kind.WHOLE:  # as in MovieLens' older files
-            doubt += ". And if the ends are two kinds of node, such as users and items, first give them different ids"
-        raise sample.refusal(doubt, *(_weighing(sample, at) for at in candidates))
+        fixes = [_weighing(sample, at) for at in candidates]
+        if (
+            sample.names is None and sample[found[0]].kind is Kind.WHOLE and not two_sides
+        ):  # as in MovieLens' older files
+            purpose = f"{fixes[0].purpose}, where the ends are two kinds of node, such as users and items"
+            fixes.append(Fix(purpose, {**fixes[0].options, "bipartite": True}))
+        raise sample.refusal(doubt, *fixes)
     are_chosen = source is not None and target is not None
     if_shared = _two_sides(sample, found, candidates[0], weight, are_chosen, two_sides)
-    return Columns(*found, candidates[0], _describe(sample, own, *found, candidates[0]), if_shared)
+    note = _describe(sample, own, *found, candidates[0], chosen.get("layer"))
+    return Columns(*found, candidates[0], note, if_shared, chosen.get("layer"))
 
 
 def _describes_ends(sample: Sample, pair: headings.Pair) -> bool:
@@ -132,19 +143,46 @@ def _joined_ends(sample: Sample, free: list[int]) -> int | None:
     return next((at for at in named if all(re.search(r"\S \(.*\) \S", name) for name in sample[at].distinct)), None)
 
 
-def _refuse_measurements(sample: Sample, free: list[int]) -> None:
+def _are_measurements(sample: Sample, free: list[int]) -> bool:
     """Many numeric columns, or a few of 0 and 1, after at most one of row names. Classes may follow them."""
     is_wide = len(free) >= MANY_COLUMNS and all(sample[at].is_numeric for at in free[1:MANY_COLUMNS])
-    if not is_wide and not (len(free) > 2 and _are_flags(sample, free[1:MANY_COLUMNS])):
+    return is_wide or (len(free) > 2 and _are_flags(sample, free[1:MANY_COLUMNS]))
+
+
+def is_pivot(sample: Sample, own: list[int]) -> bool:
+    """Whether a word heads the first column, and an id each of the others."""
+    names = [sample.name(at) for at in own]
+    return len(names) > 2 and names[0][:1].isalpha() and all(map(str.isdecimal, names[1:]))
+
+
+def is_table_of_ties(sample: Sample, has_row_names: bool = False) -> bool:
+    """Whether a table of two kinds of node has one in its rows and the other in its columns, and is no edge list."""
+    own = sample.data_columns()
+    if not own or any(pair.trust < Trust.OTHER for pair in headings.find_pairs(sample.names or ())):
+        return False
+    if not all(sample[at].is_numeric or not sample[at].distinct for at in own[1:]):
+        return False
+    if is_pivot(sample, own):
+        return True
+    first = sample[own[0]]
+    if first.kind is Kind.TEXT:
+        return first.is_unique and (len(own) > 3 or _are_measurements(sample, own))
+    has_row_names = has_row_names or any(sample[at].kind is Kind.TEXT for at in range(sample.width) if at not in own)
+    has_ids = any(sample.role(at) is Role.ID for at in own[:2])
+    return not has_ids and (has_row_names or _are_measurements(sample, own))
+
+
+def _refuse_measurements(sample: Sample, free: list[int]) -> None:
+    if not _are_measurements(sample, free):
         return
     pair = (free[0], free[1])
     are_ids = sample[free[0]].kind is sample[free[1]].kind is Kind.WHOLE and sample.n_pairs(*pair) > sample.n_rows / 2
     are_ids = are_ids and len(sample[free[1]].distinct) > 2 and abs(sample.n_rows - len(free)) > 1
     raise sample.refusal(
         f"these {sample.width:,} columns of numbers are no list of edges, nor a square matrix with the same nodes in "
-        "its rows and columns. For samples by features, use gpuasm.sklearn.GraphClustering. For two kinds of node, "
-        "list each entry as a row of source, target and weight",
+        "its rows and columns. For samples by features, use gpuasm.sklearn.GraphClustering",
         *[_reading(sample, pair, None, True)] * are_ids,
+        *[TWO_SIDES] * is_table_of_ties(sample),
     )
 
 
@@ -214,19 +252,21 @@ def _two_sides(
     sample: Sample, pair: Ends, at: int | None, weight: Column | bool, are_chosen: bool, is_declared: bool
 ) -> InputError | None:
     names, titles = [sample.name(end) for end in pair], " and ".join(map(sample.title, pair))
-    remedy = "Give the two sides different ids, such as u1 and m1"
+    options = _reading(sample, pair, at, False).options
+    apart = Fix("To keep the two sides apart", {"bipartite": True})
     if is_declared or headings.name_different_things(*names):
         cause = "this graph is bipartite, but its two sides" if is_declared else f"{titles} are different things, but"
-        return sample.refusal(f"{cause} share ids, which would merge their nodes. {remedy}")
+        return sample.refusal(f"{cause} share ids, which would merge their nodes", apart)
     if are_chosen or not headings.may_name_different_things(*names) or sample[pair[0]].kind is not Kind.WHOLE:
         return None
-    fix = Fix("If an id means the same node in both", _reading(sample, pair, at, False).options)
-    return sample.refusal(f"{titles} share ids. If they are different things, that would merge nodes. {remedy}", fix)
+    same = Fix("If an id means the same node in both", options)
+    return sample.refusal(f"{titles} share ids. If they are different things, that would merge nodes", apart, same)
 
 
-def _describe(sample: Sample, own: list[int], source: int, target: int, weight: int | None) -> str:
+def _describe(sample: Sample, own: list[int], source: int, target: int, weight: int | None, layer: int | None) -> str:
     note = f"source is {sample.title(source)}, target is {sample.title(target)}"
     note = f"both ends are in {sample.title(source)}" if source == target else note
     note += ", no weights" if weight is None else f", weight is {sample.title(weight)}"
+    note += "" if layer is None else f", layer is {sample.title(layer)}"
     unused = [sample.title(at) for at in own if at not in (source, target, weight)]
     return note + f"; not used: {_listed(unused)}" * bool(unused)

@@ -31,6 +31,12 @@ class Source:
     directed: bool = True  # whether the order of an entry's two ends can mean anything
     loops: bool | None = True  # whether to keep them. None keeps all but a similarity matrix's diagonal
     notes: tuple[str, ...] = ()
+    signed: bool = False  # whether weights may be negative
+    # What it declares about itself:
+    lists_nodes: bool = False  # it is a graph, so an id is the same node at either end
+    has_arcs: bool = False  # it is directed
+    two_sides: bool = False  # its sources and its targets are the sides of a bipartite graph
+    sides: np.ndarray | None = None  # 0 or 1 for each node
 
     @property
     def indices(self) -> Array:
@@ -46,10 +52,12 @@ class Entries(Source):
     targets: Array
     undirected: Array | None = None  # in a file that mixes arcs and edges, which are the edges
     if_shared: ValueError | None = None  # the sources and targets are two sides: raise this if a node is on both
+    layers: Array | None = None  # each entry's position among `layer_names`
+    layer_names: tuple[Any, ...] | None = None
 
     def only(self, kept: Array) -> Entries:
         """The entries under a mask."""
-        arrays = {name: getattr(self, name) for name in ("sources", "targets", "weights", "undirected")}
+        arrays = {name: getattr(self, name) for name in ("sources", "targets", "weights", "undirected", "layers")}
         return replace(self, **{name: array[kept] for name, array in arrays.items() if array is not None})
 
 

@@ -14,8 +14,9 @@ from .advice import InputError
 from .columns import Column, choose_columns
 from .forms import Entries, as_edges
 from .ids import as_objects
+from .sides import SIDE_ATTRIBUTES, with_declared_sides
 from .sorting import TABLE_SLOTS_PER_ID
-from .tables import as_weights, from_columns, sample_of
+from .tables import as_weights, from_columns, sample_of, with_layers
 
 
 def _attribute(weight: Column | bool) -> Any:
@@ -41,6 +42,19 @@ def with_weights(edges: Entries, values: list[Any], weight: Column | bool, requi
         weights[[value is None for value in values]] = 1
     note = f"weight is {name!r}" + (f", or 1 for the {n_missing:,} edges without it" if n_missing else "")
     return replace(edges, weights=weights, notes=(note,))
+
+
+def with_layer_attribute(edges: Entries, values: list[Any], layer: Column | None) -> Entries:
+    """`values` are those of the attribute `layer`, as for `with_weights`."""
+    if layer is None:
+        return edges
+    if len(edges.sources) and all(value is None for value in values):
+        raise InputError("is no attribute of the edges", about={"layer": layer})
+    return with_layers(edges, [None if value == "" else value for value in values], "edge {}".format)
+
+
+def as_graph_object(nodes: np.ndarray | None, sources: Any, targets: Any, directed: bool, **more: Any) -> Entries:
+    return as_edges(nodes, sources, targets, directed=directed, has_arcs=directed, lists_nodes=True, **more)
 
 
 def _id_array(nodes: list[Any]) -> np.ndarray:
@@ -76,11 +90,14 @@ def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
         sources, targets = sources.repeat(counts), targets.repeat(counts)
         edge_data = chain.from_iterable(bundle.values() for bundle in bundles)
     values = [] if attribute is None else [data.get(attribute) for data in edge_data]
-    return as_edges(nodes, sources, targets, directed=graph.is_directed()), values
+    return as_graph_object(nodes, sources, targets, graph.is_directed()), values
 
 
-def from_networkx(graph: Any, weight: Column | bool) -> Entries:
-    return with_weights(*networkx_edges(graph, None if weight is False else _attribute(weight)), weight)
+def from_networkx(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
+    edges = with_weights(*networkx_edges(graph, None if weight is False else _attribute(weight)), weight)
+    if "bipartite" in next(iter(graph.nodes.values()), ()):
+        edges = with_declared_sides(edges, [mark for _, mark in graph.nodes(data="bipartite")])
+    return edges if layer is None else with_layer_attribute(edges, networkx_edges(graph, layer)[1], layer)
 
 
 def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -88,18 +105,27 @@ def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
     return ends[0::2], ends[1::2]
 
 
-def from_igraph(graph: Any, weight: Column | bool) -> Entries:
+def with_igraph_kind(edges: Entries, graph: Any, layer: Column | None) -> Entries:
+    """With the sides that an igraph graph declares, and its layers."""
+    for name in SIDE_ATTRIBUTES:
+        edges = with_declared_sides(edges, graph.vs[name]) if name in graph.vs.attributes() else edges
+    return with_layer_attribute(edges, graph.es[layer] if layer in graph.es.attributes() else [], layer)
+
+
+def from_igraph(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
     names = graph.vs["name"] if "name" in graph.vs.attributes() else None
     nodes = _id_array(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
-    edges = as_edges(nodes, *igraph_ends(graph), n_nodes=graph.vcount(), directed=graph.is_directed())
+    edges = as_graph_object(nodes, *igraph_ends(graph), graph.is_directed(), n_nodes=graph.vcount())
     values = graph.es[_attribute(weight)] if _attribute(weight) in graph.es.attributes() else []
-    return with_weights(edges, values, weight)
+    return with_igraph_kind(with_weights(edges, values, weight), graph, layer)
 
 
-def from_cugraph(graph: Any, weight: Column | bool) -> Entries:
+def from_cugraph(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
     """cuGraph keeps no node order, so the ids are sorted, as a table's are."""
     import cudf
 
+    if layer is not None:
+        raise TypeError("layer does not apply to a cuGraph graph; pass its table of edges")
     table, nodes = graph.view_edge_list(), graph.nodes()
     if nodes.ndim != 1:
         raise ValueError("cuGraph nodes that span several columns are not supported; give each node one id")
@@ -118,4 +144,4 @@ def from_cugraph(graph: Any, weight: Column | bool) -> Entries:
     edges = from_columns(cudf.concat([sources, isolated]), cudf.concat([targets, isolated]))
     weights = require("cupy", "a cuGraph graph").zeros(len(edges.sources))
     weights[: len(table)] = 1 if chosen.weight is None else as_weights(table.iloc[:, chosen.weight])
-    return replace(edges, weights=weights, directed=graph.is_directed())
+    return replace(edges, weights=weights, directed=graph.is_directed(), has_arcs=graph.is_directed(), lists_nodes=True)

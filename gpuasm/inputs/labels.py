@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Set
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from ..backends.interface import Array
 from .forms import plural
 from .ids import as_objects
 from .matrices import library_of
+from .sides import share_ids, sided
 
 NAMES_SHOWN = 5
 MISSING = -1
@@ -23,15 +24,28 @@ class Nodes(Protocol):
 
     n_nodes: int
     ids: np.ndarray | None
+    sides: np.ndarray | None
     backend: Any
 
     @property
     def nodes(self) -> np.ndarray: ...
 
 
+class Named(NamedTuple):
+    """A graph's nodes, without its edges."""
+
+    n_nodes: int
+    ids: np.ndarray | None
+    sides: np.ndarray | None = None
+
+    @property
+    def nodes(self) -> np.ndarray:
+        return np.arange(self.n_nodes) if self.ids is None else self.ids
+
+
 def encode_labels(labels: Any, graph: Nodes, option: str) -> Array:
     """int32 labels below the node count, on the graph's backend. `option` names the argument in errors."""
-    codes = _codes(_by_node(labels, graph, option), option)
+    codes = _codes(by_node(labels, graph, option), option)
     if _has_gaps(codes):
         raise ValueError(f"{option} has no label for {name_nodes(graph.nodes[codes == MISSING])}")
     return graph.backend.asarray(codes).astype(np.int32)
@@ -44,10 +58,10 @@ def encode_start(initial: Any, fixed: Any, graph: Nodes) -> tuple[Array, Array]:
     """
     if initial is None:
         return None, None
-    codes = _codes(_by_node(initial, graph, "initial"), "initial")
+    codes = _codes(by_node(initial, graph, "initial"), "initial")
     if isinstance(fixed, list | tuple | Set | np.ndarray):  # a list of nodes is told so, rather than of its length
         fixed = _mask(_as_array(fixed))
-    mask = None if fixed is None else _mask(_by_node(fixed, graph, "fixed"))
+    mask = None if fixed is None else _mask(by_node(fixed, graph, "fixed"))
     if _has_gaps(codes):
         is_new = codes == MISSING
         if mask is not None and len(unlabelled := graph.nodes[is_new & to_host(mask)]):
@@ -65,13 +79,24 @@ def _listed(names: np.ndarray) -> str:
     return ", ".join(map(repr, names[:NAMES_SHOWN].tolist())) + ", ..." * (len(names) > NAMES_SHOWN)
 
 
-def _by_node(given: Any, graph: Nodes, option: str) -> Array:
+def by_node(given: Any, graph: Nodes | Named, option: str) -> Array:
     """A value for each node in turn, which is None where `given` does not name the node."""
+    if _is_result(given) and given.graph is graph:
+        return given.labels
     if isinstance(given, Mapping):
         with suppress(KeyError):
-            return as_objects([given[node] for node in graph.nodes.tolist()])
-        return _by_name(as_objects(list(given.values())), as_objects(list(given)), graph, option)
+            if graph.sides is None:
+                return as_objects([given[node] for node in graph.nodes.tolist()])
+        keys = as_objects(list(given))
+        return _by_name(as_objects(list(given.values())), keys, _keyed_like(keys, graph, option), option)
     values, names = _values_and_names(given, option)
+    if (
+        _is_result(given)
+        and given.sides is not None
+        and (graph.sides is not None or share_ids(given.nodes, given.sides))
+    ):
+        names = sided(given.nodes, given.sides)
+    graph = graph if names is None else _keyed_like(names, graph, option)
     if names is not None and graph.ids is not None:
         return _by_name(values, names, graph, option)
     # At most one side has names. The other's nodes have only their numbers.
@@ -87,11 +112,27 @@ def _by_node(given: Any, graph: Nodes, option: str) -> Array:
         return values
     if names is not None and _are_numbers_below(names, graph.n_nodes):
         return _by_name(values, names, graph, option)
-    noun = "value" if option == "fixed" else "label"
+    noun = "value" if option in ("fixed", "node_weights") else "label"
     raise ValueError(
         f"{option} must hold one {noun} for each of the {graph.n_nodes} nodes, but has {len(values)}. "
         "To match by name, pass a mapping from nodes"
     )
+
+
+def _keyed_like(names: np.ndarray, graph: Nodes | Named, option: str) -> Nodes | Named:
+    """The nodes of a bipartite graph are named by (side, id), or where that tells them apart, by id."""
+    if graph.sides is None or not len(names):
+        return graph
+    is_pair = isinstance(first := names[0], tuple) and len(first) == 2 and first[0] in (0, 1)
+    are_shared = share_ids(graph.nodes, graph.sides)
+    if is_pair and (are_shared or first not in graph.nodes.tolist()):
+        return Named(graph.n_nodes, sided(graph.nodes, graph.sides))
+    if are_shared:
+        raise ValueError(
+            f"the two sides of this graph share ids, so {option} must name each node as (side, id), such as "
+            f"{sided(graph.nodes[:1], graph.sides[:1])[0]!r}"
+        )
+    return graph
 
 
 def _is_result(given: Any) -> bool:
@@ -144,7 +185,7 @@ def _is_shuffled_range(names: np.ndarray | None) -> bool:
     return bool((names[1:] < names[:-1]).any() and np.bincount(names.astype(np.int64)).max() == 1)
 
 
-def _by_name(values: Array, names: np.ndarray, graph: Nodes, option: str) -> Array:
+def _by_name(values: Array, names: np.ndarray, graph: Nodes | Named, option: str) -> Array:
     nodes = graph.nodes
     with suppress(TypeError):  # pd.NA among the names
         if names is nodes or np.array_equal(names, nodes):
@@ -160,8 +201,8 @@ def _by_name(values: Array, names: np.ndarray, graph: Nodes, option: str) -> Arr
         return values[rows]
     # A file or a JSON object turns 7 into "7", and back. A name that is itself a node is never taken for another.
     spare = set(row_of.values()).difference(rows.tolist())
-    row_of_text = {str(name_list[row]): row for row in sorted(spare)}
-    rows[rows == MISSING] = [row_of_text.get(str(node), MISSING) for node in nodes[rows == MISSING].tolist()]
+    row_of_text = {_as_text(name_list[row]): row for row in sorted(spare)}
+    rows[rows == MISSING] = [row_of_text.get(_as_text(node), MISSING) for node in nodes[rows == MISSING].tolist()]
     if (rows == MISSING).all() and len(names):
         raise ValueError(
             f"{option} names none of the graph's nodes: it has {_listed(names)} and the graph has {_listed(nodes)}. "
@@ -170,7 +211,11 @@ def _by_name(values: Array, names: np.ndarray, graph: Nodes, option: str) -> Arr
     return np.append(values.astype(object), [None])[rows]
 
 
-def _is_missing(value: Any) -> bool:
+def _as_text(name: Any) -> str:
+    return str(tuple(map(str, name)) if isinstance(name, tuple) else name)
+
+
+def is_missing(value: Any) -> bool:
     try:
         return value is None or bool(value != value)  # NaN and NaT
     except TypeError:  # pd.NA is neither true nor false
@@ -188,7 +233,7 @@ def _codes(values: Array, option: str) -> Array:
         codes = dict.fromkeys(listed, MISSING)
     except TypeError as error:
         raise TypeError(f"each label in {option} must be hashable: {error}") from None
-    codes.update({value: code for code, value in enumerate(value for value in codes if not _is_missing(value))})
+    codes.update({value: code for code, value in enumerate(value for value in codes if not is_missing(value))})
     return np.fromiter(map(codes.__getitem__, listed), np.int32, len(listed))
 
 
@@ -198,7 +243,7 @@ def _has_gaps(codes: Array) -> bool:
 
 def _mask(values: Array) -> Array:
     if values.dtype == object:
-        values = np.array([False if _is_missing(value) else value for value in values.tolist()])
+        values = np.array([False if is_missing(value) else value for value in values.tolist()])
     if values.dtype != bool and values.size:
         raise TypeError("fixed must be a mask of True and False, such as np.isin(graph.nodes, chosen_nodes)")
     return values.astype(bool)

@@ -9,7 +9,10 @@ import numpy as np
 from ..backends import on_gpu
 from ..backends.interface import Array
 from ..optional import require
+from .advice import TWO_SIDES, InputError
+from .checks import check_node_count, check_offsets
 from .forms import Compressed, Entries, Source, as_rows
+from .sides import split_matrix
 
 _EDGES_HINT = "For a list of edges, use Graph.from_edges(sources, targets)"
 
@@ -39,22 +42,38 @@ def is_nonzero(array: Array) -> Array:
     return (array.view(np.int32) & (2**31 - 1) if on_gpu(array) and array.dtype == np.float32 else array) != 0
 
 
-def _side(shape: tuple[int, ...]) -> int:
-    if len(shape) != 2 or shape[0] != shape[1]:
-        raise ValueError(
+def check_shape(shape: tuple[int, ...], bipartite: bool) -> bool:
+    """Whether it is oblong. A square matrix that is bipartite gets its two sides later, as any other source does."""
+    if len(shape) != 2 or (shape[0] != shape[1] and not bipartite):
+        raise InputError(
             f"an adjacency matrix must be square, not of shape {tuple(shape)}. {_EDGES_HINT}. "
-            "For samples by features, use gpuasm.sklearn.GraphClustering"
+            "For samples by features, use gpuasm.sklearn.GraphClustering",
+            *[TWO_SIDES] * (len(shape) == 2),
         )
-    return int(shape[0])
+    check_node_count(shape[0] + shape[1] * bipartite)
+    return bool(shape[0] != shape[1])
 
 
-def from_sparse(matrix: Any) -> Source:
+def from_coordinates(rows: Array, columns: Array, weights: Array, shape: tuple[int, ...], first_id: int = 0) -> Entries:
+    entries = Entries(sources=rows, targets=columns, weights=weights, n_nodes=int(shape[0]), first_id=first_id)
+    if shape[0] == shape[1]:
+        return entries
+    for indices, count, name in zip((rows, columns), shape, ("row", "column"), strict=True):
+        if len(indices) and not 0 <= int(indices.min()) <= int(indices.max()) < count:
+            raise ValueError(f"an entry's {name} is out of range: the matrix has {count:,} of them")
+    return split_matrix(entries, *(np.arange(count) + first_id for count in shape))
+
+
+def from_sparse(matrix: Any, bipartite: bool = False) -> Source:
     """A SciPy or CuPy matrix. Its own methods trust its indices, so the common formats are read directly."""
-    n_nodes = _side(matrix.shape)
+    is_oblong = check_shape(matrix.shape, bipartite)
     if matrix.format in ("csr", "csc"):
-        return as_rows(matrix.indptr, matrix.indices, matrix.data, n_nodes, transposed=matrix.format == "csc")
+        if not is_oblong:
+            n_nodes = int(matrix.shape[0])
+            return as_rows(matrix.indptr, matrix.indices, matrix.data, n_nodes, transposed=matrix.format == "csc")
+        check_offsets(matrix.indptr, matrix.shape[matrix.format == "csc"], len(matrix.indices))
     entries = matrix if matrix.format == "coo" else matrix.tocoo()
-    return Entries(sources=entries.row, targets=entries.col, weights=entries.data, n_nodes=n_nodes)
+    return from_coordinates(entries.row, entries.col, entries.data, matrix.shape)
 
 
 def from_csr_arrays(data: Any, indices: Any, indptr: Any) -> Compressed:
@@ -72,30 +91,31 @@ def from_csr_arrays(data: Any, indices: Any, indptr: Any) -> Compressed:
     return as_rows(offsets, neighbours, None if data is None else as_array(data), len(offsets) - 1)
 
 
-def from_dense(data: Any) -> Entries:
+def from_dense(data: Any, bipartite: bool = False) -> Entries:
     matrix = as_array(data)
-    n_nodes = 0 if matrix.shape == (0,) else _side(matrix.shape)
+    matrix = matrix.reshape(0, 0) if matrix.shape == (0,) else matrix
+    check_shape(matrix.shape, bipartite)
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"an adjacency matrix must hold real numbers, not {matrix.dtype}. {_EDGES_HINT}")
-    matrix = matrix.reshape(n_nodes, n_nodes)
     (places,) = is_nonzero(matrix).ravel().nonzero()  # ten times faster than in two dimensions
-    rows, columns = places // n_nodes, places % n_nodes
-    return Entries(sources=rows, targets=columns, weights=matrix[rows, columns], n_nodes=n_nodes)
+    rows, columns = places // matrix.shape[1], places % matrix.shape[1]
+    return from_coordinates(rows, columns, matrix[rows, columns], matrix.shape)
 
 
-def from_torch(tensor: Any) -> Source:
+def from_torch(tensor: Any, bipartite: bool = False) -> Source:
     import torch
 
     if tensor.layout == torch.strided:
-        return from_dense(tensor)
-    n_nodes, tensor = _side(tensor.shape), tensor.detach()
+        return from_dense(tensor, bipartite)
+    is_oblong, tensor = check_shape(tensor.shape, bipartite), tensor.detach()
     if tensor.dense_dim():
-        return from_dense(tensor.to_dense())
-    if (is_csc := tensor.layout == torch.sparse_csc) or tensor.layout == torch.sparse_csr:
+        return from_dense(tensor.to_dense(), bipartite)
+    if not is_oblong and tensor.layout in (torch.sparse_csc, torch.sparse_csr):
+        is_csc, n_nodes = tensor.layout == torch.sparse_csc, tensor.shape[0]
         offsets = tensor.ccol_indices() if is_csc else tensor.crow_indices()
         neighbours = tensor.row_indices() if is_csc else tensor.col_indices()
         return as_rows(as_array(offsets), as_array(neighbours), as_array(tensor.values()), n_nodes, transposed=is_csc)
     # The public indices() demands coalesce(), which adds repeats in an order of its own.
     tensor = tensor.to_sparse_coo()
     rows, columns = as_array(tensor._indices())
-    return Entries(sources=rows, targets=columns, weights=as_array(tensor._values()), n_nodes=n_nodes)
+    return from_coordinates(rows, columns, as_array(tensor._values()), tensor.shape)

@@ -40,12 +40,9 @@ def place(backend: Backend, source: Source, rule: str | None) -> Placed:
     assert isinstance(source, Compressed)
     xp, rows = backend.xp, _copy_rows(backend, source)
 
-    def ends(owners: Array, neighbours: Array) -> tuple[Array, Array]:
-        return (neighbours, owners) if source.transposed else (owners, neighbours)
-
     def describe(at: int) -> str:
-        row, column = ends(xp.searchsorted(rows.offsets, xp.asarray([at]), "right") - 1, rows.neighbours[at : at + 1])
-        return _describe(source, row[0], column[0])
+        ends = xp.searchsorted(rows.offsets, xp.asarray([at]), "right")[0] - 1, rows.neighbours[at]
+        return _describe(source, *ends[:: -1 if source.transposed else 1])
 
     weights, lightest, heaviest = _checked(xp, source, rows.weights, describe)
     rows = rows._replace(weights=weights)
@@ -55,12 +52,20 @@ def place(backend: Backend, source: Source, rule: str | None) -> Placed:
     is_clean = findings.canonical and findings.symmetric and lightest > 0
     if is_clean and rule != "sum":
         return _without_diagonal(
-            backend, source, Placed(rows, findings, lightest, heaviest, _node_ids(source), source.notes)
+            backend, source, Placed(rows, findings, lightest, heaviest, node_ids(source), source.notes)
         )
-    sources, targets = ends(_owners(xp, rows), rows.neighbours)
+    return _place_entries(backend, as_entries(backend, source, rows), rule)
+
+
+def as_entries(backend: Backend, source: Source, rows: Rows | None = None) -> Entries:
+    """`rows` are the source's, if they have been copied already."""
+    if not isinstance(source, Compressed):
+        assert isinstance(source, Entries)
+        return source
+    rows = _copy_rows(backend, source) if rows is None else rows
+    sources, targets = (_owners(backend.xp, rows), rows.neighbours)[:: -1 if source.transposed else 1]
     shared: dict[str, Any] = {name: getattr(source, name) for name in Source.__dataclass_fields__}
-    entries = Entries(sources=sources, targets=targets, **shared)
-    return _place_entries(backend, replace(entries, weights=rows.weights), rule)
+    return Entries(sources=sources, targets=targets, **shared | {"weights": rows.weights})
 
 
 def _owners(xp: Any, rows: Rows) -> Array:
@@ -81,7 +86,7 @@ def _without_diagonal(backend: Backend, source: Source, placed: Placed) -> Place
         return placed
     offsets = rows.offsets - xp.searchsorted(xp.flatnonzero(is_loop), rows.offsets)
     rows = Rows(offsets, rows.neighbours[~is_loop], rows.weights[~is_loop])
-    extremes = weight_range(xp, rows.weights, "entry {}".format, is_matrix=True)
+    extremes = weight_range(xp, rows.weights, "entry {}".format, is_matrix=True, signed=source.signed)
     return Placed(
         rows, backend.validate(rows), *extremes, placed.nodes, placed.notes + diagonal.note(n_loops, source.loops)
     )
@@ -148,7 +153,7 @@ def _checked(xp: Any, source: Source, weights: Array, describe: Callable[[int], 
     CuPy's kernels take float32's subnormal numbers for 0, so those are rebuilt in float64 from their bits.
     """
     is_matrix = source.meaning is not Meaning.EDGES
-    lightest, heaviest = weight_range(xp, weights, describe, is_matrix)
+    lightest, heaviest = weight_range(xp, weights, describe, is_matrix, source.signed)
     if weights.dtype != np.float32 or lightest >= float(_FLOAT32.tiny):
         return weights, lightest, heaviest
     bits = xp.ascontiguousarray(weights).view(np.int32)
@@ -157,12 +162,13 @@ def _checked(xp: Any, source: Source, weights: Array, describe: Callable[[int], 
     if subnormal.any():
         exact = xp.where(bits < 0, -magnitudes, magnitudes).astype(np.float64) * float(_FLOAT32.smallest_subnormal)
         weights = xp.where(subnormal, exact, weights.astype(np.float64))
-    return weights, *weight_range(xp, weights, describe, is_matrix)
+    return weights, *weight_range(xp, weights, describe, is_matrix, source.signed)
 
 
-def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Placed:
+def checked_entries(backend: Backend, entries: Entries) -> Entries:
+    """Only the entries that are edges, with int32 positions as their ends."""
     xp = backend.xp
-    entries = _with_positions(backend, entries)
+    entries = with_positions(backend, entries)
     assert entries.n_nodes is not None
     if entries.if_shared is not None:
         is_source = xp.zeros(entries.n_nodes, np.bool_)
@@ -170,17 +176,22 @@ def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Plac
         if is_source[entries.targets].any():
             raise entries.if_shared
     entries, lightest, heaviest = with_positive_weights(backend, entries)
-    if _may_drop_loops(entries, lightest, heaviest):
-        entries = _without_loops(xp, entries)
+    return _without_loops(xp, entries) if _may_drop_loops(entries, lightest, heaviest) else entries
+
+
+def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Placed:
+    xp, entries = backend.xp, checked_entries(backend, entries)
     assert entries.n_nodes is not None
     if len(entries.sources) == 0:
         rows = Rows(xp.zeros(entries.n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
-        return Placed(rows, backend.validate(rows), 1.0, 1.0, _node_ids(entries), entries.notes)
+        return Placed(rows, backend.validate(rows), 1.0, 1.0, node_ids(entries), entries.notes)
     pairs, notes = symmetric_pairs(xp, entries, rule)
+    if entries.signed and not (kept := pairs.weights != 0).all():  # signs have cancelled
+        pairs = type(pairs)(*(array[kept] for array in pairs))
     weights, lightest, heaviest = narrowed(pairs.weights)
     pairs = pairs._replace(weights=weights)
     rows = mirror(xp, pairs, entries.n_nodes)
-    return Placed(rows, backend.validate(rows), lightest, heaviest, _node_ids(entries), (*entries.notes, *notes))
+    return Placed(rows, backend.validate(rows), lightest, heaviest, node_ids(entries), (*entries.notes, *notes))
 
 
 def narrowed(weights: Array) -> tuple[Array, float, float]:
@@ -192,7 +203,7 @@ def narrowed(weights: Array) -> tuple[Array, float, float]:
     return weights, lightest, heaviest
 
 
-def _with_positions(backend: Backend, entries: Entries) -> Entries:
+def with_positions(backend: Backend, entries: Entries) -> Entries:
     """The entries with both ends as int32 positions on the backend."""
     check_vector(entries.sources, "node ids", "iu")
     check_vector(entries.targets, "node ids", "iu")
@@ -206,6 +217,7 @@ def _with_positions(backend: Backend, entries: Entries) -> Entries:
         check_node_count(len(ids))
         entries = replace(entries, n_nodes=len(ids), nodes=to_host(ids))
     else:
+        check_node_count(entries.n_nodes)
         check_indices(sources, entries.n_nodes, entries.first_id)
         check_indices(targets, entries.n_nodes, entries.first_id)
     return replace(entries, sources=sources.astype(np.int32, copy=False), targets=targets.astype(np.int32, copy=False))
@@ -222,7 +234,11 @@ def with_positive_weights(backend: Backend, entries: Entries) -> tuple[Entries, 
         backend.xp, entries, weights, lambda at: _describe(entries, sources[at], targets[at])
     )
     if lightest > 0:
-        return replace(entries, weights=None if lightest == heaviest == 1 else weights), lightest, heaviest
+        return (
+            replace(entries, weights=None if lightest == heaviest == 1 and not entries.signed else weights),
+            lightest,
+            heaviest,
+        )
     kept = without_zeros(replace(entries, weights=weights))
     return replace(kept, notes=entries.notes + zeros_note(len(sources) - len(kept.sources))), lightest, heaviest
 
@@ -234,7 +250,7 @@ def suspects(weights: np.ndarray) -> list[int]:
 
 
 def without_zeros(entries: Entries) -> Entries:
-    return entries if entries.weights is None or (kept := entries.weights > 0).all() else entries.only(kept)
+    return entries if entries.weights is None or (kept := entries.weights != 0).all() else entries.only(kept)
 
 
 def zeros_note(n_zeros: int) -> tuple[str, ...]:
@@ -246,7 +262,7 @@ def _describe(source: Source, first: Any, second: Any) -> str:
     return f"{noun} ({node_id(source, first)!r}, {node_id(source, second)!r})"
 
 
-def _node_ids(source: Source) -> np.ndarray | None:
+def node_ids(source: Source) -> np.ndarray | None:
     if source.nodes is None and source.first_id and source.n_nodes:
         return np.arange(source.first_id, source.first_id + source.n_nodes)
     return source.nodes

@@ -9,13 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .advice import TWO_SIDES
+from .columns import is_pivot, is_table_of_ties
 from .forms import Entries
-from .headings import Trust, find_pairs, plain_name
+from .headings import Role, Trust, find_pairs, plain_name
 from .ids import as_nodes
 from .matrices import from_dense
 from .sample import Kind, Sample
+from .sides import split_matrix
 
 MIN_SIDE = 5  # without names, a smaller square of numbers is more likely a few edges
+_TWO_SIDES = "a matrix with one side in its rows and the other in its columns"
 
 
 class Square(NamedTuple):
@@ -60,6 +64,21 @@ def find_square(sample: Sample, row_names: Sequence[str] | None = None, is_decla
     return None
 
 
+def find_matrix(sample: Sample, index: Sequence[str] | None, is_declared: bool, bipartite: bool) -> Square | None:
+    """`find_square`, or for a bipartite graph a matrix of any shape."""
+    if not bipartite:
+        return find_square(sample, index, is_declared)
+    if not (is_declared or is_table_of_ties(sample, index is not None)):
+        return None
+    own = sample.data_columns()
+    aside = [at for at in range(sample.width) if at not in own]
+    has_names = own and not aside and index is None
+    has_names = has_names and (
+        sample[own[0]].kind is Kind.TEXT or sample.role(own[0]) is Role.ID or is_pivot(sample, own)
+    )
+    return Square(own[1:], own[0]) if has_names else Square(own, aside[-1] if aside else None)
+
+
 def _describes_rows(sample: Sample, at: int) -> bool:
     """Notes, classes or totals. Other numbers might be a node whose row is missing."""
     is_total = plain_name(sample.name(at)) in ("total", "sum", "degree")
@@ -95,17 +114,29 @@ def _order(rows: Sequence[str], columns: Sequence[str]) -> list[int] | None:
     return None
 
 
-def square_entries(sample: Sample, square: Square, cells: np.ndarray, rows: np.ndarray | None) -> Entries:
+def square_entries(
+    sample: Sample, square: Square, cells: np.ndarray, rows: np.ndarray | None, bipartite: bool = False
+) -> Entries:
     """The graph of all the cells, with the nodes of all the `rows`, if they have names."""
-    if cells.shape[0] != cells.shape[1]:
+    if cells.shape[0] != cells.shape[1] and not bipartite:
         raise sample.refusal(
             f"an adjacency matrix must be square, not {cells.shape[0]:,} by {cells.shape[1]:,}. "
-            "For samples by features, use gpuasm.sklearn.GraphClustering"
+            "For samples by features, use gpuasm.sklearn.GraphClustering",
+            TWO_SIDES,
         )
     columns = [sample.name(at) for at in square.columns] if sample.names else None
     names = None if rows is None else list(map(str, rows.tolist()))
     if names is not None and len(set(names)) < len(names):
         raise sample.refusal("two rows of this matrix have the same name")
+    if bipartite:
+        if columns is not None and len(set(columns)) < len(columns):
+            raise sample.refusal("two columns of this matrix have the same name")
+        sides = [
+            as_nodes(each) if each else np.arange(count)
+            for each, count in zip((names, columns), cells.shape, strict=True)
+        ]
+        at = np.nan_to_num(cells).nonzero()  # an empty cell is no edge
+        return split_matrix(Entries(sources=at[0], targets=at[1], weights=cells[at], notes=(_TWO_SIDES,)), *sides)
     if names is not None and columns is not None and (order := _order(names, columns)) is not None:
         cells = cells if order == sorted(order) else cells[:, order]
     elif columns is not None and not _are_positions(columns):

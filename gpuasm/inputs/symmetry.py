@@ -152,8 +152,9 @@ def _mixed_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs, li
 
 
 def _combine(xp: Any, upward: Array, downward: Array, rule: str) -> Array:
-    if rule == "max":
-        return xp.maximum(upward, downward)
+    if rule == "max":  # of a foe and no tie, the foe
+        larger, smaller = xp.maximum(upward, downward), xp.minimum(upward, downward)
+        return xp.where(larger < -smaller, smaller, larger)
     return upward + downward if rule == "sum" else (upward + downward) / 2
 
 
@@ -173,7 +174,7 @@ def _matrix_weights(grouped: SortedEntries) -> tuple[Array, list[str]] | None:
 
 
 def _beyond_rounding(xp: Any, upward: Array, downward: Array) -> Array:
-    return abs(upward - downward) > ROUNDING * xp.maximum(upward, downward)
+    return abs(upward - downward) > ROUNDING * abs(xp.maximum(upward, downward))
 
 
 def _asymmetry_error(grouped: SortedEntries, entries: Entries) -> ValueError:
@@ -184,7 +185,37 @@ def _asymmetry_error(grouped: SortedEntries, entries: Entries) -> ValueError:
         f"the matrix is not symmetric: entry ({low!r}, {high!r}) is {float(upward[at]):.7g} but entry "
         f"({high!r}, {low!r}) is {float(downward[at]):.7g}",
         *(Fix(f"For the {rule} of the two", {"symmetrize": rule}) for rule in RULES),
+        Fix("To keep the directions", {"directed": True}),
     )
+
+
+def arcs(entries: Entries) -> tuple[Any, tuple[str, ...]]:
+    """Checked entries on the host as the SciPy CSR array of a directed graph, and the notes. An edge runs both ways."""
+    from scipy.sparse import csr_array
+
+    if entries.undirected is not None:
+        back: Any = entries.only(entries.undirected & (entries.sources != entries.targets))
+        entries = replace(
+            entries,
+            sources=np.append(entries.sources, back.targets),
+            targets=np.append(entries.targets, back.sources),
+            weights=None if entries.weights is None else np.append(entries.weights, back.weights),
+        )
+    assert entries.n_nodes is not None
+    shape = (entries.n_nodes, entries.n_nodes)
+    if not len(entries.sources):
+        return csr_array(shape), entries.notes
+    grouped = SortedEntries(np, entries)
+    upward, downward = grouped.directions()
+    is_up, is_down = upward != 0, (downward != 0) & ~grouped.loops
+    lower = Part(grouped.high[is_down], grouped.low[is_down], downward[is_down])
+    offsets, neighbours, weights = group_by_owner(
+        np, entries.n_nodes, lower, Part(grouped.low[is_up], grouped.high[is_up], upward[is_up])
+    )
+    n_repeats = len(entries.sources) - grouped.n_arcs
+    notes = (f"added up {plural(n_repeats, 'repeated arc')}",) * bool(n_repeats)
+    offsets = offsets.astype(np.int32) if len(neighbours) < 2**31 else offsets
+    return csr_array((weights, neighbours, offsets), shape), entries.notes + notes
 
 
 def mirror(xp: Any, pairs: Pairs, n_nodes: int) -> Rows:

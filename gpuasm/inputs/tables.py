@@ -21,35 +21,53 @@ from .ids import Locate, as_ids, as_objects, first_true, in_row, pa, pc
 from .matrices import as_array, library_of
 from .names import number_columns, number_names
 from .sample import SAMPLE_ROWS, Sample
-from .square import MIN_SIDE, find_square, matrix_entries, square_entries
+from .square import MIN_SIDE, find_matrix, matrix_entries, square_entries
 
 
-def from_table(table: Any, source: Column | None, target: Column | None, weight: Column | bool) -> Entries:
+def from_table(
+    table: Any,
+    source: Column | None,
+    target: Column | None,
+    weight: Column | bool,
+    layer: Column | None = None,
+    bipartite: bool = False,
+) -> Entries:
     sample, column = sample_of(table)
-    if source is target is None and isinstance(weight, bool) and (matrix := _as_matrix(table, sample, column)):
+    may_be_matrix = source is target is layer is None and isinstance(weight, bool)
+    if may_be_matrix and (matrix := _as_matrix(table, sample, column, bipartite)):
         return matrix
-    chosen = choose_columns(sample, source, target, weight)
-    columns = list(map(column, chosen.positions))
+    chosen = choose_columns(sample, source, target, weight, layer, bipartite)
+    columns = [column(at) for at in chosen[:3] if at is not None]
     if chosen.source == chosen.target:
         columns[:2] = split_ends(to_arrow(columns[0]), in_row)
-    return replace(from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared)
+    edges = replace(from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared)
+    return edges if chosen.layer is None else with_layers(edges, column(chosen.layer), in_row)
 
 
-def _as_matrix(table: Any, sample: Sample, column: Callable[[int], Any]) -> Entries | None:
+def with_layers(edges: Entries, column: Any, locate: Locate) -> Entries:
+    """With the layer that `column` names for each edge. Layers are sorted as ids are."""
+    names, (layers,) = number_names([as_ids(to_arrow(column), "layer", locate)], 1)
+    return replace(edges, layers=layers, layer_names=tuple(names.tolist()))
+
+
+def _as_matrix(table: Any, sample: Sample, column: Callable[[int], Any], bipartite: bool) -> Entries | None:
     """A row and a column for each node. Their names may be in a column, in another order, or on one side only."""
     index = table.index if "pandas" in library_of(table) else None
-    if index is not None and len(index) == sample.width and list(index) == list(table.columns):
+    if bipartite and index is not None and index.dtype.kind in "iu" and table.columns.name is None:
+        index = None  # a list of edges has such an index too, but a pivot table's columns have a name
+    if not bipartite and index is not None and len(index) == sample.width and list(index) == list(table.columns):
         is_named = list(index) != list(range(len(index)))
         if is_named or len(index) >= MIN_SIDE:  # a few unnamed columns are more likely edges
             return matrix_entries(table.to_numpy(), index.to_numpy(copy=True))
-    if not sample.width or not -1 <= sample.width - len(column(0)) <= 2 * MIN_SIDE + len(sample.index):
+    if not sample.width or not (bipartite or -1 <= sample.width - len(column(0)) <= 2 * MIN_SIDE + len(sample.index)):
         return None
-    if (square := find_square(sample, None if index is None else list(map(str, index[:SAMPLE_ROWS])))) is None:
+    first_names = None if index is None else list(map(str, index[:SAMPLE_ROWS]))
+    if (square := find_matrix(sample, first_names, False, bipartite)) is None:
         return None
     rows = index if square.row_names is None else column(square.row_names)
     ids = None if rows is None else as_objects(_first(rows, len(rows)))
     cells = np.column_stack([to_host(as_weights(column(at))) for at in square.columns])
-    return square_entries(sample, square, cells, ids)
+    return square_entries(sample, square, cells, ids, bipartite)
 
 
 def sample_of(table: Any) -> tuple[Sample, Callable[[int], Any]]:

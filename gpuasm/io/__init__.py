@@ -60,7 +60,7 @@ def _run_reader(format_name: str, file: IO[bytes] | str, options: ReadOptions) -
     module, reader, understood = FORMATS[format_name]
     for option, value in vars(options).items():
         is_set = value != getattr(ReadOptions, option) and (option, value) != ("weight", False)
-        if is_set and option not in understood | {"format", "threads"}:
+        if is_set and option not in understood | {"format", "threads", "bipartite"}:
             raise InputError(f"does not apply to the {format_name} format", about={option: value})
     found = getattr(importlib.import_module(f".{module}", __name__), reader)(file, options)
     if "pyarrow" in sys.modules:  # its pool would hold on to the parsed text while the graph is built

@@ -22,7 +22,7 @@ def read_npz(stream: IO[bytes], options: ReadOptions) -> Source:
     with damage_to("a matrix saved by scipy.sparse.save_npz"):
         matrix = load_npz(stream)
     check_node_count(max(matrix.shape))
-    return replace(from_sparse(matrix), notes=("SciPy .npz",))
+    return replace(from_sparse(matrix, options.bipartite), notes=("SciPy .npz",))
 
 
 def read_h5ad(stream: IO[bytes], options: ReadOptions) -> Source:

@@ -11,8 +11,8 @@ from xml.parsers import expat
 import numpy as np
 
 from ..inputs.columns import Column
-from ..inputs.forms import Entries, as_edges
-from ..inputs.graph_objects import with_weights
+from ..inputs.forms import Entries
+from ..inputs.graph_objects import as_graph_object, with_weights
 from ..inputs.ids import as_nodes
 
 Element = dict[str, str]  # its XML attributes
@@ -56,7 +56,7 @@ def declared_edges(
     """`is_arc` says which edges have a direction. `values` are those of `weight`, or None where an edge lacks it."""
     is_arc = np.broadcast_to(np.array(is_arc, bool), len(ends[0]))
     undirected = ~is_arc if is_arc.any() and not is_arc.all() else None
-    edges = as_edges(as_nodes(ids), *ends, directed=bool(is_arc.any()), undirected=undirected)
+    edges = as_graph_object(as_nodes(ids), ends[0], ends[1], bool(is_arc.any()), undirected=undirected)
     edges = with_weights(edges, values, weight)
     return replace(edges, notes=(title, *edges.notes))
 

@@ -12,15 +12,15 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..inputs.advice import UNWEIGHTED, Fix, InputError
+from ..inputs.advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
 from ..inputs.columns import choose_columns, option_for
 from ..inputs.forms import Entries, as_edges, plural
 from ..inputs.headings import names_both_ends
 from ..inputs.ids import first_true, from_numpy, is_text, pa, pc, to_numpy
 from ..inputs.names import number_columns, number_names
 from ..inputs.sample import Kind, Sample
-from ..inputs.square import Square, find_square, square_entries
-from ..inputs.tables import split_ends
+from ..inputs.square import Square, find_matrix, square_entries
+from ..inputs.tables import split_ends, with_layers
 from .delimited import TextTable, parse
 from .headers import is_number
 from .layout import Layout, find_layout, first_rows
@@ -54,15 +54,19 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
     sample = Sample(names and names[:width], width, lambda at: [row[at] for row in more()], is_partial=len(start) > 1)
 
     is_matrix = options.format == "matrix"
-    are_chosen = options.source is not None or options.target is not None or not isinstance(options.weight, bool)
-    if options.format != "edges" and not are_chosen and (square := find_square(sample, is_declared=is_matrix)):
+    are_chosen = not (options.source is options.target is options.layer is None and isinstance(options.weight, bool))
+    may_be_matrix = options.format != "edges" and not are_chosen
+    if may_be_matrix and (square := find_matrix(sample, None, is_matrix, options.bipartite)):
         return _read_matrix(chain(start, blocks), layout, sample, square, options)
     if is_matrix:
-        raise sample.refusal("this is no square matrix of numbers with the same nodes in its rows and columns")
+        cause = "this is no square matrix of numbers with the same nodes in its rows and columns"
+        raise sample.refusal(cause, *[TWO_SIDES] * all(sample[at].is_numeric for at in range(1, sample.width)))
     try:
         if layout.n_ragged:  # the parser names the first, which says more than a doubt about the columns would
             parse(start[:1], layout, [0], options)
-        return _read_edges(chain(start, blocks), layout, sample, options, bool(konect and konect[1] == b"bip"))
+        declared = konect[1] if konect else b""
+        edges = _read_edges(chain(start, blocks), layout, sample, options, options.bipartite or declared == b"bip")
+        return replace(edges, has_arcs=declared == b"asym", two_sides=declared == b"bip")
     except InputError as error:
         error.fixes += _other_layouts(layout, sample, options)
         raise
@@ -85,7 +89,7 @@ def _read_edges(
     blocks: Iterable[bytes], layout: Layout, sample: Sample, options: ReadOptions, two_sides: bool
 ) -> Entries:
     try:
-        chosen = choose_columns(sample, options.source, options.target, options.weight, two_sides)
+        chosen = choose_columns(sample, options.source, options.target, options.weight, options.layer, two_sides)
     except InputError:  # advice to name the columns would hide this cause
         _check_bare_ids(layout, sample, sample.data_columns()[:2], options)
         raise
@@ -95,6 +99,7 @@ def _read_edges(
     ends, weights = [table.filled(0, "source"), table.filled(1, "target")], None
     if chosen.weight is not None:
         weights = parse_weights(table.filled(-1, "weight", UNWEIGHTED), table.locate, options, layout.separator)
+    layers = None if chosen.layer is None else table.filled(2, "layer")
     table.columns.clear()  # the weights' text is large
     for at, position in enumerate(chosen[:2]):
         if is_text(ends[at]) and all(is_number(row[position]) for row in layout.sample):
@@ -108,7 +113,8 @@ def _read_edges(
     if nodes is not None and (merged := _merged(nodes)) is not None:
         notes += (f"merged {plural(len(nodes) - len(merged[0]), 'id')} with another that looks the same",)
         nodes, sources, targets = merged[0], merged[1][sources], merged[1][targets]
-    return as_edges(nodes, sources, targets, weights, notes=notes, if_shared=chosen.if_shared)
+    edges = as_edges(nodes, sources, targets, weights, notes=notes, if_shared=chosen.if_shared)
+    return edges if layers is None else with_layers(edges, layers, table.locate)
 
 
 def _without_exponents(ids: Any, table: TextTable) -> Any:
@@ -191,15 +197,21 @@ def _is_isolated_alone(sources: np.ndarray, targets: np.ndarray) -> bool:
 def _read_matrix(
     blocks: Iterable[bytes], layout: Layout, sample: Sample, square: Square, options: ReadOptions
 ) -> Entries:
+    first = layout.sample[0][1:] if options.bipartite and options.header is layout.names is None else []
+    if all(map(str.isdecimal, first)) and len(first) == len(set(first)) > 1:  # a pivot table's columns are ids
+        header, row = Fix("If it names the columns", {"header": True}), Fix("If it is a node's row", {"header": False})
+        raise sample.refusal("the first row may be a header", header, row)
     side, named = len(square.columns), [] if square.row_names is None else [square.row_names]
     table = parse(blocks, layout, named, options, cells=square.columns)
     cells, rows = table.columns.pop(), to_numpy(table.filled(0, "name")).astype(object) if named else None
-    if is_text(cells) and len(cells) == side * side:  # a node's tie to itself is often written NA or -
+    if (
+        is_text(cells) and len(cells) == side * side and not options.bipartite
+    ):  # a node's tie to itself is often written NA or -
         diagonal = np.zeros(len(cells), bool)
         diagonal[:: side + 1] = True
         cells = pc.if_else(pc.and_(diagonal, pc.invert(pc.match_substring_regex(cells, r"\d"))), "0", cells)
     if cells.null_count:  # an empty cell is no edge
         cells = cells.fill_null("0" if is_text(cells) else 0)
     weights = parse_weights(cells, lambda at: table.locate(at // side), options, layout.separator, is_matrix=True)
-    entries = square_entries(sample, square, weights.reshape(-1, side), rows)
+    entries = square_entries(sample, square, weights.reshape(-1, side), rows, options.bipartite)
     return replace(entries, notes=(*layout.notes, *entries.notes))

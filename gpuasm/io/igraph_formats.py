@@ -20,7 +20,7 @@ import numpy as np
 
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries
-from ..inputs.graph_objects import igraph_ends
+from ..inputs.graph_objects import igraph_ends, with_igraph_kind
 from ..optional import require
 from .declared import declared_edges, parse_xml, refuse_entities, tell_apart, weight_attribute
 from .options import ReadOptions
@@ -171,4 +171,5 @@ def _entries(graph: Any, ids: list[str], is_arc: Any, text: bytes, title: str, o
     if has_gaps and not re.search(rb"(?i)[\s>][-+]?nan[\s<\]]", text):
         values = [None if value == "" or value != value else value for value in values]
     edges = declared_edges(title, ids, igraph_ends(graph), is_arc, values, weight)
-    return edges if ids else replace(edges, nodes=None, n_nodes=graph.vcount(), first_id=1)
+    edges = edges if ids else replace(edges, nodes=None, n_nodes=graph.vcount(), first_id=1)
+    return with_igraph_kind(edges, graph, options.layer)

@@ -13,9 +13,10 @@ from ..inputs.advice import offering
 from ..inputs.columns import Column, find_column
 from ..inputs.forms import plural
 from ..inputs.headings import names_rows, plain_name
-from ..inputs.ids import as_ids, from_numpy, in_row, pa, pc, to_numpy
-from ..inputs.labels import MISSING, name_nodes
+from ..inputs.ids import as_ids, as_objects, from_numpy, in_row, pa, pc, to_numpy
+from ..inputs.labels import MISSING, Named, name_nodes
 from ..inputs.names import encode
+from ..inputs.sides import share_ids
 from ..inputs.tables import to_arrow
 from .delimited import parse
 from .headers import is_number
@@ -31,6 +32,8 @@ _LABEL_NAMES = (
     *("cluster", "community", "partition", "membership", "modularityclass", "leiden", "louvain"),
     *("group", "class", "label", "target"),
 )
+_WEIGHT_NAMES = ("weight", "nodeweight", "size", "count", "value")
+_OUR_COLUMNS = (["node", "cluster"], ["node", "cluster", "side"])
 # What other tools write for a missing value. The second kind can also be names, such as North America's.
 _GAPS = ("", "nan", "NaN", "NaT", "<NA>", "#N/A")
 _GAPS_AMONG_NUMBERS = ("NA", "N/A", "None", "null", "NULL")
@@ -46,6 +49,7 @@ class _Table(NamedTuple):
     labels: Any
     note: str
     is_ours: bool = False  # laid out as `write_labels` does, with nothing else in the file
+    sides: Any = None
 
 
 def read_labels(
@@ -57,14 +61,45 @@ def read_labels(
     encoding: str = "utf-8",
     escape: bool = True,
     allow_new: bool = False,
+    sides: np.ndarray | None = None,
 ) -> Labels:
     """Read rows of node and label in any order, or one label a line in the order of `nodes`.
 
-    With `allow_new`, a node that has no label gets one of its own.
+    With `allow_new`, a node that has no label gets one of its own. `sides` are those of a bipartite graph.
     """
     with offering(encoding="encoding"), blaming(file):
         options = ReadOptions(source=node_column, target=label_column, encoding=encoding)
-        return _align(_read_table(file, options, len(nodes), escape), nodes, allow_new)
+        return _align(*_keyed(_read_table(file, options, len(nodes), escape), nodes, sides), allow_new)
+
+
+def read_node_weights(file: File, graph: Named) -> np.ndarray:
+    """Rows of node and weight, or one weight a line, as text for each node in turn."""
+    with offering(), blaming(file):
+        found, nodes = _keyed(
+            _read_table(file, ReadOptions(), graph.n_nodes, True, _WEIGHT_NAMES), graph.nodes, graph.sides
+        )
+        if found.nodes is None:
+            return to_numpy(_as_text(_filled(found.labels)))
+        listed = _as_text(found.nodes)
+        if len(pc.unique(listed)) < len(listed):
+            raise ValueError("a node is listed twice")
+        return to_numpy(_as_text(found.labels).take(pc.index_in(_as_text(from_numpy(nodes)), value_set=listed)))
+
+
+def _keyed(found: _Table, nodes: np.ndarray, sides: np.ndarray | None) -> tuple[_Table, np.ndarray]:
+    """Where the sides share ids, the side becomes part of each name."""
+    if found.nodes is None or sides is None:
+        return found, nodes
+    if found.sides is None:
+        if share_ids(nodes, sides):
+            raise ValueError("the graph's two sides share ids, so this file needs a column named side, of 0 or 1")
+        return found, nodes
+    listed = zip(_as_text(found.nodes).to_pylist(), _as_text(found.sides).to_pylist(), strict=True)
+    keys = [
+        as_objects([f"{node} (side {side})" for node, side in pairs])
+        for pairs in (listed, zip(nodes, sides, strict=True))
+    ]
+    return found._replace(nodes=from_numpy(keys[0])), keys[1]
 
 
 def holds_only_clusters(file: File, nodes: np.ndarray | None = None, escape: bool = True) -> bool:
@@ -78,31 +113,35 @@ def holds_only_clusters(file: File, nodes: np.ndarray | None = None, escape: boo
     return nodes is None or not pc.index_in(_as_text(found.nodes), value_set=_as_text(from_numpy(nodes))).null_count
 
 
-def _read_table(file: File, options: ReadOptions, n_nodes: int, escape: bool) -> _Table:
+def _read_table(
+    file: File, options: ReadOptions, n_nodes: int, escape: bool, usual: Sequence[str] = _LABEL_NAMES
+) -> _Table:
     """The `source` of the options is the column of nodes, and their `target` that of labels."""
     with opened(file) as stream:
         head = peek(stream, 64)
         if head.startswith(SIGNATURE):
             table = parquet_table(stream)
-            return _from_columns(table.column_names, table.columns, options)
+            return _from_columns(table.column_names, table.columns, options, usual)
         if suffix_of(file) == ".json" or re.match(rb'\s*(\[\s*\{\s*"|\{\s*")', head):
             columns = _json_columns(load_json(stream, options))
-            return _from_columns(list(columns), list(columns.values()), options)
-        return _read_text(stream, options, n_nodes, escape)
+            return _from_columns(list(columns), list(columns.values()), options, usual)
+        return _read_text(stream, options, n_nodes, escape, usual)
 
 
-def _choose(names: Sequence[str] | None, width: int, options: ReadOptions) -> tuple[int | None, int, str]:
+def _choose(
+    names: Sequence[str] | None, width: int, options: ReadOptions, usual: Sequence[str]
+) -> tuple[int | None, int, str]:
     plain = [plain_name(name) for name in names or ()]
 
-    def pick(option: str, asked: Column | None, usual: Sequence[str]) -> int | None:
+    def pick(option: str, asked: Column | None, likely: Sequence[str]) -> int | None:
         if asked is not None:
             return find_column(names, width, option, asked)
-        return next((plain.index(name) for name in usual if name in plain), None)
+        return next((plain.index(name) for name in likely if name in plain), None)
 
-    node, label = pick("node_column", options.source, _NODE_NAMES), pick("label_column", options.target, _LABEL_NAMES)
+    node, label = pick("node_column", options.source, _NODE_NAMES), pick("label_column", options.target, usual)
     if width == 1:
         return None, 0, "one label for each node in turn"
-    free = [at for at in range(width) if at not in (node, label)]
+    free = [at for at in range(width) if at not in (node, label) and (width == 2 or plain[at : at + 1] != ["side"])]
     if names and names_rows(names[0]) and 0 in free and len(free) > (node is None) + (label is None):
         free.remove(0)
     if node == label is not None or len(free) < (node is None) + (label is None):
@@ -113,13 +152,19 @@ def _choose(names: Sequence[str] | None, width: int, options: ReadOptions) -> tu
     return node, label, f"node is {node_name}, label is {label_name}"
 
 
-def _from_columns(names: list[str], columns: list[Any], options: ReadOptions) -> _Table:
-    node, label, note = _choose(names, len(names), options)
+def _from_columns(names: list[str], columns: list[Any], options: ReadOptions, usual: Sequence[str]) -> _Table:
+    node, label, note = _choose(names, len(names), options, usual)
     labels = to_arrow(columns[label])
     if pa.types.is_nested(labels.type):
         raise ValueError("each node must have one label, not a list of them")
     ids = None if node is None else as_ids(to_arrow(columns[node]), "node", in_row)
-    return _Table(ids, labels, note, names == ["node", "cluster"])
+    return _Table(
+        ids, labels, note, names in _OUR_COLUMNS, *(to_arrow(columns[at]) for at in _side_column(names, label))
+    )
+
+
+def _side_column(names: Sequence[str] | None, label: int) -> list[int]:
+    return [at for at, name in enumerate(names or ()) if plain_name(name) == "side" and at != label][:1]
 
 
 def _json_columns(data: Any) -> dict[str, list[Any]]:
@@ -134,22 +179,23 @@ def _json_columns(data: Any) -> dict[str, list[Any]]:
     return data
 
 
-def _read_text(stream: IO[bytes], options: ReadOptions, n_nodes: int, escape: bool) -> _Table:
+def _read_text(stream: IO[bytes], options: ReadOptions, n_nodes: int, escape: bool, usual: Sequence[str]) -> _Table:
     asked = set(map(plain_name, options.column_names))
 
     def is_header(names: Sequence[str]) -> bool:
         plain = set(map(plain_name, names))
-        return bool(plain & asked or (plain & {*_NODE_NAMES, ""} and plain & set(_LABEL_NAMES)))
+        return bool(plain & asked or (plain & {*_NODE_NAMES, ""} and plain & set(usual)))
 
     blocks = text_blocks(stream, options.encoding)
     head = next(blocks, b"")
     layout = find_layout(head, options, is_header)
-    node, label, note = _choose(layout.names, layout.width, options)
-    table = parse(chain([head], blocks), layout, [label] if node is None else [label, node], options)
+    node, label, note = _choose(layout.names, layout.width, options, usual)
+    wanted = [label] if node is None else [label, node, *_side_column(layout.names, label)]
+    table = parse(chain([head], blocks), layout, wanted, options)
     if node is not None:
-        nodes, is_ours = table.filled(1, "node"), layout.names == ["node", "cluster"] and layout.first_line == 2
-        return _Table(unescape(nodes) if escape else nodes, table.columns[0], note, is_ours)
-    has_heading = table.n_rows == n_nodes + 1 and plain_name(str(table.columns[0][0])) in _LABEL_NAMES
+        nodes, is_ours = table.filled(1, "node"), layout.names in _OUR_COLUMNS and layout.first_line == 2
+        return _Table(unescape(nodes) if escape else nodes, table.columns[0], note, is_ours, *table.columns[2:])
+    has_heading = table.n_rows == n_nodes + 1 and plain_name(str(table.columns[0][0])) in usual
     return _Table(None, table.columns[0][int(has_heading) :], note)
 
 

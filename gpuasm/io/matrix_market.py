@@ -9,10 +9,11 @@ from typing import IO
 
 import numpy as np
 
-from ..inputs.advice import Fix, InputError
+from ..inputs.advice import TWO_SIDES, Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries, Meaning
 from ..inputs.ids import first_true, is_text, pa, pc, to_numpy
+from ..inputs.matrices import from_coordinates
 from .delimited import TextTable, parse
 from .layout import WHITESPACE, Layout
 from .numbers import parse_weights
@@ -32,7 +33,7 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
         raise ValueError('the first line must be like "%%MatrixMarket matrix coordinate real general"')
     storage, field, symmetry = (word.decode().lower() for word in banner.groups())
     if field not in _REAL_FIELDS or symmetry not in ("general", "symmetric"):
-        raise ValueError(f"a {field} {symmetry} matrix is no graph: weights must be real and not negative")
+        raise ValueError(f"a {field} {symmetry} matrix is no graph: weights must be real, and the same both ways")
     sparse = storage == "coordinate"
     line = _SIZES.search(head)
     sizes = line[0].split() if line else []
@@ -46,10 +47,13 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
             *[Fix("If the edges start there", {"format": "edges"})] * sparse,
         )
     n_nodes, n_columns = int(sizes[0]), int(sizes[1])
-    check_node_count(n_nodes)
-    if n_nodes != n_columns:
-        raise ValueError(f"an adjacency matrix must be square, not {n_nodes} by {n_columns}")
-    n_claimed = int(sizes[2]) if sparse else n_nodes**2 if symmetry == "general" else n_nodes * (n_nodes + 1) // 2
+    check_node_count(n_nodes + n_columns * options.bipartite)
+    if n_nodes != n_columns and not (options.bipartite and symmetry == "general"):
+        cause = f"an adjacency matrix must be square, not {n_nodes} by {n_columns}"
+        raise InputError(cause, *[TWO_SIDES] * (symmetry == "general"))
+    n_claimed = (
+        int(sizes[2]) if sparse else n_nodes * n_columns if symmetry == "general" else n_nodes * (n_nodes + 1) // 2
+    )
 
     width = 1 if not sparse else 2 if field == "pattern" else 3
     layout = Layout(WHITESPACE, width, first_line=head.count(b"\n", 0, line.end()) + 2, comment="%")
@@ -65,12 +69,8 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
     weights = None
     if width != 2:
         weights = parse_weights(table.filled(-1, "weight"), table.locate, options, WHITESPACE, is_matrix=True)
-    return Entries(
-        sources=rows,
-        targets=columns,
-        weights=weights,
-        n_nodes=n_nodes,
-        first_id=1,
+    return replace(
+        from_coordinates(rows, columns, weights, (n_nodes, n_columns), first_id=1),
         meaning=Meaning.MATRIX_OR_EDGES,
         directed=symmetry == "general",
         notes=(f"Matrix Market, {field} {symmetry}",),

@@ -15,6 +15,7 @@ from ..inputs.forms import Entries, as_edges
 from ..inputs.headings import find_pairs
 from ..inputs.ids import from_numpy
 from ..inputs.names import number_names
+from ..inputs.tables import with_layers
 from .edge_list import read_table
 from .options import ReadOptions
 from .streams import whole_text
@@ -51,7 +52,12 @@ def read_sif(stream: IO[bytes], options: ReadOptions) -> Entries:
     sources, relations, targets = (list(column) for column in zip(*triples, strict=True)) if triples else ([], [], [])
     if len(nodes := set(heads)) < 2 * len(nodes.intersection(relations)) and nodes.isdisjoint(targets):
         raise InputError("the second field holds nodes, where SIF has a relation", _AS_TABLE)
-    return _entries(heads, sources, targets, "SIF", options)
+    if options.layer not in (None, 1, "1", "relation"):
+        raise InputError(
+            "is no column", Fix("For a layer of each relation", {"layer": "relation"}), about={"layer": options.layer}
+        )
+    edges = _entries(heads, sources, targets, "SIF", options)
+    return edges if options.layer is None else with_layers(edges, relations, "edge {}".format)
 
 
 def _is_header(row: list[str]) -> bool:

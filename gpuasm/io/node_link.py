@@ -10,6 +10,8 @@ from typing import IO, Any
 import numpy as np
 
 from ..inputs.forms import Entries
+from ..inputs.graph_objects import with_layer_attribute
+from ..inputs.sides import with_declared_sides
 from ..inputs.tables import from_table
 from .declared import declared_edges, positions_of, tell_apart, weight_attribute
 from .options import ReadOptions
@@ -30,7 +32,7 @@ def as_columns(records: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
 
 
 def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
-    data, directed = load_json(stream, options), True
+    data, directed = load_json(stream, options), None
     for wrapper in ("graph", "elements"):
         if isinstance(data, dict) and "nodes" not in data and wrapper in data:
             data, directed = data[wrapper], data.get("directed", directed)
@@ -38,7 +40,7 @@ def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
     if not isinstance(links, list):
         raise ValueError('a graph in JSON is an object with "nodes" and "links" or "edges", or a list of edges')
     if links is data or "nodes" not in data:
-        edges = from_table(as_columns(_records(links)), options.source, options.target, options.weight)
+        edges = from_table(as_columns(_records(links)), *options.of_tables)
         return replace(edges, notes=("JSON records", *edges.notes))
     links, nodes = _records(links), data["nodes"]
     nodes = [{"id": name} for name in nodes] if isinstance(nodes, dict) else nodes
@@ -51,9 +53,13 @@ def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
     ids, positions = _number(nodes, ends)
     weight = weight_attribute(attributes, options.weight)
     values = [] if isinstance(weight, bool) else [link.get(weight) for link in links]
+    if isinstance(settings := data.get("options"), dict) and settings.get("type") in ("directed", "undirected"):
+        directed = settings["type"] == "directed"  # Graphology
     directed = data.get("directed", directed)
-    is_arc = [bool(link.get("directed", directed)) and not link.get("undirected") for link in links]
-    return declared_edges("node-link JSON", ids, positions, is_arc, values, weight)
+    said = [False if link.get("undirected") else link.get("directed", directed) for link in links]
+    edges = declared_edges("node-link JSON", ids, positions, [arc is None or bool(arc) for arc in said], values, weight)
+    edges = with_declared_sides(replace(edges, has_arcs=any(said)), [node.get("bipartite") for node in nodes])
+    return with_layer_attribute(edges, [link.get(options.layer) for link in links], options.layer)
 
 
 def _records(items: list[Any]) -> list[dict[Any, Any]]:

@@ -10,22 +10,22 @@ from ..inputs.advice import InputError
 from ..inputs.columns import Column
 
 # For each format: its module, its reader, and the options that mean something for it.
-_COLUMNS = {"source", "target", "weight"}
+_COLUMNS = {"source", "target", "weight", "layer"}
 _LINES = {"encoding", "separator", "comment", "skip_rows"}
 _SHEET = {"header", "decimal", "comment", "skip_rows"}
 FORMATS = {
     "edges": ("edge_list", "read_table", _COLUMNS | _LINES | _SHEET),
     "matrix": ("edge_list", "read_table", _LINES | _SHEET),
     "adjlist": ("neighbour_lists", "read_adjacency_list", _LINES),
-    "sif": ("neighbour_lists", "read_sif", _LINES),
+    "sif": ("neighbour_lists", "read_sif", _LINES | {"layer"}),
     "xlsx": ("spreadsheet", "read_xlsx", _COLUMNS | _SHEET | {"key"}),
     "parquet": ("parquet", "read_parquet", _COLUMNS),
     "mtx": ("matrix_market", "read_matrix_market", {"encoding", "decimal"}),
     "npz": ("containers", "read_npz", set()),
     "metis": ("metis", "read_metis", {"encoding"}),
-    "gml": ("igraph_formats", "read_gml", {"encoding", "weight"}),
-    "graphml": ("igraph_formats", "read_graphml", {"encoding", "weight"}),
-    "gexf": ("gexf", "read_gexf", {"weight"}),
+    "gml": ("igraph_formats", "read_gml", {"encoding", "weight", "layer"}),
+    "graphml": ("igraph_formats", "read_graphml", {"encoding", "weight", "layer"}),
+    "gexf": ("gexf", "read_gexf", {"weight", "layer"}),
     "json": ("node_link", "read_json", _COLUMNS | {"encoding"}),
     "pajek": ("igraph_formats", "read_pajek", {"encoding", "weight"}),
     "h5ad": ("containers", "read_h5ad", {"key"}),
@@ -40,6 +40,8 @@ class ReadOptions:
     source: Column | None = None
     target: Column | None = None
     weight: Column | bool = True
+    layer: Column | None = None
+    bipartite: bool = False
     separator: str | None = None
     header: bool | None = None
     decimal: str | None = None
@@ -74,7 +76,12 @@ class ReadOptions:
         return self.threads or available_cores()
 
     @property
+    def of_tables(self) -> tuple[Column | None, Column | None, Column | bool, Column | None, bool]:
+        """As `from_table` takes them."""
+        return self.source, self.target, self.weight, self.layer, self.bipartite
+
+    @property
     def column_names(self) -> list[str]:
         """Of the columns that were asked for by name. A row that has them is a header."""
-        asked = self.source, self.target, self.weight
+        asked = self.source, self.target, self.weight, self.layer
         return [column for column in asked if isinstance(column, str) and not column.isdecimal()]

@@ -70,5 +70,5 @@ def parquet_table(file: IO[bytes] | str, threads: int | None = None) -> Any:
 
 
 def read_parquet(file: IO[bytes] | str, options: ReadOptions) -> Source:
-    edges = from_table(parquet_table(file, options.threads), options.source, options.target, options.weight)
+    edges = from_table(parquet_table(file, options.threads), *options.of_tables)
     return replace(edges, notes=("Parquet", *edges.notes))

@@ -123,7 +123,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
 
 
 def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | None = None, escape: bool = True) -> int:
-    """Write the columns `node` and `cluster`, and return how many names were escaped.
+    """Write the columns `node` and `cluster`, and a bipartite graph's `side`. Return how many names were escaped.
 
     Args:
         result: A clustering.
@@ -136,6 +136,8 @@ def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | Non
     if escape and format in ("csv", "tsv") and not pa.types.is_integer(nodes.type):
         nodes, n_escaped = _escape(nodes)
     table = pa.Table.from_arrays([nodes, from_numpy(to_host(result.labels))], ["node", "cluster"])
+    if (sides := getattr(result, "sides", None)) is not None:
+        table = table.append_column("side", from_numpy(sides))
     compressor = COMPRESSORS.get(Path(path).suffix.lower())
     with replacing(path) as file, compressor.open(file, "wb") if compressor else nullcontext(file) as stream:
         if format == "parquet":
@@ -182,7 +184,7 @@ def _write_delimited(table: Any, stream: IO[bytes], separator: str) -> None:
     # Arrow quotes all text or none. Plain names go bare, which suits cut, join and awk.
     delicate = r'[,;\t"\r\n]|^[\s#%]|\s$|^$'
     quoted = is_text(table["node"]) and pc.any(pc.match_substring_regex(table["node"], delicate)).as_py()
-    stream.write(f"node{separator}cluster\n".encode())
+    stream.write(f"{separator.join(table.column_names)}\n".encode())
     style = "needed" if quoted else "none"
     options = csv.WriteOptions(
         include_header=False, batch_size=ROWS_PER_WRITE, delimiter=separator, quoting_style=style

@@ -11,6 +11,7 @@ from shim import attributes_of
 import gpuasm
 from gpuasm.backends.cuda.layout import Kernel
 from gpuasm.backends.cuda.source import BLOCK, FOLDER, OPTIONS
+from gpuasm.objectives.model import PLAIN, Model
 from gpuasm.objectives.tracing.formula import trace
 
 FILES = sorted(path.stem for path in FOLDER.glob("*.cu"))
@@ -19,12 +20,12 @@ ASM, MODULARITY = gpuasm.AdaptiveScaleModularity(), gpuasm.Modularity()
 
 
 @cache
-def compiled(file, architecture, width, objective):
+def compiled(file, architecture, width, objective, model=PLAIN):
     """The kernel as such a GPU would load it, its machine code, and the assembler's report."""
     nvrtc = pytest.importorskip("cupy.cuda").nvrtc
     if architecture not in nvrtc.getSupportedArchs():
         pytest.skip("this NVRTC is older than the architecture")
-    formula = trace(objective, 10.0, 1.0)
+    formula = trace(objective, 10.0, 1.0, model)
     name = re.search(r"KERNEL\((\w+),", (FOLDER / f"{file}.cu").read_text())[1]
     kernel = Kernel(file, name, width, width, formula.program, len(formula.constants))
     kernel = kernel.fitted(attributes_of(architecture))
@@ -60,6 +61,21 @@ def test_two_blocks_share_a_multiprocessor(file, architecture, width):
     tables_take_half = architecture == 75 and file in ("moves", "contraction")
     assert n_blocks == 1 if tables_take_half else n_blocks >= 2
     assert ("#define COMPACT 1" in kernel.source) == (architecture in (86, 89, 120))
+
+
+@pytest.mark.parametrize(
+    ("file", "model"),
+    [
+        ("moves", Model(("directed",), factors=(1.0,))),
+        ("moves", Model(("signed",), factors=(1.0, -1.0))),
+        ("moves", Model(("directed", "signed", "multiplex"), factors=(1.0,) * 128)),
+        ("components", Model(("signed",), factors=(1.0, -1.0))),
+    ],
+)
+def test_other_kinds_of_graph_compile_and_keep_two_blocks(file, model):
+    kernel, cubin, report = compiled(file, 90, 8, ASM, model)
+    assert cubin.startswith(b"\x7fELF") and kernel.source != compiled(file, 90, 8, ASM)[0].source
+    assert 2 * BLOCK * max(map(int, re.findall(r"Used (\d+) registers", report))) <= 65536
 
 
 def rounded_up(count, unit):

@@ -51,8 +51,8 @@ class Case:
 
 
 def predicted_change(program, constants, source, target, node, own_link, link):
-    rest = without(program, source, node, own_link)
-    return join_gain((program, constants), target, node, link) - join_gain((program, constants), rest, node, own_link)
+    rest, formula, none = without(program, source, node, own_link), (program, constants), (0.0, 0.0)
+    return join_gain(formula, target, node, link, none) - join_gain(formula, rest, node, own_link, none)
 
 
 @every_objective
@@ -148,7 +148,7 @@ def test_fixed_point_is_close_and_keeps_every_edge(weights):
     matrix = planted(2000, weights=weights)
     matrix.data[:] = np.where(matrix.data == matrix.data.max(), 1e6, matrix.data)
     matrix.data[:] = np.where(matrix.data == matrix.data.min(), 1e-30, matrix.data)
-    level, unit, total = gpuasm.Graph(matrix, backend="cpu").storage.encoded
+    level, unit, total, *_ = gpuasm.Graph(matrix, backend="cpu").storage.encoded
     assert level.weights.min() == 1
     assert 2**53 <= total / unit < 2**62
     np.testing.assert_allclose(level.weights * unit, matrix.data, rtol=0, atol=unit)

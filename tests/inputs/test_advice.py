@@ -16,7 +16,6 @@ import gpuasm
 from gpuasm.cli import main
 
 ANSWERS = list(csv.DictReader((AWKWARD / "answers.tsv").read_text().splitlines(), delimiter="\t"))
-TWO_SIDES = {"ratings.csv": "Give the two sides different ids", "incidence.csv": "list each entry as a row"}
 
 PATH = [(1, 2), (2, 3)]
 NAMED = [("a", "b"), ("b", "c")]
@@ -51,12 +50,12 @@ REFUSED = {
         [[(1, 2, 5), (2, 3, 6)], [(1, 2, 7), (2, 3, 8)], PATH],
     ),
     "a name like a position": ("a.csv", "from,to,3,3\n1,2,5,7\n", [[(1, 2, 5)], [(1, 2, 7)], PATH[:1]]),
-    "ids of two things": ("a.csv", "plant_id,bee_id\n1,2\n2,3\n", [PATH]),
+    "ids of two things": ("a.csv", "plant_id,bee_id\n1,2\n2,3\n", [[("p1", "b2"), ("p2", "b3")], PATH]),
     "adjacency list": ("a.txt", "1 2 3 4\n2 3\n3\n4 2\n", [[(1, 2), (1, 3), (1, 4), (2, 3), (2, 4)]]),
     "asymmetric": (
         "a.csv",
         ",a,b,c\na,0,1,0\nb,3,0,2\nc,0,0,0\n",
-        [[("a", "b", x), ("b", "c", y)] for x, y in ((3, 2), (2, 1), (4, 2))],
+        [[("a", "b", x), ("b", "c", y)] for x, y in ((3, 2), (2, 1), (4, 2), (4, 2))],
     ),
     "no METIS": ("a.graph", "a,b\nb,c\n", [NAMED]),
     "no SIF": ("a.sif", "a b\nb c\n", [NAMED]),
@@ -118,21 +117,9 @@ def test_awkward_files(row, command):
     for refusal, ways in readings(AWKWARD / row["file"], command):
         if row["must"] == "refuse":
             assert {"two_networks.paj": "2 networks", "hyperedge.graphml": "has a hyperedge"}[row["file"]] in refusal
-        elif row["file"] in TWO_SIDES:
-            assert TWO_SIDES[row["file"]] in refusal
-            assert not ways
         else:
             assert refusal is None or (row["must"] == "either" and "  column  0" in refusal)
             assert ways[0]() == (int(row["nodes"]), int(row["edges"]), float(row["weight"]))
-
-
-def test_the_advice_for_two_sides_gives_their_graph():
-    pd = pytest.importorskip("pandas")
-    ratings = pd.read_csv(AWKWARD / "ratings.csv")
-    ratings = ratings.assign(userId=ratings.userId.map("u{}".format), movieId=ratings.movieId.map("m{}".format))
-    assert counts(gpuasm.Graph(ratings)) == (8, 8, 35)
-    listed = pd.read_csv(AWKWARD / "incidence.csv", index_col=0).stack().reset_index()
-    assert counts(gpuasm.Graph(listed.set_axis(["source", "target", "weight"], axis=1))) == (9, 8, 8)
 
 
 @pytest.mark.parametrize("case", REFUSED)
@@ -211,9 +198,9 @@ def test_negative_correlations_are_to_be_set_to_zero(convert, remedy):
     with pytest.raises(ValueError, match="not negative") as refusal:
         gpuasm.cluster(matrix)
     assert remedy in str(refusal.value)
-    assert not advice_in(refusal.value)
+    assert has_the_modules(followed(None, *advice_in(refusal.value), data=matrix))
     assert has_the_modules(eval(remedy))
-    with pytest.raises(ValueError, match=r"Remove such edges$"):
+    with pytest.raises(ValueError, match=r"Remove such edges\. If"):
         gpuasm.cluster([(1, 2, -0.5)])
 
 

@@ -218,12 +218,11 @@ def test_plain_files_of_random_graphs_are_read_with_no_option(seed):
         "user,item\n" + "".join(f"{at // 600},{5000 + at}\n" for at in range(1500)) + "5001,7000\n",
         ":START_ID(Actor),:END_ID(Movie)\n1,2\n2,3\n",
         "# user item rating\n1 2 5\n2 3 1\n",
-        "%bip unweighted\n1 2\n2 3\n",
     ],
 )
 def test_two_sides_are_refused_only_if_they_share_an_id(text):
     for options in ({}, {"source": 0, "target": 1}):
-        with pytest.raises(ValueError, match=r"share ids.*Give the two sides different ids"):
+        with pytest.raises(ValueError, match=r"(?s)share ids.*bipartite=True"):
             read_text(text, **options)
     header, *lines = text.splitlines()
     graph = read_text("\n".join([header, *(f"u{line}" for line in lines)]))

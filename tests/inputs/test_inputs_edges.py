@@ -241,7 +241,7 @@ def test_networkx_direction_loops_and_attributes():
     nx = library("networkx")
     loop = nx.Graph([("a", "a"), ("a", "b"), ("b", "c")])
     assert gpuasm.quality(loop, [0, 1, 1], gpuasm.Modularity()) == pytest.approx(1 / 6)
-    assert entries(Graph(loop.to_directed())) == entries(Graph(loop))
+    assert entries(Graph(loop.to_directed(), directed=False)) == entries(Graph(loop))
     directed = nx.DiGraph([(1, 2, {"calls": 2}), (2, 1, {"calls": 3}), (2, 3, {"calls": 1})])
     assert entries(Graph(directed, weight="calls")) == both_ends([(1, 2, 5), (2, 3, 1)])
     with pytest.raises(ValueError, match='"cals" is no attribute'):

@@ -208,7 +208,6 @@ def test_options_override_the_header():
         ("source,target,weight\n1,2,0,5\n2,3,1,5\n", "3 columns.* 4"),
         ('source,target,note\n1,2,"open\n2,3,x\n', "line 2 opens a quote"),
         ("1,2.0\n2,3.0\n", "as 1 and the other as 2.0"),
-        ("% bip unweighted\n1 2\n2 1\n", "bipartite"),
         ("0 1 0 0 1\n" * 5, "matrix is not symmetric"),
         ("1,2\n" + "x" * (2**20 + 1) + ",3\n", "longer than the limit"),
         (np.random.default_rng(0).bytes(5000), "binary"),

@@ -197,7 +197,9 @@ def test_graph_formats_keep_the_rules_for_edges():
     assert entries(read_text(gml("source 5 target 3 value 2", "source 3 target 4"))) == once
     assert entries(read_text(gml("source 5 target 3", "source 3 target 5"))) == both_ends([(5, 3)])
     assert entries(read_text("*Vertices 3\n*Edges\n1 2 4\n2 1 4\n")) == both_ends([(1, 2, 4)])
-    assert entries(read_text("*Vertices 3\n*Arcs\n1 2 4\n*Edges\n2 3 1\n")) == both_ends([(1, 2, 4), (2, 3, 1)])
+    assert entries(read_text("*Vertices 3\n*Arcs\n1 2 4\n*Edges\n2 3 1\n", directed=False)) == both_ends(
+        [(1, 2, 4), (2, 3, 1)]
+    )
     assert entries(read_text("*Vertices 3\n*Edgeslist\n1 2 3\n")) == both_ends([(1, 2), (1, 3)])
     with pytest.raises(ValueError, match=r"edge \(5, 3\) has the weight nan"):
         read_text(gml("source 5 target 3 weight NAN"))

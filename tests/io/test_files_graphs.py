@@ -293,9 +293,9 @@ def test_in_a_file_of_arcs_and_edges_an_edge_keeps_its_weight(format, rule, uneq
     edges = [(3, 4, 7), (2, 3, 1), (1, 4, 0), (4, 4, 2)]
     text = mixed_file(format, [(1, 2, 4), (2, 1, 2), (3, 2, 8)], edges)
     expected = [(1, 2, unequal[0]), (2, 3, unequal[1]), (3, 4, 7), (4, 4, 2)]
-    assert entries(read_text(text, symmetrize=rule)) == both_ends(expected)
+    assert entries(read_text(text, symmetrize=rule, directed=False)) == both_ends(expected)
     text = mixed_file(format, [(1, 2, 4), (2, 1, 4)], edges)
-    assert entries(read_text(text, symmetrize=rule)) == both_ends([(1, 2, equal), *edges])
+    assert entries(read_text(text, symmetrize=rule, directed=False)) == both_ends([(1, 2, equal), *edges])
 
 
 def workbook(**sheets):

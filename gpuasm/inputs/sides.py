@@ -1,0 +1,111 @@
+"""Finds the two sides of a bipartite graph. Everything here is on the host."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .forms import Entries, Meaning, node_id
+from .ids import as_objects
+
+SIDE_ATTRIBUTES = ("bipartite", "type")  # NetworkX's and igraph's
+
+
+def with_declared_sides(edges: Entries, marks: Sequence[Any]) -> Entries:
+    """With a side for each node, if `marks` holds a 0 or 1 for each and every edge runs between the two."""
+    spelled = {0: 0, 1: 1, "0": 0, "1": 1, "false": 0, "true": 1}
+    if edges.sides is not None or len(marks) != edges.n_nodes or not len(edges.sources):
+        return edges
+    try:
+        sides = np.fromiter(map(spelled.__getitem__, marks), np.int8, len(marks))
+    except (KeyError, TypeError):
+        return edges
+    return replace(edges, sides=sides) if (sides[edges.sources] != sides[edges.targets]).all() else edges
+
+
+def runs_one_way(edges: Entries) -> bool:
+    assert edges.sides is not None
+    return edges.undirected is None and not np.ptp(edges.sides[edges.sources])
+
+
+def split_matrix(entries: Entries, rows: np.ndarray, columns: np.ndarray) -> Entries:
+    """The entries of a matrix with these ids, as edges from its rows to its columns."""
+    nodes = np.concatenate([rows, columns] if rows.dtype == columns.dtype else [rows.astype(object), columns])
+    sides = np.repeat(np.arange(2, dtype=np.int8), [len(rows), len(columns)])
+    targets = entries.targets.astype(np.int64) + len(rows)
+    return replace(entries, targets=targets, n_nodes=len(nodes), nodes=nodes, first_id=0, sides=sides, directed=True)
+
+
+def with_sides(entries: Entries, ids: np.ndarray) -> Entries:
+    """For checked entries, between nodes with these ids, that the user says are bipartite."""
+    if entries.sides is not None:
+        return entries
+    if entries.lists_nodes:
+        return replace(entries, sides=_sides_of_graph(entries))
+    if entries.meaning is not Meaning.EDGES:
+        refuse_adjacency(entries)
+        return split_matrix(entries, ids, ids)
+    in_use = [np.bincount(ends, minlength=len(ids)) > 0 for ends in (entries.sources, entries.targets)]
+    sources, targets = (
+        (np.cumsum(used, dtype=np.int32) - 1)[ends]
+        for used, ends in zip(in_use, (entries.sources, entries.targets), strict=True)
+    )
+    return split_matrix(replace(entries, sources=sources, targets=targets), ids[in_use[0]], ids[in_use[1]])
+
+
+def _colours(entries: Entries) -> tuple[np.ndarray, np.ndarray]:
+    """Each node's component in the double cover, and its twin's. They are the same on a cycle of odd length."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    assert entries.n_nodes is not None
+    n_nodes, sources, targets = entries.n_nodes, entries.sources.astype(np.int64), entries.targets.astype(np.int64)
+    ends = np.concatenate([sources, targets]), np.concatenate([targets, sources]) + n_nodes
+    found = connected_components(coo_array((np.ones(len(ends[0]), bool), ends), (2 * n_nodes,) * 2), directed=False)[1]
+    return found[:n_nodes], found[n_nodes:]
+
+
+def _sides_of_graph(entries: Entries) -> np.ndarray:
+    """By the arcs if all run one way, else by the one way to colour the nodes."""
+    assert entries.n_nodes is not None
+    sides = np.zeros(entries.n_nodes, np.int8)
+    sides[entries.targets] = 1
+    if entries.directed and not sides[entries.sources].any():
+        return sides
+    own, twins = _colours(entries)
+    if (odd := own == twins).any():
+        raise ValueError(
+            f"this graph is not bipartite: the component of node {node_id(entries, odd.argmax())!r} has a cycle of "
+            "odd length"
+        )
+    if len(np.unique(np.minimum(own, twins)[entries.sources])) > 1:
+        raise ValueError(
+            "cannot tell the two sides, since the graph has several components. "
+            "Give each node an attribute named bipartite, of 0 or 1"
+        )
+    return (own > twins).astype(np.int8)
+
+
+def refuse_adjacency(entries: Entries) -> None:
+    """A square matrix that holds both sides in its rows, and again in its columns, would be read as two copies."""
+    sources, targets, n_nodes = entries.sources.astype(np.int64), entries.targets.astype(np.int64), entries.n_nodes
+    is_symmetric = not entries.directed or np.array_equal(
+        np.sort(sources * n_nodes + targets), np.sort(targets * n_nodes + sources)
+    )
+    if is_symmetric and len(sources) and not np.equal(*_colours(entries)).any():
+        raise ValueError(
+            "a bipartite graph's matrix has one side in its rows and the other in its columns, and this symmetric "
+            "one has all nodes in both. Pass the block between the sides, such as matrix[:n_users, n_users:]"
+        )
+
+
+def sided(ids: np.ndarray, sides: np.ndarray) -> np.ndarray:
+    """(side, id) for each node."""
+    return as_objects(list(zip(sides.tolist(), ids.tolist(), strict=True)))
+
+
+def share_ids(ids: np.ndarray, sides: np.ndarray | None) -> bool:
+    return sides is not None and len(np.unique(ids) if ids.dtype != object else set(ids.tolist())) < len(ids)
