@@ -41,6 +41,8 @@ def check(objective: Any, *, trials: int | None = None, seed: int = 0) -> Report
         for name, random in zip(names, np.random.default_rng(seed).spawn(len(names)), strict=True):
             if name == "richness":
                 verdicts[name] = check_richness(subject, random)
+            elif not subject.has_weights and name in (*SCALE_FORMS, "continuity"):
+                verdicts[name] = Verdict(None, NOT_APPLICABLE, "to an objective for graphs without weights")
             elif name in probes:
                 verdicts[name] = _search(subject, probes[name], trials or subject.default_trials, random)
             else:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..objectives import AdaptiveScaleModularity, ConnectedComponents, Objective, check_objective
+from ..objectives.information import FunctionOfSums
 
 # Each outcome with its colour and its legend. On a tie the earlier one wins.
 OUTCOMES = {
@@ -75,6 +76,8 @@ def two_cliques(
 ) -> TwoCliques:
     """The best of all clusterings of `two_cliques_graph(w, b, clique_size)`, for each w and b given."""
     check_objective(objective)
+    if isinstance(objective, FunctionOfSums):
+        raise ValueError(f"two_cliques does not take {objective}, whose clusters are not scored by their totals alone")
     if not isinstance(clique_size, Integral) or not 1 <= clique_size <= MAX_CLIQUE_SIZE:
         raise ValueError(f"clique_size must be a whole number from 1 to {MAX_CLIQUE_SIZE}, not {clique_size!r}")
     within, between = _weights("within", within), _weights("between", between)

@@ -44,7 +44,7 @@ class Probe(NamedTuple):
 
 
 def _scored(quality: Quality, graphs: np.ndarray, *clusterings: np.ndarray) -> Side:
-    stack = np.array(clusterings)
+    graphs, stack = quality.admitted(graphs), np.array(clusterings)
     values = quality.values(graphs, stack)
     return Side(graphs, np.broadcast_to(stack, (len(graphs), *stack.shape)), values, quality.tolerance(graphs, values))
 

@@ -75,7 +75,8 @@ def _witness(subject: Quality | ClusteringFunction, target: np.ndarray, random: 
         return next((graph for graph in candidates() if np.array_equal(subject.labels(graph), target)), None)
     partitions = all_partitions(len(target))
     clusterings = np.concatenate([[target], partitions[(partitions != target).any(1)]])
-    return next((graph for graph in candidates() if _first_wins(subject, graph[None], clusterings)), None)
+    graphs = map(subject.admitted, candidates())
+    return next((graph for graph in graphs if _first_wins(subject, graph[None], clusterings)), None)
 
 
 def _first_wins(quality: Quality, graph: np.ndarray, clusterings: np.ndarray) -> bool:

@@ -5,12 +5,20 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from ..graph import as_graph
+from ..backends import to_host
+from ..backends.interface import Rows
+from ..graph import Graph, as_graph
+from ..graph.fixed_point import Encoded
+from ..graph.storage import Local, as_source, store
 from ..objectives import Objective
+from ..objectives.information import Significance
+from ..search.scoring import whole_of
+from ..search.solvers import totals_on_kind
 from .small_graphs import MAX_ENUMERATED_NODES, all_partitions, bit_masks, members_of, numbered, refuse_beyond, totals
-from .subjects import ComponentsIndicator, Quality, SumOverClusters, as_subject
+from .subjects import ComponentsIndicator, OfSums, Quality, SumOverClusters, as_subject
 
 MAX_NODES = 18  # the time triples with each node
 CHUNK = 2**18  # (set, first cluster) pairs in memory at once
@@ -24,25 +32,53 @@ class Optimum(NamedTuple):
 def optimum(graph: Any, objective: Any, *, connected: bool = False) -> Optimum:
     """The best of all clusterings, or with `connected` the best of those whose clusters are each connected.
 
-    An objective may have up to 18 nodes, and a function Q(graph, labels) up to 9. Scores are compared in float64.
+    The graph may have up to 18 nodes, or 9 for `MapEquation`, `Surprise` and a function Q(graph, labels).
+    Scores are compared in float64.
     """
     subject = as_subject(objective)
     if not isinstance(subject, Quality):
         raise TypeError(f"{subject.name} is a clustering function, which has no score to maximise")
-    matrix = as_graph(graph, "cpu").to_scipy().astype(np.float64)
+    graph = as_graph(graph, "cpu")
+    matrix, encoded = _on_host(graph)
     if isinstance(subject, ComponentsIndicator):
-        labels, quality = connected_components(matrix, directed=False)[1], 1.0
-    elif isinstance(subject, SumOverClusters):
-        refuse_beyond(matrix.shape[0], MAX_NODES, "the exact optimum")
-        labels, quality = _best_sum(matrix.toarray(), objective, connected)
+        labels, quality = connected_components(matrix > 0, directed=False)[1], 1.0
+    elif isinstance(subject, SumOverClusters) or isinstance(objective, Significance):
+        refuse_beyond(graph.n_nodes, MAX_NODES, "the exact optimum")
+        labels, quality = _best_sum(matrix.toarray(), _subset_scores(matrix.toarray(), encoded, objective), connected)
     else:
-        refuse_beyond(matrix.shape[0], MAX_ENUMERATED_NODES, "the exact optimum of a function Q(graph, labels)")
+        if isinstance(subject, OfSums):
+            whole_of(encoded, objective)
+        elif graph.kind.names:
+            raise ValueError(f"a function Q(graph, labels) is given one symmetric matrix, not a {encoded.model} graph")
+        name = subject.name if isinstance(subject, OfSums) else "a function Q(graph, labels)"
+        refuse_beyond(graph.n_nodes, MAX_ENUMERATED_NODES, f"the exact optimum of {name}")
         labels, quality = _best_partition(matrix.toarray(), subject, connected)
     if not np.isfinite(quality):
         raise ValueError(f"{subject.name} has no finite maximum on this graph")
     labels = numbered(labels)
     by_size = np.argsort(-np.bincount(labels), kind="stable")
     return Optimum(np.argsort(by_size)[labels].astype(np.int32), float(quality))
+
+
+def _on_host(graph: Graph) -> tuple[csr_array, Encoded]:
+    """The one symmetric matrix and the encoding, wherever the graph lies and whatever its kind."""
+    rows = Rows(*map(to_host, graph.storage.whole_rows()))
+    local = store(as_source(rows), "cpu", kind=graph.kind).storage
+    assert isinstance(local, Local)
+    return csr_array(
+        (rows.weights.astype(np.float64), rows.neighbours, rows.offsets), (graph.n_nodes,) * 2
+    ), local.encoded
+
+
+def _subset_scores(matrix: np.ndarray, encoded: Encoded, objective: Objective) -> np.ndarray:
+    """For each set of nodes, as a bit mask, its score as a cluster."""
+    members = members_of(np.arange(2 ** len(matrix)), len(matrix)).astype(np.float64)
+    within, volumes, sizes, total = totals(matrix, members)
+    if isinstance(objective, Significance):
+        return objective.parts(within, volumes, sizes, whole_of(encoded, objective))[0]
+    objective = objective.on(encoded.model)
+    volumes, sizes, expected = totals_on_kind(encoded.kind, members.dot, volumes, sizes, objective.counts_pairs)
+    return objective.scores(within, volumes, sizes, encoded.total if encoded.kind.names else total, expected)
 
 
 def _connected_subsets(matrix: np.ndarray) -> np.ndarray:
@@ -65,12 +101,11 @@ def _best_partition(matrix: np.ndarray, quality: Quality, connected: bool) -> tu
     return partitions[values.argmax()], values.max()
 
 
-def _best_sum(matrix: np.ndarray, objective: Objective, connected: bool) -> tuple[np.ndarray, float]:
+def _best_sum(matrix: np.ndarray, scores: np.ndarray, connected: bool) -> tuple[np.ndarray, float]:
     """best(S) is the maximum of score(T) + best(S − T), over the subsets T that hold the lowest node of S."""
     n_nodes = len(matrix)
     subsets = np.arange(2**n_nodes)
     members = members_of(subsets, n_nodes)
-    scores = objective.scores(*totals(matrix, members.astype(np.float64)))
     if connected:
         scores[~_connected_subsets(matrix)] = -np.inf
     best, first_cluster = np.zeros(len(subsets)), np.zeros_like(subsets)

@@ -9,11 +9,13 @@ import inspect
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..objectives import ConnectedComponents, Objective, check_objective
+from ..objectives.information import FunctionOfSums, Whole
 from ..objectives.tracing.terms import ARGUMENTS, evaluate, record, terms_of
 from . import exact
 from .small_graphs import bit_masks, graph_text, members_of, numbered, together, totals
@@ -28,10 +30,18 @@ class Subject:
     richness_nodes = 4
     decades = 4  # weights are drawn from 10^−decades to 10^decades, and then spread out
     critical_weights: tuple[float, ...] = ()  # further weights at which something may happen
+    has_weights = True  # whether it is defined on weighted graphs
 
     def __init__(self, given: Any) -> None:
         self.given = given
         self.name = repr(given) if isinstance(given, Objective) else _name_of(given)
+
+    def admitted(self, graphs: np.ndarray) -> np.ndarray:
+        """Without weights and loops, if it takes none. An improvement or an agreement stays one."""
+        if self.has_weights:
+            return graphs
+        edges = ((graphs > 0) & ~np.eye(graphs.shape[-1], dtype=bool)).astype(np.float64)
+        return exact.fractions(edges) if graphs.dtype == object else edges
 
 
 class Quality(Subject):
@@ -64,7 +74,7 @@ class SumOverClusters(Quality):
 
     def __init__(self, objective: Objective) -> None:
         super().__init__(objective)
-        self.recording = record(objective.score)
+        self.recording = record(objective.term)
         self.rational = exact.is_rational(self.recording)
         self.arithmetic = "exact" if self.rational else f"{exact.DIGITS}-digit"
         operands = [operand for term in terms_of(self.recording) for operand in term.operands]
@@ -92,6 +102,34 @@ class SumOverClusters(Quality):
         if graphs.dtype != object:
             return 1e-12 * _largest_finite(values)  # too tight at times, which only costs a run on fractions
         return (0 if self.rational else exact.TOLERANCE) * (1 + _largest_finite(values))
+
+
+class OfSums(Quality):
+    """A function of several sums over the clusters."""
+
+    arithmetic = f"{exact.DIGITS}-digit"
+    batch = SumOverClusters.batch
+    default_trials = SumOverClusters.default_trials
+    richness_nodes = 5
+
+    def __init__(self, objective: FunctionOfSums) -> None:
+        super().__init__(objective)
+        self.has_weights = not objective.counts_edges
+
+    def values(self, graphs: np.ndarray, clusterings: np.ndarray) -> np.ndarray:
+        clusters, n_nodes, objective = bit_masks(clusterings), graphs.shape[-1], self.given
+        subsets, positions = np.unique(clusters, return_inverse=True)
+        within, volume, size, total = totals(graphs, members_of(subsets, n_nodes))
+        whole = Whole(total, n_nodes, 1)
+        if graphs.dtype == object:
+            size, whole = exact.fractions(size), whole._replace(log=partial(exact.operate_on_fractions, "log"))
+        parts = np.broadcast_arrays(within, *objective.parts(within, volume, size, whole))[1:]
+        sums = [part[:, positions.reshape(clusters.shape)].sum(-1) for part in parts]
+        return objective.share(sums, sums, whole) + objective.node_terms(graphs.sum(-1), whole).sum(-1)[:, None]
+
+    def tolerance(self, graphs: np.ndarray, values: np.ndarray) -> np.ndarray:
+        magnitude = _largest_finite(values) + self.given.magnitude(Whole(graphs.sum((1, 2)), graphs.shape[-1]))
+        return magnitude * (exact.TOLERANCE if graphs.dtype == object else 1e-12)
 
 
 class ComponentsIndicator(Quality):
@@ -180,4 +218,6 @@ def as_subject(thing: Any) -> Quality | ClusteringFunction:
             "A function of (within, volume, size) needs the @gpuasm.objective decorator"
         )
     check_objective(thing)
+    if isinstance(thing, FunctionOfSums):
+        return OfSums(thing)
     return ComponentsIndicator(thing) if isinstance(thing, ConnectedComponents) else SumOverClusters(thing)

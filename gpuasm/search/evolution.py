@@ -7,10 +7,12 @@ import math
 import numpy as np
 
 from ..backends.interface import Array
+from ..objectives.information import FunctionOfSums
 from ..progress import Progress
 from .efforts import PATIENT, REWORKING, THOROUGH, Plan
 from .guiding import guide_for, guided
 from .leiden import Search, Stage
+from .linearising import linearised
 from .merging import ClusterGraph
 from .overlaps import Overlaps
 from .recombination import better_of
@@ -44,6 +46,10 @@ def optimise(search: Search, plan: Plan, initial: Array | None, report: Progress
 
 def _run(search: Search, plan: Plan, initial: Array | None, detuning: float, report: Progress) -> Array:
     first, *later = plan.cycles
+    if isinstance(search.objective, FunctionOfSums):
+        labels = linearised(search, initial, bool(later), detuning, report)
+        report(1.0)
+        return labels
     if initial is None and (guide := guide_for(search)):
         labels = guided(search, guide, bool(later), detuning, report)
         report(1.0)
@@ -71,7 +77,7 @@ def _folded(search: Search, stage: Stage) -> tuple[Stage, float]:
     while True:
         search.move_nodes(stage, search.objective, PATIENT)
         clusters = ClusterGraph(search, stage.partition.labels)
-        if (score := math.fsum(clusters.scores())) <= best_score:
+        if (score := clusters.score()) <= best_score:
             return best, best_score
         best, best_score = stage, score
         if not clusters.fold(FOLD):

@@ -24,7 +24,7 @@ def finish(search: Search, labels: Array) -> Array:
     """From connected clusters, ones that no merge improves, nor any move that keeps them connected."""
     while True:
         clusters = ClusterGraph(search, labels)
-        count, least = clusters.count, ROUNDING * np.abs(clusters.scores()).max()
+        count, least = clusters.count, ROUNDING * search.scorer.magnitude(clusters.totals[:, :FIXED])
         while (clusters.gains() > least).any():
             clusters.merge(any_merge, clusters.count - 1, search.max_size)
         if clusters.count < count:
@@ -44,6 +44,8 @@ class _Mover:
         self.nodes = node_totals(level, slice(None))
         self.totals = np.zeros((len(self.labels) + clusters.count + 1, self.nodes.shape[1]), np.int64)
         self.totals[: clusters.count] = clusters.totals[:, :FIXED]
+        self.scorer = self.search.scorer
+        self.sums = self.scorer.sums(self._parts(self.totals[: clusters.count]))
 
     def move_all(self) -> np.ndarray | None:
         """The labels after the moves, or None if there was none."""
@@ -62,10 +64,11 @@ class _Mover:
         n_moved = 0
         for node, row in zip(movers.tolist(), pairwise([*np.searchsorted(owners, movers), len(owners)]), strict=True):
             span = slice(*row)
-            _, targets, gains, links, own_links = self._offers(owners[span], neighbours[span], weights[span])
+            _, targets, changes, links, own_links = self._offers(owners[span], neighbours[span], weights[span])
+            gains = self.scorer.gains(changes, self.sums)
             if gains[best := gains.argmax()] > self.least_gain and self._stays_connected(touching, node):
                 self._move(node, targets[best], links[best], own_links[best])
-                n_moved += 1
+                self.sums, n_moved = self.sums + changes[..., best], n_moved + 1
         return _compact(self.labels) if n_moved else None
 
     def _find_movers(self) -> np.ndarray:
@@ -73,12 +76,12 @@ class _Mover:
         parts = np.cumsum(to_host(level.ends - level.starts)) // ENTRIES_AT_A_TIME
         found = []
         for nodes in np.split(np.arange(len(parts)), np.flatnonzero(np.diff(parts)) + 1):
-            owners, _, gains, _, _ = self._offers(*self.search.edges_of(nodes))
-            found.append(np.unique(owners[gains > self.least_gain]))
+            owners, _, changes, _, _ = self._offers(*self.search.edges_of(nodes))
+            found.append(np.unique(owners[self.scorer.gains(changes, self.sums) > self.least_gain]))
         return np.concatenate(found)
 
     def _offers(self, owners: np.ndarray, neighbours: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each move of these rows' nodes: the node, the target, the gain, and the links to the target and to home."""
+        """Each move of these rows: the node, the target, the change in the parts, and the links to target and home."""
         from scipy.sparse import coo_array
 
         nodes, rows = np.unique(owners, return_inverse=True)
@@ -90,12 +93,12 @@ class _Mover:
         targets = np.concatenate([links.col[~at_home], np.full(len(nodes), self.vacancy)])
         to_targets = np.concatenate([links.data[~at_home], np.zeros(len(nodes), np.int64)])
         homes, abroad = self.totals[self.labels[nodes]], self.totals[targets]
-        leaving = self._scores(homes - self._share(nodes, own_links)) - self._scores(homes)
-        joining = self._scores(abroad + self._share(nodes[rows], to_targets)) - self._scores(abroad)
-        return nodes[rows], targets, leaving[rows] + joining, to_targets, own_links[rows]
+        leaving = self._parts(homes - self._share(nodes, own_links)) - self._parts(homes)
+        joining = self._parts(abroad + self._share(nodes[rows], to_targets)) - self._parts(abroad)
+        return nodes[rows], targets, leaving[..., rows] + joining, to_targets, own_links[rows]
 
-    def _scores(self, totals: np.ndarray) -> np.ndarray:
-        return np.where(totals[:, 2] > 0, self.search.scores(totals), 0.0)
+    def _parts(self, totals: np.ndarray) -> np.ndarray:
+        return np.where(totals[:, 2] > 0, self.scorer.parts(totals), 0.0)
 
     def _share(self, nodes: Array, links: Array) -> np.ndarray:
         """What nodes add to the totals of clusters that they have these links to."""

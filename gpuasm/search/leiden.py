@@ -6,7 +6,6 @@ coarser graph. It then returns through the levels and moves nodes again on each.
 
 from __future__ import annotations
 
-import math
 import random
 from typing import NamedTuple
 
@@ -17,9 +16,11 @@ from ..backends.interface import Array, Backend, Contraction, Level, Partition, 
 from ..graph.fixed_point import Encoded
 from ..graph.subgraphs import list_entries
 from ..objectives import Objective
+from ..objectives.information import FunctionOfSums
 from ..objectives.model import Model
 from ..objectives.tracing.formula import Formula, trace
 from .efforts import NOISY_BOOST, Cycle, is_noisy, paced, patiently
+from .scoring import FunctionScorer, SumScorer
 
 MAX_DEPTH = 64
 BOOSTED_DEPTH = 2
@@ -45,8 +46,40 @@ class Search:
         self.max_size = graph.size
         self._top = graph.level  # the coarsest level of the last cycle
         self._formulas: dict[Objective, Formula] = {}
+        self._tangent: Objective | None = None
+        self._function = FunctionScorer(graph, objective) if isinstance(objective, FunctionOfSums) else None
+
+    @property
+    def scorer(self) -> SumScorer:
+        return self._function or SumScorer(self.scores)
+
+    def linearise(self, labels: Array | None) -> None:
+        """If the objective is not a plain sum, let its tangent at these clusters stand for it in the kernels.
+
+        None is clusters of a few nodes.
+        """
+        if self._function:
+            self.linearise_at(self._small_clusters() if labels is None else self.totals(labels)[1])
+
+    def linearise_at(self, totals: np.ndarray) -> None:
+        if function := self._function:
+            self._tangent = function.objective.tangent(function.sums(function.parts(totals)), function.whole)
+
+    def _small_clusters(self) -> np.ndarray:
+        count, volume = max(1, self.graph.level.n_nodes // 4), self.graph.total / self.graph.unit
+        return np.broadcast_to([volume / count, volume / count / 2, self.graph.level.n_nodes / count], (count, 3))
+
+    def as_sum(self, objective: Objective) -> Objective:
+        """The objective itself if it is a plain sum, and else its tangent."""
+        if not isinstance(objective, FunctionOfSums):
+            return objective
+        if self._tangent is None:
+            self.linearise(None)
+        assert self._tangent is not None
+        return self._tangent
 
     def exact_formula(self, objective: Objective) -> Formula:
+        objective = self.as_sum(objective)
         if objective not in self._formulas:
             self._formulas[objective] = trace(objective, self.graph.total, self.graph.unit, self.graph.model)
         return self._formulas[objective]
@@ -57,6 +90,8 @@ class Search:
 
     def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
         """The first level, with the clusters that `labels` gives or with singletons."""
+        if self._tangent is None and objective is None:
+            self.linearise(labels)
         level, formula = self.graph.level, self.formula(objective or self.objective)
         if labels is None:
             return Stage(level, self.backend.singletons(level, formula), self.held)
@@ -108,6 +143,7 @@ class Search:
 
     def cycle(self, stage: Stage, cycle: Cycle, objective: Objective, groups: Array | None = None) -> Stage:
         """Go up until nothing merges, and down again. Given `groups`, the stage is contracted by those."""
+        objective = self.as_sum(objective)
         coarse_objective = objective.finer(cycle.resolution_boost)
         trail: list[tuple[Stage, Contraction, Objective]] = []
         while stage.level.n_entries and len(trail) < MAX_DEPTH:
@@ -163,7 +199,7 @@ class Search:
         return to_host(used), found
 
     def scores(self, totals: np.ndarray) -> np.ndarray:
-        """The score for each row of totals. These are the same bits on every machine, so they may decide things."""
+        """The score, or the tangent's, for each row of totals. These are the same bits on every machine."""
         return self.exact_formula(self.objective).scores(totals)
 
     def plain_scores(self, totals: np.ndarray) -> np.ndarray:
@@ -172,10 +208,10 @@ class Search:
         if not graph.model.kinds and graph.size == graph.level.n_nodes:
             return self.scores(totals)
         model = Model(size=graph.model.size, size_unit=graph.model.size / graph.level.n_nodes)
-        return trace(self.objective, graph.total, graph.unit, model).scores(totals)
+        return trace(self.as_sum(self.objective), graph.total, graph.unit, model).scores(totals)
 
     def score(self, labels: Array) -> float:
-        return math.fsum(self.scores(self.totals(labels)[1]))
+        return self.scorer.score(self.totals(labels)[1])
 
 
 def _is_crowded(level: Level, finer: Level | None) -> bool:

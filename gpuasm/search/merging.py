@@ -55,17 +55,15 @@ class ClusterGraph:
         links = coo_array((weights, (pairs.min(axis=0), pairs.max(axis=0))), shape=(len(self.names),) * 2).tocsr()
         self.ends, self.weights = np.array(links.tocoo().coords, np.int64), links.data
 
-    def _scores(self, totals: np.ndarray) -> np.ndarray:
-        return self.search.scores(totals[:, :FIXED])
-
-    def scores(self) -> np.ndarray:
-        return self._scores(self.totals)
+    def score(self) -> float:
+        return self.search.scorer.score(self.totals[:, :FIXED])
 
     def gains(self) -> np.ndarray:
         """For each link, what merging its two clusters would gain."""
-        joined, scores = self.totals[self.ends[0]] + self.totals[self.ends[1]], self._scores(self.totals)
+        scorer, (one, other), totals = self.search.scorer, self.ends, self.totals[:, :FIXED]
+        joined, parts = totals[one] + totals[other], scorer.parts(totals)
         joined[:, WITHIN] += 2 * self.weights
-        return self._scores(joined) - scores[self.ends[0]] - scores[self.ends[1]]
+        return scorer.gains(scorer.parts(joined) - parts[..., one] - parts[..., other], scorer.sums(parts))
 
     def fold(self, share: float) -> bool:
         """Merge until about this share of the large clusters is left, and say whether any did."""

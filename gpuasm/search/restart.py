@@ -45,6 +45,7 @@ def _largest_holds(search: Search, labels: Array) -> bool:
     inside = induced_level(backend, level, backend.xp.flatnonzero(labels == heaviest))
     if not inside.n_entries:
         return True
-    sample = Search(backend, search.graph._replace(level=inside), search.objective, search.random.getrandbits(32))
+    objective = search.as_sum(search.objective)
+    sample = Search(backend, search.graph._replace(level=inside), objective, search.random.getrandbits(32))
     parts = optimise(sample, Plan((QUICK,)), None, lambda fraction: None)
     return _is_close(sample.score(backend.xp.zeros_like(parts)), sample.score(parts))

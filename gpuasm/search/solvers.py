@@ -13,10 +13,11 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Clusters
 from ..graph import Graph
-from ..graph.kinds import PLAIN
+from ..graph.kinds import PLAIN, Kind
 from ..graph.storage import Local
 from ..inputs.labels import encode_start
 from ..objectives import Objective, check_objective
+from ..objectives.information import FunctionOfSums
 from ..objectives.tracing.formula import expected_of
 from ..progress import Progress
 from . import cugraph
@@ -29,6 +30,7 @@ from .leiden import Search
 from .propagation import propagate
 from .restart import restart
 from .scale import choose_scale
+from .scoring import whole_of
 
 
 class Found(NamedTuple):
@@ -112,6 +114,8 @@ class Request:
         objective = scaled(self.objective, self.limits.n_clusters, graph, engine, report)
         here = replace(self, objective=objective, start=start, held=held)
         objective.on(graph.encoded.model)  # refuses a kind of graph that it has no meaning on
+        if isinstance(objective, FunctionOfSums):
+            whole_of(graph.encoded, objective)
         labels, objective = self.solver.solve(graph, engine, here, report)
         found = ranked(graph, engine, objective, labels)
         reached = None if objective is self.objective else objective
@@ -144,6 +148,12 @@ class Solver:
         """Each cluster's share of the quality."""
         objective = objective.on(graph.encoded.model)
         within, volumes, sizes, expected = own_totals(graph, clusters, objective.counts_pairs)
+        if isinstance(objective, FunctionOfSums):
+            whole = whole_of(graph.encoded, objective)
+            parts = objective.parts(within, volumes, sizes.astype(np.float64), whole)
+            by_node = objective.node_terms(to_host(graph.encoded.level.volumes) * graph.encoded.unit, whole)
+            shares = objective.share(parts, np.sum(parts, axis=1), whole)
+            return shares + np.bincount(to_host(clusters.labels), by_node, len(sizes))
         return objective.scores(within, volumes, sizes, graph.volume, expected)
 
     def quality(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
@@ -216,13 +226,18 @@ def own_totals(graph: Local, clusters: Clusters, pairs: bool = False) -> tuple[A
     if kind is PLAIN:
         return within, volumes, sizes, None
     summed = partial(np.bincount, to_host(clusters.labels), minlength=len(sizes))
+    return within, *totals_on_kind(kind, summed, volumes, sizes, pairs)
+
+
+def totals_on_kind(kind: Kind, summed: Any, volumes: Any, sizes: Any, pairs: bool) -> tuple[Any, Any, Any]:
+    """Volume, size and expected weight, from the plain totals. `summed` adds up a value by node for each cluster."""
     volumes = volumes if (absolute := kind.volumes()) is None else summed(absolute)
     sizes = sizes if kind.node_weights is None else summed(kind.node_weights)
     if (columns := kind.columns()) is None:
-        return within, volumes, sizes, None
-    sums = np.array([summed(column) for column in columns.T])
-    model = kind.model(sizes.sum(), sums.sum(axis=1), np.ones(len(sums)))
-    return within, volumes, sizes, expected_of(sums, model.pair_factors if pairs else model.factors, model.is_paired)
+        return volumes, sizes, None
+    model = kind.model(0.0, columns.sum(axis=0), np.ones(columns.shape[1]))
+    factors = model.pair_factors if pairs else model.factors
+    return volumes, sizes, expected_of([summed(column) for column in columns.T], factors, model.is_paired)
 
 
 def components(graph: Local, engine: Backend) -> Array:

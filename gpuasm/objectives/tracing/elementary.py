@@ -84,6 +84,12 @@ def log(x: Any) -> Any:
     return _where_positive(x, exponent * literal(LN2_HIGH) + (s + s + small), -math.inf, math.inf)
 
 
+def rough_log(x: Any) -> Any:
+    """log |x| to within 10⁻¹⁰, in half the steps. It is finite at 0, so x·log x needs no special case."""
+    exponent, s = _split(x)
+    return exponent * literal(LN2) + s * _polynomial(s * s, ATANH_SERIES[:6])
+
+
 def exp(x: Any) -> Any:
     """With x = k·ln 2 + r and k whole, exp x = 2ᵏ·exp r."""
     k, whole = _nearest_whole(x * literal(1 / LN2), -1100.0, 1100.0)

@@ -56,7 +56,7 @@ ON_ARRAYS = {
     "from_bits": "np.asarray({}, np.int64).view(np.float64)",
     "to_float": "np.asarray({}, np.float64)",
 }
-EXPANSIONS: dict[str, Any] = {"log": elementary.log, "exp": elementary.exp, "power": elementary.power}
+EXPANSIONS: dict[str, Any] = {name: getattr(elementary, name) for name in ("log", "rough_log", "exp", "power")}
 
 
 @dataclass(frozen=True)
@@ -140,7 +140,7 @@ def expected_of(columns: Any, factors: Any, is_paired: bool) -> Any:
 def trace(objective: Objective, total: float, unit: float, model: Model = PLAIN) -> Formula:
     """The formula of `objective` on a graph of volume `total`, whose integer weights count in `unit`s."""
     # A user's formula may read variables that have changed since the last call.
-    is_built_in = type(objective).__module__ == Objective.__module__
+    is_built_in = type(objective).__module__.startswith(Objective.__module__)
     return (_remembered_trace if is_built_in else _trace)(objective, total, unit, model)
 
 
@@ -235,4 +235,9 @@ def _log_program() -> Program:
 
 def portable_log(values: np.ndarray) -> np.ndarray:
     """The natural logarithm, with the same bits on every machine. NumPy's differ in the last."""
-    return _log_program().on_arrays(None, values.astype(np.float64), None, None, None)
+    return _log_program().on_arrays(None, np.asarray(values, np.float64), None, None, None)
+
+
+def rough_log(x: Any) -> Any:
+    """For a built-in formula that only guides the moves: see `elementary.rough_log`."""
+    return Term("rough_log", x) if isinstance(x, Term) else portable_log(np.maximum(abs(x), np.finfo(float).tiny))

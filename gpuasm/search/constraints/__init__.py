@@ -63,6 +63,7 @@ def constrain(search: ConstrainedSearch, plan: Plan, initial: Array | None, repo
 def _polish(search: ConstrainedSearch, labels: Array) -> Array | None:
     """Smooth the borders that a repair has left. To keep the count, each cluster's heaviest node stays put."""
     held = search.held
+    search.linearise(labels)
     if search.limits.n_clusters:
         clusters = to_host(labels)
         heaviest = np.zeros(len(clusters), np.int64)

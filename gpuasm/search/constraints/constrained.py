@@ -83,7 +83,7 @@ class ConstrainedSearch(Search):
         return self.fixed[first[inverse]]
 
     def formula(self, objective: Objective) -> Formula:
-        n_nodes, total = self.graph.level.n_nodes, self.graph.total
+        n_nodes, total, objective = self.graph.level.n_nodes, self.graph.total, self.as_sum(objective)
         if self.max_size == n_nodes or not total:
             return super().formula(objective)
         # Where stray nodes may not stay on their own, leave room for them.
