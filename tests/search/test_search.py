@@ -71,7 +71,8 @@ def test_each_rung_holds_the_totals_of_its_labels(monkeypatch):
     matrix = sp.block_diag([planted(3000, loops=True), sp.eye_array(3), ring_of_cliques(1), sp.csr_array((2, 2))])
     search, depths = search_on(matrix, Modularity()), set()
     for rung, _ in zip(ladder.climb(search, 256, 3), range(7), strict=False):
-        assert sorted(rung.totals.tolist()) == sorted(search.totals(rung.labels(search))[1].tolist())
+        totals = search.totals(rung.labels(search))[1]
+        assert sorted(rung.totals.tolist()) == sorted(totals[totals[:, 0] > 0].tolist())  # a rung omits edgeless nodes
         depths.add(len(rung.trail))
     assert len(depths) > 1
 
