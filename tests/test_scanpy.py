@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from docs_examples import run_page
+from sample_graphs import same_clusters
 
 import gpuasm
 
@@ -141,6 +142,117 @@ def test_the_recorded_seed_repeats_the_run(adata, name, state):
     assert seed != 0 and adata.obs["leiden"].astype(int).tolist() == labels.tolist()
 
 
+def test_out_and_use_as_text(adata):
+    leiden(adata, obsp="distances", key_added="old")
+    assert leiden(adata, use="obsp.distances", out="obs.new.1", n_jobs=1) is None
+    assert adata.obs["new.1"].equals(adata.obs["old"]) and adata.uns["new.1"]["quality"] == adata.uns["old"]["quality"]
+    before = list(adata.obs), list(adata.uns)
+    assert leiden(adata, use="obsp.distances", out=True, n_jobs=-1, use_dask=True).equals(adata.obs["old"].array)
+    table = leiden(adata, [1, 2], use="obsp.distances", out=True)
+    assert list(table) == ["leiden_1", "leiden_2"] and table["leiden_1"].equals(adata.obs["old"])
+    assert (list(adata.obs), list(adata.uns)) == before
+    leiden(adata, restrict_to=("old", ["0"]), out="obs.leiden")
+    assert "leiden_R" not in adata.obs and "0,0" in adata.obs["leiden"].cat.categories
+
+
+def test_a_call_with_the_accessors_of_scanpy_1_13_means_the_same(adata):
+    pytest.importorskip("scanpy", "1.13")
+    from anndata.acc import A
+
+    blocks = np.arange(adata.n_obs) // 400
+    adata.obsp["halves"] = sp.csr_matrix((blocks[:, None] == blocks).astype(np.float32))
+    arguments = {"use": A.obsp["halves"], "n_jobs": 2, "rng": 1, "flavor": "igraph"}
+    sc.tl.leiden(adata, out=A.obs["theirs"], **arguments)
+    leiden(adata, out=A.obs["ours"], **arguments)
+    assert adata.obs["ours"].equals(adata.obs["theirs"])
+    assert adata.uns["ours"]["modularity"] == pytest.approx(adata.uns["theirs"]["modularity"], abs=1e-3)
+    assert leiden(adata, out=True, **arguments).equals(sc.tl.leiden(adata, out=True, **arguments))
+    for wrong in ({"out": A.var["a"]}, {"out": A.obs.index}, {"out": A.obsm["a"][:, 0]}, {"use": A.varp["halves"]}):
+        with pytest.raises(TypeError, match=r"like A\.obs"):
+            leiden(adata, **wrong)
+
+
+def test_use_dask_runs_on_the_current_client(adata, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    clients, real = [], gpuasm.scanpy.cluster
+    monkeypatch.setattr(
+        gpuasm.scanpy, "cluster", lambda *given, **named: clients.append(named.get("client")) or real(*given, **named)
+    )
+    with distributed.Client(n_workers=1, processes=False, dashboard_address=None) as client:
+        there, here = (leiden(adata, use_dask=flag, out=True) for flag in (True, False))
+    assert clients == [client, None] and there.equals(here)
+
+
+def shares_in_own_cluster(matrix, column):
+    matrix, labels = matrix.toarray(), pd.factorize(column)[0]
+    return (matrix * (labels[:, None] == labels)).sum(axis=1) / matrix.sum(axis=1)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_an_automatic_resolution_comes_with_confidence_and_stability(adata, tmp_path):
+    leiden(adata, "auto")
+    adata.write_h5ad(tmp_path / "cells.h5ad")
+    saved, matrix = sc.read_h5ad(tmp_path / "cells.h5ad"), adata.obsp["connectivities"]
+    column, record = saved.obs["leiden"], saved.uns["leiden"]
+    assert record["modularity"] == pytest.approx(igraph_modularity(matrix, column, record["params"]["resolution"]))
+    assert saved.obs["leiden_confidence"].to_numpy() == pytest.approx(shares_in_own_cluster(matrix, column), rel=1e-5)
+    assert record["evidence"] > 0 and record["stability"] > 0.9 and record["cautions"] == ""
+    assert record["clusters"]["size"].to_dict() == column.value_counts().to_dict()
+
+    leiden(adata, 4, diagnose=True)
+    pairs = pd.crosstab(adata.obs["leiden"], leiden(adata, 4, random_state=1, out=True)).to_numpy()
+    jaccard = (pairs / (pairs.sum(axis=1, keepdims=True) + pairs.sum(axis=0) - pairs)).max(axis=1)
+    assert jaccard.min() < 1 and adata.uns["leiden"]["clusters"]["stability"].to_numpy() == pytest.approx(jaccard)
+
+    leiden(adata, "auto", diagnose=False)
+    assert "leiden_confidence" not in adata.obs and "clusters" not in adata.uns["leiden"]
+    adata.obs["leiden_confidence"] = 0.5  # the user's own
+    leiden(adata)
+    assert "leiden_confidence" in adata.obs
+
+
+@pytest.mark.filterwarnings("ignore:.*separate components")
+def test_only_the_chosen_cells_get_a_confidence(adata):
+    leiden(adata, [1, "auto"], restrict_to=("louvain", ["0", "1"]))
+    inside, column = adata.obs["louvain"].isin(["0", "1"]).to_numpy(), adata.obs["leiden_R_auto"]
+    assert [name for name in adata.obs if "confidence" in name] == ["leiden_R_auto_confidence"]
+    shares = adata.obs["leiden_R_auto_confidence"].to_numpy()
+    assert np.isnan(shares[~inside]).all()
+    matrix = adata.obsp["connectivities"][inside][:, inside]
+    assert shares[inside] == pytest.approx(shares_in_own_cluster(matrix, column[inside]), rel=1e-5)
+    assert set(adata.uns["leiden_R_auto"]["clusters"].index) == set(column[inside])
+
+
+def test_noise_is_said_to_have_no_structure():
+    from sklearn.neighbors import kneighbors_graph
+
+    X = np.random.default_rng(0).normal(size=(1500, 30))
+    noise = sc.AnnData(X, obsp={"connectivities": kneighbors_graph(X, 15)})
+    with pytest.warns(UserWarning, match="leiden: These clusters") as said:
+        leiden(noise, "auto")
+    assert noise.uns["leiden"]["cautions"] in str(said[0].message) and said[0].filename == __file__
+
+
+def test_the_other_calls_take_an_anndata(adata):
+    adata.obsp["kept"], adata.uns["neighbors"]["connectivities_key"] = adata.obsp.pop("connectivities"), "kept"
+    matrix, objective = adata.obsp["kept"], gpuasm.Modularity()
+    result = gpuasm.cluster(adata, objective)
+    assert result.nodes.tolist() == adata.obs_names.tolist() and "obsp['kept']" in result.graph.notes[0]
+    assert np.array_equal(result.labels, leiden(adata, out=True).codes)
+    assert np.array_equal(gpuasm.sweep(adata, [objective], seeds=1)[0].labels, result.labels)
+    assert np.array_equal(*(gpuasm.consensus(each, objective, seeds=2).confidence for each in (adata, matrix)))
+    shuffled = adata.obs["louvain"].sample(frac=1, random_state=0)
+    assert gpuasm.quality(adata, shuffled, objective) == pytest.approx(igraph_modularity(matrix, adata.obs["louvain"]))
+    held = leiden(adata, initial=shuffled, fixed=np.ones(700, bool), out=True)
+    assert same_clusters(held.codes, adata.obs["louvain"].cat.codes.to_numpy())
+
+    adata.obs_names = ["a", "b"] * 350
+    assert gpuasm.Graph(adata).nodes.tolist() == list(range(700))
+    del adata.obsp["kept"]
+    with pytest.raises(ValueError, match=r"run pp\.neighbors"):
+        gpuasm.sweep(adata)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -158,6 +270,26 @@ def test_the_recorded_seed_repeats_the_run(adata, name, state):
         ({"restrict_to": ("clash", ["a"])}, "'a,0' would take the name"),
         ({"partition_type": object}, "partition_type"),
         ({"seed": 1}, "random_state"),
+        ({"objective": "auto"}, "expected an objective"),
+        ({"resolution": "best"}, "a number or 'auto'"),
+        ({"out": "clusters"}, "'obs.clusters'"),
+        ({"out": "var.clusters"}, "a column of obs"),
+        ({"out": None}, "a column of obs"),
+        ({"out": "obs.a", "key_added": "b"}, "not both"),
+        ({"out": True, "copy": True}, "not both"),
+        ({"use": "distances"}, "'obsp.distances'"),
+        ({"use": "varp.distances"}, "must point to obsp"),
+        ({"use": "obsp.distances", "obsp": "distances"}, "only one of"),
+        ({"n_jobs": 1.5}, "n_jobs"),
+        ({"obsp": []}, "empty"),
+        ({"obsp": ["distances", "distances"]}, "named twice"),
+        ({"obsp": ["connectivities", "distances"], "weights": [1]}, "each of the 2 graphs"),
+        ({"obsp": ["connectivities", "distances"], "weights": [1, -1]}, "at least 0"),
+        ({"obsp": ["connectivities", "distances"], "weights": [1, np.nan]}, "finite"),
+        ({"obsp": ["connectivities", "distances"], "weights": [0, 0]}, "above 0"),
+        ({"obsp": ["connectivities", "distances"], "weights": {"spatial": 2}}, "names 'spatial'"),
+        ({"obsp": ["connectivities", "distances"], "combine": "mean"}, "combine must be"),
+        ({"adjacency": [2 * np.ones((700, 700)), -np.ones((700, 700))]}, "negative"),
     ],
 )
 def test_bad_arguments_change_nothing(adata, arguments, message):

@@ -9,7 +9,7 @@ from itertools import repeat
 from typing import Any
 
 from ..backends import on_gpu
-from . import graph_objects, matrices, tables
+from . import annotated, graph_objects, matrices, tables
 from .columns import Column
 from .forms import Meaning, Source
 
@@ -77,6 +77,10 @@ def _is_table(data: Any, libraries: set[str]) -> bool:
 def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool) -> Source:
     if isinstance(data, Source):
         return data
+    if "anndata" in libraries and hasattr(data, "obsp"):
+        return annotated.from_anndata(data)
+    if "mudata" in libraries:
+        raise TypeError("for a MuData, call gpuasm.scanpy.leiden(mdata), or pass one modality, such as mdata['rna']")
     if libraries & {"scipy", "cupyx"} and hasattr(data, "tocoo"):
         return matrices.from_sparse(data, bipartite)
     if "torch" in libraries and hasattr(data, "layout"):
@@ -89,9 +93,7 @@ def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool
         return matrices.from_csr_arrays(*data)
     if isinstance(data, list) or hasattr(data, "__array__") or on_gpu(data):
         return matrices.from_dense(data, bipartite)
-    if "anndata" in libraries:
-        raise TypeError('for an AnnData, call gpuasm.scanpy.leiden(adata), or pass adata.obsp["connectivities"]')
     raise TypeError(
         f"cannot make a graph from a {type(data).__name__}. Pass a square matrix, a table of edges, "
-        "a NetworkX, igraph or cuGraph graph, or the path of a file"
+        "a NetworkX, igraph or cuGraph graph, an AnnData, or the path of a file"
     )
