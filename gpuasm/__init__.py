@@ -8,6 +8,7 @@ from .clustering import Clustering
 from .dask import WorkerError
 from .graph import Graph
 from .graph.reading import read
+from .hierarchies import Hierarchy, hierarchy
 from .io.writing import write_labels
 from .objectives import (
     CPM,
@@ -20,8 +21,10 @@ from .objectives import (
     UnnormalizedCut,
 )
 from .objectives.custom import objective
+from .objectives.information import MapEquation, Significance, Surprise
 from .search.constraints.limits import ConstraintError
 from .sweeps import Sweep, sweep
+from .updates import Update, update
 from .version import __version__
 from .voting import Consensus, consensus
 
@@ -34,21 +37,28 @@ __all__ = [
     "ConstraintError",
     "FixedScaleModularity",
     "Graph",
+    "Hierarchy",
+    "MapEquation",
     "Modularity",
     "NormalizedCut",
     "Objective",
+    "Significance",
+    "Surprise",
     "Sweep",
     "UnnormalizedCut",
+    "Update",
     "WorkerError",
     "__version__",
     "axioms",
     "cluster",
     "consensus",
+    "hierarchy",
     "label_propagation",
     "objective",
     "quality",
     "read",
     "sweep",
+    "update",
     "write_labels",
 ]
 

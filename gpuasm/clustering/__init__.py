@@ -47,8 +47,18 @@ class Clustering:
             labels, found.quality, sizes, graph.nodes, found.objective or objective, found.backend, graph, **more
         )
 
+    @property
+    def clusters(self) -> np.ndarray:
+        """The labels in use, in the order of `sizes`."""
+        return np.arange(self.n_clusters, dtype=np.int32)
+
+    @property
+    def positions(self) -> Array:
+        """Where each node's label stands in `clusters`. Only after an update does that differ from the label."""
+        return self.labels
+
     def _inspect(self, job: Any, *arguments: Any, progress: Any = False) -> Any:
-        return self.graph.run([partial(job, self.labels, self.objective, *arguments)], progress=progress)[0]
+        return self.graph.run([partial(job, self.positions, self.objective, *arguments)], progress=progress)[0]
 
     @property
     def n_clusters(self) -> int:
@@ -71,7 +81,7 @@ class Clustering:
 
     @cached_property
     def _repeats(self) -> diagnosis.Repeats:
-        return diagnosis.Repeats.of(self.labels, self.n_clusters, self._other_runs())
+        return diagnosis.Repeats.of(self.positions, self.n_clusters, self._other_runs())
 
     @property
     def modularity(self) -> float:
@@ -96,7 +106,7 @@ class Clustering:
 
     def memberships(self) -> Any:
         """A SciPy sparse array of nodes by clusters, with each node's share of its weight in each. Rows sum to 1."""
-        return inspection.memberships(self.graph, to_host(self.labels), self.n_clusters)
+        return inspection.memberships(self.graph, to_host(self.positions), self.n_clusters)
 
     @cached_property
     def levels(self) -> list[Array]:
@@ -107,7 +117,7 @@ class Clustering:
         """The node ids of each cluster. Where the sides of a bipartite graph share ids, a node is (side, id)."""
         nodes = to_host(self.nodes)
         nodes = sided(nodes, self.sides) if self.sides is not None and share_ids(nodes, self.sides) else nodes
-        members = nodes[stable_order(np, to_host(self.labels))].tolist()
+        members = nodes[stable_order(np, to_host(self.positions))].tolist()
         ends = np.cumsum(to_host(self.sizes)).tolist()
         return [set(members[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
 
@@ -131,14 +141,16 @@ class Clustering:
         """
         import pandas as pd
 
-        return pd.DataFrame(self._columns()).rename_axis("cluster")
+        return pd.DataFrame(self._columns(), self.clusters if self.positions is not self.labels else None).rename_axis(
+            "cluster"
+        )
 
     def _columns(self) -> dict[str, Any]:
         return self._inspect(inspection.columns) | {"stability": self._repeats.by_cluster}
 
     def cluster_graph(self) -> Graph:
         """A graph with a node for each cluster. Edges add up, and the diagonal holds the within weights."""
-        return inspection.cluster_graph(self.graph, to_host(self.labels), self.n_clusters)
+        return inspection.cluster_graph(self.graph, to_host(self.positions), self.n_clusters)
 
     def subcluster(self, clusters: Any, objective: Objective | None = None, **options: Any) -> Clustering:
         """This clustering with one cluster, or each of a list, divided as if it were a graph of its own.
@@ -147,9 +159,7 @@ class Clustering:
         each. The outcome is numbered afresh, and scored on the whole graph under this result's objective.
         """
         is_one = np.isscalar(clusters) or getattr(clusters, "ndim", 1) == 0
-        chosen = np.unique([to_host(cluster) for cluster in ([clusters] if is_one else clusters)])
-        if len(chosen) and (chosen.dtype.kind not in "iu" or chosen[0] < 0 or chosen[-1] >= self.n_clusters):
-            raise ValueError(f"clusters must be numbers from 0 to {self.n_clusters - 1}, not {clusters!r}")
+        chosen = self._positions_of([to_host(cluster) for cluster in ([clusters] if is_one else clusters)], clusters)
         if objective is None:
             objective = self.asked if self.asked and _is_relative(self.asked) else self.objective
             if isinstance(objective, AdaptiveScaleModularity) and objective.scale == self.graph.volume:
@@ -159,6 +169,12 @@ class Clustering:
             inspection.divide, chosen.tolist(), objective, options, self.graph.layers, progress=progress
         )
         return Clustering.of(self.graph, self.objective, found, asked=self.asked)
+
+    def _positions_of(self, labels: list[np.ndarray], given: Any) -> np.ndarray:
+        chosen = np.unique(labels)
+        if len(chosen) and (chosen.dtype.kind not in "iu" or chosen[0] < 0 or chosen[-1] >= self.n_clusters):
+            raise ValueError(f"clusters must be numbers from 0 to {self.n_clusters - 1}, not {given!r}")
+        return chosen
 
     def plot_clusters(self, axes: Any = None) -> Any:
         """Draw the graph of clusters on Matplotlib axes, by default those of a new figure, and return the axes."""
@@ -173,7 +189,7 @@ class Clustering:
         return plot_matrix(self, axes)
 
     def _repr_html_(self) -> str:
-        shown = {"cluster": np.arange(self.n_clusters)} | self._columns()
+        shown = {"cluster": self.clusters} | self._columns()
         cells = {name: column[:ROWS_SHOWN].tolist() for name, column in shown.items()}
         return html_table([self._headline(), *self.cautions()], cells, self.n_clusters - ROWS_SHOWN)
 
@@ -184,7 +200,8 @@ class Clustering:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state := unstamped(state))
         for name in state.keys() & {"labels", "sizes", "confidence"}:
-            vars(self)[name] = delivered(self.graph, state[name])
+            if state[name].dtype != object:  # text labels stay on the host
+                vars(self)[name] = delivered(self.graph, state[name])
 
     def _headline(self) -> str:
         sizes = ", ".join(map(str, self.sizes[:5].tolist())) + ", ..." * (self.n_clusters > 5)

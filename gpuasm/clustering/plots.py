@@ -25,18 +25,29 @@ def colours(clusters: np.ndarray) -> np.ndarray:
     return colormaps["tab20"]((2 * clusters + clusters // 10) % 20)  # the strong shades first
 
 
+def _by_size(result: Any) -> np.ndarray:
+    """After an update, the labels no longer say."""
+    return np.argsort(-to_host(result.sizes), kind="stable")
+
+
 def plot_clusters(result: Any, axes: Any) -> Any:
     axes, count = new_axes(axes, (5.6, 5.0)), min(result.n_clusters, MOST_CLUSTERS)
-    links = np.triu(result.cluster_graph().to_scipy()[:count, :count].toarray(), 1).clip(0)
+    largest = _by_size(result)[:count]
+    links = np.triu(result.cluster_graph().to_scipy()[largest][:, largest].toarray(), 1).clip(0)
     links /= links.max(initial=0) or 1
-    places, sizes, pairs = _lay_out(links + links.T), to_host(result.sizes)[:count], np.argwhere(links)
+    places, sizes, pairs = _lay_out(links + links.T), to_host(result.sizes)[largest], np.argwhere(links)
     strengths = links[links > 0]
     greys = colormaps["Greys"](0.2 + 0.5 * np.sqrt(strengths))
     axes.add_collection(LineCollection(list(places[pairs]), linewidths=0.3 + 5 * strengths, colors=greys, zorder=1))
     areas = sizes / sizes.max(initial=1) * min(1500, 25_000 / max(count, 1))
-    axes.scatter(*places.T, s=np.maximum(areas, 12), c=colours(np.arange(count)), edgecolors="white")
+    axes.scatter(
+        *places.T,
+        s=np.maximum(areas, 12),
+        c=colours(largest if result.clusters.dtype == object else result.clusters[largest]),
+        edgecolors="white",
+    )
     for number in np.flatnonzero(areas > 60):
-        axes.text(*places[number], str(number), ha="center", va="center", fontsize=8)
+        axes.text(*places[number], str(result.clusters[largest[number]]), ha="center", va="center", fontsize=8)
     shown = f"The largest {count} of " * (count < result.n_clusters)
     axes.set_title(f"{shown}{result.n_clusters:,} clusters")
     axes.margins(0.1)
@@ -57,14 +68,15 @@ def _lay_out(links: np.ndarray) -> np.ndarray:
 
 def plot_matrix(result: Any, axes: Any) -> Any:
     axes, n_nodes = new_axes(axes, (5.6, 4.8)), max(len(result.labels), 1)
-    side, positions = min(n_nodes, PIXELS), np.argsort(np.argsort(to_host(result.labels), kind="stable"))
+    ranks = np.argsort(_by_size(result))[to_host(result.positions)]
+    side, positions = min(n_nodes, PIXELS), np.argsort(np.argsort(ranks, kind="stable"))
     pixels, rows = positions * side // n_nodes, host_rows(result.graph)
     cells = np.repeat(pixels * side, np.diff(rows.offsets)) + pixels.astype(np.int16)[rows.neighbours]
     image = np.bincount(cells, rows.weights.clip(0), side * side).reshape(side, side)
     weights = image[image > 0] if image.any() else np.ones(1)
     shades = colors.LogNorm(weights.min() / 3, weights.max())  # the lightest edge must not be white
     shown = axes.imshow(image, cmap="Blues", norm=shades, extent=(0, n_nodes, n_nodes, 0), interpolation="nearest")
-    sizes = to_host(result.sizes)[:MOST_CLUSTERS]
+    sizes = to_host(result.sizes)[_by_size(result)[:MOST_CLUSTERS]]
     blocks = [Rectangle((end - size,) * 2, size, size) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
     axes.add_collection(PatchCollection(blocks, facecolors="none", edgecolors="tab:orange", linewidths=0.8))
     axes.set(xlabel="nodes, by cluster", ylabel="nodes, by cluster")

@@ -74,6 +74,7 @@ class Graph:
     store_remotely: ClassVar[Callable[[Any, str, dict[str, Any], Any], Stored | None]]
     storage: Storage
     rules: Mapping[str, Any]  # the options that it was read with
+    edit: Any = None  # from `edited`: a weak reference to the graph that it was made from, and their `Difference`
 
     def __init__(
         self,
@@ -115,7 +116,9 @@ class Graph:
         self.n_nodes, self.n_edges, self.volume = self.storage.n_nodes, self.storage.n_edges, self.storage.volume
         self.backend, self.in_blocks = self.storage.backend, self.storage.in_blocks
         self.kinds, self.sides = self.kind.names, self.kind.sides
-        self.rules = {name: value for name, value in (rules or {}).items() if name != "node_weights"}
+        self.rules = {
+            name: value for name, value in (rules or {}).items() if name != "node_weights" or isinstance(value, str)
+        }
 
     def _read_again(self, rules: Rules, backend: str, gpu_memory: float | None) -> Stored:
         """It keeps its kind and its weights, unless the rules say otherwise."""
@@ -206,6 +209,36 @@ class Graph:
         stored = build_layers(layering.stacked(parts, list(named)), rules, "cpu" if client else backend, gpu_memory)
         graph = cls.of(stored._replace(from_gpu=from_gpu), rules.given())
         return graph if client is None else cls(graph, backend, client=client)
+
+    def edited(
+        self,
+        add: Any = None,
+        remove: Any = None,
+        remove_nodes: Any = None,
+        *,
+        layer: Any = None,
+        node_weights: Any = None,
+    ) -> Graph:
+        """A new graph with these changes, made without sorting the edges again. This graph stays as it is.
+
+        Args:
+            add: Edges: tuples, an array of two or three columns, or a table. They are read by this graph's rules, and
+                add to the weight of an edge that exists. A new id is a new node. It is sorted in if the ids
+                ascend, and else comes last.
+            remove: Edges to take out whole, before any are added. Their nodes stay.
+            remove_nodes: The ids of nodes to take out with their edges.
+            layer: In a multiplex graph, the layer of edges that have no column for it. Without either, `remove`
+                applies to every layer.
+            node_weights: A mapping from some nodes to their new weights. Other new nodes weigh 1.
+
+        Example:
+            >>> graph = gpuasm.Graph([("a", "b"), ("b", "c")], backend="cpu")
+            >>> graph.edited(add=[("c", "d"), ("a", "d")], remove=[("a", "b")])
+            <Graph of 4 nodes and 3 edges, on cpu>
+        """
+        from .editing import edited
+
+        return edited(self, add, remove, remove_nodes, layer, node_weights)
 
     @cached_property
     def nodes(self) -> np.ndarray:

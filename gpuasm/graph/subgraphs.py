@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Array, Backend, Level, Rows
+from ..inputs.sorting import run_heads, stable_order
 
 
 def list_entries(xp: Any, starts: Array, ends: Array) -> tuple[Array, Array]:
@@ -48,3 +49,48 @@ def induced_level(backend: Backend, level: Level, nodes: Array) -> Level:
         columns=level.columns[nodes] if level.columns.size else level.columns,
         signed=level.signed,
     )
+
+
+def level_with_surroundings(
+    backend: Backend, level: Level, nodes: Array, labels: Array, within: bool
+) -> tuple[Level, Array]:
+    """A level with a node for each cluster next to `nodes`, and after those `nodes` themselves. Also those clusters.
+
+    No cluster may have nodes on both sides. Only the rows of `nodes` are read, so the links between the surrounding
+    clusters are left out, and so is their within weight unless that is asked for.
+    """
+    xp, dtype = backend.xp, level.volumes.dtype
+    entries, offsets = list_entries(xp, level.starts[nodes], level.ends[nodes])
+    neighbours = level.neighbours.take(entries)
+    weights = level.weights.take(entries) if len(level.weights) else xp.ones(len(entries), dtype)
+    clusters, is_around = labels.take(neighbours), xp.zeros(level.n_nodes, bool)
+    is_around[clusters] = True
+    is_around[labels[nodes]] = False
+    around, leaves = xp.flatnonzero(is_around), is_around.take(clusters)
+    count, places = len(around) + len(nodes), xp.empty(level.n_nodes, np.int32)
+    places[xp.concatenate([around, nodes])] = xp.arange(count, dtype=np.int32)
+
+    owners = xp.repeat(xp.arange(len(around), count), xp.diff(offsets))
+    others = places.take(xp.where(leaves, clusters, neighbours)).astype(np.int64)
+    keys = xp.concatenate([others[leaves] * count + owners[leaves], owners * count + others])
+    order = stable_order(xp, keys)
+    keys, sums = keys.take(order), running_total(xp, xp.concatenate([weights[leaves], weights]).take(order))
+    heads = xp.flatnonzero(run_heads(xp, keys))
+    keys, weights = keys.take(heads), xp.diff(xp.concatenate([sums.take(heads), sums[-1:]])).astype(dtype)
+    keys, weights = keys[weights != 0], weights[weights != 0]  # loops, and signs that cancel
+
+    totals = backend.totals(level, labels, within, size=True)[around]
+    columns = level.columns
+    if columns.size:
+        columns = xp.concatenate([backend.column_sums(columns, labels, level.n_nodes)[around], columns[nodes]])
+    offsets = xp.searchsorted(keys, xp.arange(count + 1) * count).astype(np.int64)
+    bare = Rows(offsets, (keys % count).astype(np.int32), xp.empty(0, np.float32))
+    near = backend.first_level(bare, 1.0, dtype, uniform=True)._replace(
+        weights=weights,
+        volumes=xp.concatenate([totals[:, 0], level.volumes[nodes]]),
+        loops=xp.concatenate([totals[:, 1] if within else xp.zeros(len(around), dtype), level.loops[nodes]]),
+        sizes=xp.concatenate([totals[:, -1], level.sizes[nodes]]),
+        columns=columns,
+        signed=level.signed,
+    )
+    return near, around

@@ -119,6 +119,11 @@ def by_node(given: Any, graph: Nodes | Named, option: str) -> Array:
     )
 
 
+def listed_labels(given: Any, option: str) -> Array:
+    """All the labels in what `by_node` takes, also those of names that are not in the graph."""
+    return as_objects(list(given.values())) if isinstance(given, Mapping) else _values_and_names(given, option)[0]
+
+
 def _keyed_like(names: np.ndarray, graph: Nodes | Named, option: str) -> Nodes | Named:
     """The nodes of a bipartite graph are named by (side, id), or where that tells them apart, by id."""
     if graph.sides is None or not len(names):

@@ -1,0 +1,191 @@
+"""`hierarchy`: clusters within clusters, down to a given size."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from .backends import to_host
+from .calls import Call
+from .clustering import Clustering
+from .graph import Graph
+from .graph.difference import layers_of
+from .inputs.forms import plural
+from .objectives import Modularity, Objective
+from .progress import Progress, reporting
+from .search.dividing import divide, inside, side_by_side
+from .search.solvers import Request, whole_number
+
+NO_PARENT = -1
+_MODULARITY = Modularity()
+_TOP_SHARE = 0.4  # of the progress bar, and then of what is left of it for each further level
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Hierarchy:
+    """A tree of clusters. They are numbered level by level, and within a level by parent and then by size.
+
+    Its arrays are NumPy's.
+    """
+
+    top: Clustering  # level 0
+    labels: np.ndarray  # each node's smallest cluster
+    parents: np.ndarray  # by cluster; −1 at level 0
+    levels: np.ndarray  # by cluster
+    sizes: np.ndarray  # by cluster, its count of nodes
+    undivided: np.ndarray  # the clusters above `max_size` that no division improves, such as cliques and stars
+    max_size: float
+
+    @property
+    def nodes(self) -> np.ndarray:
+        """The node ids, in the order of `labels`."""
+        return self.top.nodes
+
+    @property
+    def n_clusters(self) -> int:
+        """On all levels together."""
+        return len(self.parents)
+
+    @property
+    def n_levels(self) -> int:
+        return int(self.levels.max(initial=0)) + 1
+
+    def at(self, level: int) -> np.ndarray:
+        """Each node's cluster at this level, or its smallest if it has none so deep.
+
+        Example:
+            >>> tree = gpuasm.hierarchy("examples/towns.csv", max_size=10)
+            >>> len(set(tree.at(0)))
+            6
+        """
+        if whole_number("level", level) < 0:
+            raise ValueError(f"level must be at least 0, not {level}")
+        above = np.arange(self.n_clusters, dtype=np.int32)
+        while (is_deeper := self.levels[above] > level).any():
+            above[is_deeper] = self.parents[above[is_deeper]]
+        return above[self.labels]
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Those of `to_frame`, with no need of pandas."""
+        depths, places, clusters = self.levels[self.labels], [], []
+        for level in range(self.n_levels):
+            places.append(np.flatnonzero(depths >= level))
+            clusters.append(self.at(level)[places[-1]])
+        nodes, numbers = np.concatenate(places), np.concatenate(clusters)
+        side = {} if self.top.sides is None else {"side": self.top.sides[nodes]}
+        by_cluster = {"level": self.levels[numbers], "cluster": numbers, "parent": self.parents[numbers]}
+        return {"node": self.nodes[nodes], **by_cluster, **side}
+
+    def to_frame(self) -> Any:
+        """A pandas table of `node`, `level`, `cluster` and `parent`, with a row for each cluster that a node is in."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    def table(self) -> Any:
+        """A pandas table of each cluster's level, parent, size and count of children, and whether it is `undivided`."""
+        import pandas as pd
+
+        children = np.bincount(self.parents[self.parents != NO_PARENT], minlength=self.n_clusters)
+        columns = {"level": self.levels, "parent": self.parents, "size": self.sizes, "children": children}
+        undivided = np.isin(np.arange(self.n_clusters), self.undivided)
+        return pd.DataFrame(columns | {"undivided": undivided}).rename_axis("cluster")
+
+    def cautions(self) -> list[str]:
+        """A sentence on the clusters that stay too large, if there are any."""
+        if not len(self.undivided):
+            return []
+        return [
+            f"{plural(len(self.undivided), 'cluster')} above max_size={self.max_size:g} could not be divided; "
+            f"the largest has {plural(int(self.sizes[self.undivided].max()), 'node')}."
+        ]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count:,}" for count in np.bincount(self.levels, minlength=1).tolist())
+        headline = (
+            f"<Hierarchy of {plural(len(self.labels), 'node')} in {plural(self.n_levels, 'level')} ({counts} clusters)>"
+        )
+        return "\n".join([headline, *self.cautions()])
+
+
+def hierarchy(
+    graph: Any,
+    objective: Objective = _MODULARITY,
+    *,
+    max_size: float = 10,
+    effort: str = "balanced",
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    progress: Progress | bool | None = None,
+    client: Any = None,
+) -> Hierarchy:
+    """Cluster a graph, then divide each cluster that is too large as a graph of its own, level by level.
+
+    Args:
+        graph: A `Graph`, or anything that makes one.
+        objective: For level 0. Below that it is modularity, at this objective's resolution if it is `Modularity`.
+        max_size: A cluster with more nodes, or more node weight, is divided if any division improves its modularity.
+        effort, seed, backend, threads, progress, client: As for `cluster`.
+
+    Example:
+        >>> tree = gpuasm.hierarchy("examples/towns.csv", max_size=10)
+        >>> list(tree.to_frame())
+        ['node', 'level', 'cluster', 'parent']
+    """
+    if isinstance(max_size, bool) or not isinstance(max_size, Real):
+        raise TypeError(f"max_size must be a number, not {max_size!r}")
+    if not float(max_size) > 0:
+        raise ValueError(f"max_size must be above 0, not {max_size}")
+    request = Request.of(objective, backend, effort=effort, seed=seed)
+    call = Call(graph, backend, threads, client)
+    resolution = objective.resolution if type(objective) is Modularity and not objective.is_auto else 1.0
+    job = partial(divide, resolution, request.effort, request.seed)
+    with reporting(progress) as report:
+        top = call.cluster([request], lambda fraction: report(_TOP_SHARE * fraction))[0]
+        tree = _grown(call, top, max_size, job, report)
+        report(1.0)
+    return tree
+
+
+def _grown(call: Call, top: Clustering, max_size: float, job: Any, report: Progress) -> Hierarchy:
+    graph, leaves, weights = call.graph, to_host(top.labels).copy(), call.graph.kind.node_weights
+    parents, sizes = [np.full(top.n_clusters, NO_PARENT)], [to_host(top.sizes)]
+    # The nodes that are still being divided, their edges, and their clusters counted from the level's `first`.
+    nodes, layers, labels, first = np.arange(graph.n_nodes), None, leaves.copy(), 0
+    is_open = np.ones(graph.n_nodes, bool)
+    while True:
+        is_large = (sizes[-1] if weights is None else np.bincount(labels[is_open], weights[nodes[is_open]])) > max_size
+        if not (is_open := is_open & is_large[labels]).any():
+            break
+        report(1 - (1 - _TOP_SHARE) ** len(sizes))
+        layers = inside(layers or layers_of(graph), labels, is_open)
+        nodes, labels = nodes[is_open], labels[is_open]
+        if not any(matrix.nnz for matrix in layers.matrices):
+            break
+        # On a Dask cluster the backend is the workers'.
+        backend = "cpu" if call.client else graph.backend.name if call.backend == "auto" else call.backend
+        level = Call(Graph.of(side_by_side(layers, labels, backend)), call.backend, call.threads, call.client)
+        pieces = level.run([job])[0]
+        counts = np.bincount(pieces, minlength=len(pieces))
+        roots = np.flatnonzero((counts > 0) & (counts < sizes[-1][labels]))
+        if not len(roots):
+            break
+        roots = roots[np.lexsort((-counts[roots], labels[roots]))]
+        parents.append(first + labels[roots])
+        first += len(sizes[-1])
+        sizes.append(counts[roots])
+        numbers = np.full(len(pieces), -1, np.int32)
+        numbers[roots] = np.arange(len(roots))
+        labels = numbers[pieces]
+        is_open = labels >= 0
+        leaves[nodes[is_open]] = first + labels[is_open]
+    levels = np.repeat(np.arange(len(sizes), dtype=np.int32), list(map(len, sizes)))
+    undivided = np.flatnonzero(np.bincount(leaves, weights) > max_size)
+    return Hierarchy(
+        top, leaves, np.concatenate(parents).astype(np.int32), levels, np.concatenate(sizes), undivided, max_size
+    )

@@ -1,0 +1,160 @@
+"""`update`: the clusters of a graph that has changed, under the labels that they had."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..calls import Call
+from ..clustering import Clustering, delivered
+from ..graph import Graph, as_graph
+from ..graph.rereading import read_like
+from ..inputs.labels import MISSING
+from ..objectives import Objective
+from ..progress import Progress
+from ..search.revising import Revised, Revision
+from ..search.solvers import Request
+from .naming import Lineage, in_order, unused_names
+from .previous import Previous
+from .result import Update
+
+__all__ = ["Update", "update"]
+
+
+def update(
+    previous: Any,
+    graph: Any,
+    objective: Objective | None = None,
+    *,
+    hold: bool = False,
+    since: Any = None,
+    effort: str = "balanced",
+    seed: int = 0,
+    backend: str = "auto",
+    threads: int | None = None,
+    progress: Progress | bool | None = False,
+    client: Any = None,
+) -> Update:
+    """Bring earlier clusters up to date with a graph that has changed. They keep their labels.
+
+    Nodes are matched by id. Under a local objective, such as the default, a cluster comes back exactly if no node has
+    changed in it or in a cluster next to it.
+
+    Args:
+        previous: A result. Or labels of any hashable type, as for `initial` of `cluster`: a node without one is new.
+        graph: The graph as it is now. Data that is not yet a `Graph` is read by the earlier graph's rules.
+        objective: Labels need one. A result brings its own, with the scale and any size limits that it had.
+        hold: Keep every node that has a label where it is. Only new nodes are placed.
+        since: For labels, the graph that they were found on. Without it, every cluster counts as changed.
+        effort, seed, backend, threads, progress, client: As for `cluster`.
+
+    Example:
+        >>> result = gpuasm.cluster("examples/towns.csv")
+        >>> later = gpuasm.update(result, result.graph.edited(add=[("Elm-1", "Newcomer"), ("Elm-2", "Newcomer")]))
+        >>> later.changes()["change"].value_counts().to_dict()
+        {'kept': 5, 'grew': 1}
+    """
+    is_result = isinstance(previous, Clustering)
+    if is_result and since is not None:
+        raise ValueError("since is for labels; a result knows the graph that it was found on")
+    if not is_result and objective is None:
+        raise TypeError(
+            "labels do not say what they were found under, so update needs an objective. Pass the earlier "
+            'result.objective to keep its scale, or gpuasm.AdaptiveScaleModularity("auto") to choose one anew'
+        )
+    limits = size_limits(previous) if objective is None else {}
+    request = checked_request(objective or previous.objective, backend, effort, seed, hold, **limits)
+    earlier = previous.graph if is_result else None if since is None else as_graph(since)
+    if earlier is not None and not isinstance(graph, Graph):
+        graph = read_like(graph, earlier, backend, client)
+    call = Call(graph, backend, threads, client)
+    if earlier is None:
+        before = Previous.of_labels(previous, call.graph)
+    else:
+        before = Previous.of_result(previous) if is_result else Previous.of_labels(previous, earlier)
+        is_rescaled = is_result and request.objective != previous.objective
+        wear = (
+            np.full_like(before.wear, np.inf)
+            if is_rescaled
+            else before.wear
+            if is_result
+            else np.zeros(len(before.wear))
+        )
+        before = before._replace(wear=wear).carried(earlier, call.graph)
+    return revise(call, request, before, hold, progress, previous.asked if is_result and objective is None else None)
+
+
+def size_limits(result: Clustering) -> dict[str, Any]:
+    """Those that it was found under. A count of clusters does not carry over, since new ones must be able to form."""
+    limits = result.recipe["limits"] if result.recipe else {}
+    return {name: limits[name] for name in ("min_size", "max_size") if limits.get(name) is not None}
+
+
+def checked_request(objective: Objective, backend: str, effort: str, seed: int, hold: bool, **limits: Any) -> Request:
+    """Refuses what is wrong on any graph, before a large file is read."""
+    if not isinstance(hold, bool | np.bool_):
+        raise TypeError(f"hold must be True or False, not {hold!r}. To hold some nodes, use cluster(initial=, fixed=)")
+    if backend == "cugraph":
+        raise ValueError('cuGraph cannot go on from earlier clusters; use backend="cuda"')
+    return Request.of(
+        objective, backend, effort=effort, seed=seed, initial=True, fixed=True if hold else None, **limits
+    )
+
+
+def revise(
+    call: Call,
+    request: Request,
+    before: Previous,
+    hold: bool,
+    progress: Progress | bool | None,
+    asked: Objective | None = None,
+) -> Update:
+    asked, request = asked or request.objective, replace(request, objective=call.scaled(request.objective))
+    graph, is_new = call.graph, before.clusters == MISSING
+    new = np.flatnonzero(is_new)
+    sizes = np.bincount(before.clusters[~is_new] if len(new) else before.clusters, minlength=len(before.names))
+    # The search needs labels below the node count, so clusters whose nodes are all gone give up theirs.
+    alive = np.flatnonzero(sizes)
+    numbers = (np.cumsum(sizes > 0) - 1).astype(np.int32)
+    start = np.append(numbers, np.int32(0)).take(before.clusters)
+    start[new] = len(alive) + np.arange(len(new))
+    wear = np.append(before.wear[alive], np.full(len(new), np.inf))
+    touched = np.isinf(wear)
+    touched[: len(alive)] |= sizes[alive] < before.sizes[alive]
+    touched[start[before.nodes]] = True
+    growth = abs(1 - (graph.volume if before.volume is None else before.volume) / graph.volume) if graph.volume else 0.0
+    job = Revision(request, start, wear, touched, before.nodes, before.amounts, new if hold else None, growth)
+    return _named(graph, request, before, call.run([job], progress)[0], asked)
+
+
+def _named(graph: Graph, request: Request, before: Previous, found: Revised, asked: Objective) -> Update:
+    lineage = Lineage.of(before.names, before.sizes, before.clusters, found.labels, found.sizes)
+    bequests, is_new = lineage.bequests(), np.ones(len(found.sizes), bool)
+    is_new[lineage.later[bequests]] = False
+    new = np.flatnonzero(is_new)
+    unused, next_number = unused_names(before.names, before.next_number, len(new))
+    names = np.empty(len(is_new), np.result_type(before.names, unused))
+    names[lineage.later[bequests]] = before.names[lineage.earlier[bequests]]
+    names[new[np.argsort(-found.sizes[new], kind="stable")]] = unused
+    order = in_order(names)
+    ranks = np.empty(len(order), np.int32)
+    ranks[order] = np.arange(len(order))
+    labels = names.take(found.labels)
+    return Update(
+        labels if labels.dtype == object else delivered(graph, labels),
+        found.quality,
+        delivered(graph, found.sizes[order]),
+        graph.nodes,
+        request.objective,
+        found.backend,
+        graph,
+        asked=asked,
+        recipe=request.recipe(),
+        names=names[order],
+        order=ranks.take(found.labels),
+        lineage=lineage._replace(later=ranks[lineage.later]),
+        wear=found.wear[order],
+        next_number=next_number,
+    )

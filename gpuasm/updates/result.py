@@ -1,0 +1,59 @@
+"""The result of an update."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..backends.interface import Array
+from ..clustering import Clustering, delivered
+from .naming import Lineage
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Update(Clustering):
+    """A clustering whose clusters have kept their earlier labels, which may be text and may have gaps.
+
+    `clusters` lists the labels in use, ascending. `sizes`, `communities()`, the columns of `memberships()` and the
+    nodes of `cluster_graph()` follow that order.
+    """
+
+    names: np.ndarray = field(kw_only=True)
+    order: np.ndarray = field(kw_only=True)  # for each node, the position of its label in `clusters`
+    lineage: Lineage = field(kw_only=True)
+    wear: np.ndarray = field(kw_only=True)  # by cluster, the weight that has changed since it was last reworked
+    next_number: int = field(kw_only=True)
+
+    @property
+    def clusters(self) -> np.ndarray:
+        return self.names
+
+    @cached_property
+    def positions(self) -> Array:
+        return delivered(self.graph, self.order)
+
+    def _positions_of(self, labels: list[np.ndarray], given: Any) -> np.ndarray:
+        places = {name: at for at, name in enumerate(self.names.tolist())}
+        if unknown := [label.item() for label in labels if label.item() not in places]:
+            raise ValueError(f"there is no cluster {unknown[0]!r}; `clusters` lists them")
+        return np.unique([places[label.item()] for label in labels])
+
+    def changes(self) -> Any:
+        """A pandas table of what happened to each cluster, old or new.
+
+        `change` is "kept" (the very same nodes), "grew", "shrank", "merged", "split", "new" or "ended". `before` and
+        `after` are its sizes, and `joined` and `left` count nodes. `other` is the cluster that it merged into or split
+        from, if its own label is not the one that lives on.
+
+        Example:
+            >>> result = gpuasm.cluster([("a", "b"), ("b", "c"), ("c", "a")], gpuasm.CPM(0.1))
+            >>> gpuasm.update(result, result.graph.edited(add=[("c", "d"), ("x", "y")])).changes()["change"].tolist()
+            ['grew', 'new']
+        """
+        import pandas as pd
+
+        table = pd.DataFrame(self.lineage.table(self.clusters, np.bincount(self.order, minlength=len(self.clusters))))
+        return table.astype({"other": "Int64"}) if self.clusters.dtype != object else table
