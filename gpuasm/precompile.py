@@ -9,8 +9,9 @@ import dataclasses
 import os
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -52,7 +53,32 @@ def build_from_edge_lists() -> None:
         Graph.from_edges(nodes, np.roll(nodes, 1), column, backend="cpu")
 
 
+@contextmanager
+def as_if_large() -> Iterator[None]:
+    """Small graphs get the kernels of large ones, with narrow integers and the formula inlined."""
+    from .backends.cpu import CpuBackend
+
+    usual, CpuBackend.few_entries = CpuBackend.few_entries, 0
+    try:
+        yield
+    finally:
+        CpuBackend.few_entries = usual
+
+
 def reach_every_kernel() -> None:
+    reach_shared_kernels()  # first, since they are not used once the others are at hand
+    with as_if_large():
+        reach_inlined_kernels()
+
+
+def reach_shared_kernels() -> None:
+    """Those of small graphs, whatever their kind and objective."""
+    kinds: list[dict[str, Any]] = [{}, {"directed": True}, {"signed": True}]
+    for options in kinds:
+        cluster(Graph([(0, 1, 1), (1, 2, -1 if "signed" in options else 1)], "cpu", **options), progress=False)
+
+
+def reach_inlined_kernels() -> None:
     build_from_edge_lists()
     triangle = Block(0, *Graph(1 - np.eye(3), "cpu").storage.whole_rows())
     chosen(triangle, np.arange(2), weighted=True)  # as a graph in row blocks does

@@ -137,6 +137,7 @@ def test_only_portable_code_is_stored(tmp_path):
         kernel_store.save(jit.compiled.__wrapped__(run_python, ""), tmp_path)
 
 
+@precompile.as_if_large()
 def test_the_samples_have_every_pairing_of_types():
     pairings = {
         (graph.storage.rows.weights.itemsize, graph.storage.encoded.level.volumes.itemsize)
@@ -155,7 +156,7 @@ def test_the_samples_reach_the_formula_of_every_built_in_objective(monkeypatch):
     graph = next(precompile.sample_graphs())
     monkeypatch.setattr(precompile, "sample_graphs", lambda: [graph])
     monkeypatch.setattr(precompile, "build_from_edge_lists", lambda: None)
-    precompile.reach_every_kernel()
+    precompile.reach_inlined_kernels()
     reached, programs = programs, set()
     objectives = [
         gpuasm.AdaptiveScaleModularity(0, 1),

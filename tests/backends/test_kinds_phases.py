@@ -11,7 +11,8 @@ import gpuasm
 from gpuasm.backends import memory
 from gpuasm.backends.cpu.gains import expected_in, join_gain, node_totals, read_totals, without
 from gpuasm.backends.cpu.intrinsics import pointers
-from gpuasm.backends.cpu.jit import ProgramArgument, compiled
+from gpuasm.backends.cpu.jit import compiled
+from gpuasm.backends.cpu.programs import ProgramArgument
 from gpuasm.backends.interface import Schedule
 from gpuasm.search.leiden import Search
 

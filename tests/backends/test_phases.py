@@ -8,7 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 import gpuasm
 from gpuasm.backends.cpu.gains import join_gain, without
-from gpuasm.backends.cpu.jit import ProgramArgument, compiled
+from gpuasm.backends.cpu.jit import compiled
+from gpuasm.backends.cpu.programs import ProgramArgument
 from gpuasm.backends.interface import Schedule
 from gpuasm.objectives.tracing.formula import trace
 

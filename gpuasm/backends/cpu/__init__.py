@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,12 @@ from ..arrays import ArrayBackend
 from ..cores import available_cores
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
 from ..transfer import to_host
-from . import components, contraction, moves, totals, validation
-from .jit import ProgramArgument
+from . import components, contraction, moves, programs, totals, validation
+from .jit import compiled
 from .links import allocate_tables
 from .team import Team
 
 ENTRIES_PER_CHUNK = 8192
-
-_program_argument = cache(ProgramArgument)
 
 
 def _as_bytes(mask: Array) -> np.ndarray:
@@ -31,6 +28,8 @@ class CpuBackend(ArrayBackend):
 
     name = "cpu"
     xp: Any = np
+    # With fewer entries, time to compile matters more than time to run. So such graphs all share one set of kernels.
+    few_entries = 2**16
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = min(threads or available_cores(), available_cores())
@@ -123,6 +122,10 @@ class CpuBackend(ArrayBackend):
     def scheduled(self, degrees: Any, scratch: Any, iteration: int, batch: int) -> Array:
         return None  # the rows are here already
 
+    @staticmethod
+    def _has_inlined(variant: str) -> bool:
+        return bool(compiled(moves.move_nodes, variant).overloads)
+
     def _run_moves(
         self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, steps: tuple[int, ...]
     ) -> None:
@@ -141,9 +144,13 @@ class CpuBackend(ArrayBackend):
             seed=seed,
         )
         tables = allocate_tables(team.size, level.n_nodes, level.degrees, level.degrees, dtype)
-        program = _program_argument(formula.program)
+        program: Any = programs.inlined(formula.program)
+        constants: Any = formula.constants
         variant = dtype.char + program._numba_type_.name
-        team.run(moves.move_nodes, variant, level, arguments, tables, program, formula.constants, schedule, steps)
+        if level.n_entries < self.few_entries and not self._has_inlined(variant):
+            program, constants = programs.called(formula.program), np.array(constants)
+            variant = dtype.char + "on a kind" * bool(program.on_kind)
+        team.run(moves.move_nodes, variant, level, arguments, tables, program, constants, schedule, steps)
 
     def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:
         team, n_nodes, dtype = self._team(level), level.n_nodes, level.volumes.dtype

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .intrinsics import advance, atomic_add, only_if
-from .jit import evaluate, helper, on_kind, tracked
+from .jit import helper
+from .programs import evaluate, on_kind, tracked
 
 
 @helper

@@ -1,7 +1,8 @@
-"""Compiles and caches the kernels, each with its objective's formula inlined."""
+"""Compiles and caches the kernels."""
 
 from __future__ import annotations
 
+import gc
 import hashlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,32 +13,33 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import types
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
-from numba.extending import NativeValue, models, overload, register_model, unbox
+from numba.extending import register_jitable
 
-from ...objectives.tracing.formula import Program
 from ...progress import announce_compiling
 from .. import kernel_store
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-helper: Callable[[Any], Any] = numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+INLINED = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+
+# Unlike a jitted function, such a one is not compiled again for each literal that it is called with.
+helper: Callable[[Any], Any] = register_jitable(**INLINED)
 
 routine: Callable[[Any], Any] = numba.njit(no_cpython_wrapper=True, **_OPTIONS)  # a helper that is not inlined
 
 kernels_in_use: list[Any] = []  # what `gpuasm.precompile` stores
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 @cache
 def _sources_digest() -> str:
     folder = Path(__file__).parent
-    return _digest(
+    return digest(
         "".join(path.read_text("utf-8") for path in [*sorted(folder.glob("*.py")), folder / "../interface.py"])
     )
 
@@ -72,13 +74,23 @@ def compiled(function: Any, variant: str) -> Any:
     when a helper changes, and keeps processes that compile different variants from sharing a file.
     """
     copy = FunctionType(function.__code__, function.__globals__, function.__name__)
-    copy.__qualname__ = f"{function.__name__}_{_digest(_sources_digest() + variant)}"
+    copy.__qualname__ = f"{function.__name__}_{digest(_sources_digest() + variant)}"
     kernel = numba.njit(nogil=True, **_OPTIONS)(copy)
     with suppress(RuntimeError):  # nowhere to write: compile in each process
         kernel._cache = _QuickCache(copy)
     kernel_store.load(kernel)
     kernels_in_use.append(kernel)
     return kernel
+
+
+def compile_for(kernel: Any, *arguments: Any) -> None:
+    collects = gc.isenabled()
+    gc.disable()  # Numba makes so many objects that looking for cycles among them is a tenth of its time
+    try:
+        kernel.compile(tuple(map(kernel.typeof_pyval, arguments)))
+    finally:
+        if collects:
+            gc.enable()
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
@@ -98,56 +110,3 @@ class _CompileListener(numba.core.event.Listener):
 
 
 numba.core.event.register("numba:compile", _CompileListener())
-
-
-class ProgramType(types.Dummy):
-    """A type for each formula, so that Numba inlines it and can still cache the kernel."""
-
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        super().__init__(f"Program{_digest(repr(program))}")
-
-
-register_model(ProgramType)(models.OpaqueModel)
-
-
-@unbox(ProgramType)
-def _unbox_program(typ: Any, value: Any, context: Any) -> Any:
-    return NativeValue(context.context.get_dummy_value())
-
-
-class ProgramArgument:
-    """Carries a `ProgramType` into a kernel."""
-
-    def __init__(self, program: Program) -> None:
-        self._numba_type_ = ProgramType(program)
-
-
-def evaluate(program: Any, within: float, volume: float, size: float, expected: float, constants: Any) -> Any:
-    """The program's formula. Only kernels call this."""
-
-
-def tracked(program: Any) -> Any:
-    """(tracks_within, tracks_size, pruning), known at compile time. Only kernels call this."""
-
-
-def on_kind(program: Any) -> Any:
-    """(n_columns, is_paired, is_signed), likewise."""
-
-
-@overload(evaluate, jit_options={"forceinline": True, "error_model": "numpy"}, strict=False)
-def _evaluate(program: Any, within: Any, volume: Any, size: Any, expected: Any, constants: Any) -> Any:
-    score = helper(program.program.python({}))
-    return lambda program, within, volume, size, expected, constants: score(within, volume, size, expected, constants)
-
-
-@overload(tracked, jit_options={"forceinline": True}, strict=False)
-def _tracked(program: Any) -> Any:
-    within, size, pruning = program.program.tracks_within, program.program.tracks_size, int(program.program.pruning)
-    return lambda program: (within, size, pruning)
-
-
-@overload(on_kind, jit_options={"forceinline": True}, strict=False)
-def _on_kind(program: Any) -> Any:
-    n_columns, is_paired, is_signed = program.program.n_columns, program.program.is_paired, program.program.is_signed
-    return lambda program: (n_columns, is_paired, is_signed)

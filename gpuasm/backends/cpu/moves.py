@@ -28,7 +28,7 @@ from .gains import (
 )
 from .hashing import batch_of, break_tie, mix
 from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, keep_rolled, pointers, prefetch
-from .jit import helper, on_kind, tracked
+from .jit import helper
 from .links import (
     CACHED_NODES,
     add_row,
@@ -39,6 +39,7 @@ from .links import (
     prefetch_row,
     size_table,
 )
+from .programs import on_kind, tracked
 from .team import phase, span
 from .vectors import SHORT_ROW, lowest_bit, positions_of, weight_of
 

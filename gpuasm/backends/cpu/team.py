@@ -20,7 +20,7 @@ from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from .intrinsics import atomic_add, atomic_load
-from .jit import compiled, helper
+from .jit import compile_for, compiled, helper
 
 # Positions on the board, a cache line or two apart. Each thread's own three follow the shared ones.
 LINE = 16
@@ -119,7 +119,7 @@ class Team:
         kernel = compiled(function, variant)
         board = np.zeros(SHARED + self.size * LINE, np.int64)
         if not kernel.overloads:  # compile here, where an error or Ctrl-C reaches the caller
-            kernel.compile(tuple(kernel.typeof_pyval(value) for value in (board, 0, *arguments)))
+            compile_for(kernel, board, 0, *arguments)
         joins_in = self.work <= UNINTERRUPTED_WORK
         try:
             futures = [_pool().submit(kernel, board, rank, *arguments) for rank in range(joins_in, self.size)]

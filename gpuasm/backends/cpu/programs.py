@@ -1,0 +1,139 @@
+"""How a kernel gets its objective's formula: inlined, or by its address.
+
+The moves take seconds to compile, and a formula alone a twentieth of that. So small graphs share one kernel that
+calls the formula. It takes the same steps in the same order, and so gives the same labels.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.extending import NativeValue, intrinsic, models, overload, register_model, unbox
+
+from ...objectives.tracing.formula import Program
+from .intrinsics import pointers
+from .jit import INLINED, compiled, digest, helper
+
+_DOUBLE = ir.DoubleType()
+_SCORE = ir.FunctionType(_DOUBLE, [_DOUBLE] * 4 + [_DOUBLE.as_pointer()])
+_SCORE_ARGUMENTS = (*[types.float64] * 4, types.CPointer(types.float64))
+
+
+class ProgramType(types.Dummy):
+    """A type for each formula, so that Numba inlines it and can still cache the kernel."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        super().__init__(f"Program{digest(repr(program))}")
+
+
+register_model(ProgramType)(models.OpaqueModel)
+
+
+@unbox(ProgramType)
+def _unbox_program(typ: Any, value: Any, context: Any) -> Any:
+    return NativeValue(context.context.get_dummy_value())
+
+
+class ProgramArgument:
+    """Carries a `ProgramType` into a kernel."""
+
+    def __init__(self, program: Program) -> None:
+        self._numba_type_ = ProgramType(program)
+
+
+class Called(NamedTuple):
+    """Any program, as one of two types. Without the loops over columns, a plain graph's kernel compiles far sooner."""
+
+    address: int
+    tracked: tuple[bool, bool, int]
+    on_kind: tuple[int, bool, bool] | None
+
+
+def _traits(program: Program) -> tuple[tuple[bool, bool, int], tuple[int, bool, bool]]:
+    tracks = program.tracks_within, program.tracks_size, int(program.pruning)
+    return tracks, (program.n_columns, program.is_paired, program.is_signed)
+
+
+@cache
+def inlined(program: Program) -> ProgramArgument:
+    return ProgramArgument(program)
+
+
+@cache
+def called(program: Program) -> Called:
+    argument, (tracks, kind) = inlined(program), _traits(program)
+    return Called(compiled(_address, argument._numba_type_.name)(argument), tracks, kind if any(kind) else None)
+
+
+def _address(program: Any) -> int:
+    return _score_function(program)
+
+
+def _score(program: Any, within: float, volume: float, size: float, expected: float, constants: Any) -> Any:
+    return evaluate(program, within, volume, size, expected, constants)
+
+
+@intrinsic
+def _score_function(typing: Any, program: Any) -> Any:
+    """The address of the formula as a C function."""
+
+    def generate(context: Any, builder: Any, *_: Any) -> Any:
+        signature = types.float64(program, *_SCORE_ARGUMENTS)
+        score = context.compile_subroutine(builder, _score, signature)
+        function = ir.Function(builder.module, _SCORE, "score")
+        function.linkage, body = "internal", ir.IRBuilder(function.append_basic_block())
+        arguments = context.get_dummy_value(), *function.args
+        body.ret(context.call_internal_no_propagate(body, score.fndesc, signature, arguments)[1])
+        return builder.ptrtoint(function, ir.IntType(64))
+
+    return types.int64(program), generate
+
+
+@intrinsic
+def _call(typing: Any, address: Any, within: Any, volume: Any, size: Any, expected: Any, constants: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.call(builder.inttoptr(values[0], _SCORE.as_pointer()), values[1:])
+
+    return types.float64(types.int64, *_SCORE_ARGUMENTS), generate
+
+
+def evaluate(program: Any, within: float, volume: float, size: float, expected: float, constants: Any) -> Any:
+    """The program's formula. Only kernels call this."""
+
+
+def tracked(program: Any) -> Any:
+    """(tracks_within, tracks_size, pruning), known at compile time if it is inlined. Only kernels call this."""
+
+
+def on_kind(program: Any) -> Any:
+    """(n_columns, is_paired, is_signed), likewise."""
+
+
+@overload(evaluate, jit_options=INLINED, strict=False)
+def _evaluate(program: Any, within: Any, volume: Any, size: Any, expected: Any, constants: Any) -> Any:
+    if not isinstance(program, ProgramType):
+        return lambda program, within, volume, size, expected, constants: _call(
+            program.address, within, volume, size, expected, pointers(constants)
+        )
+    score = helper(program.program.python({}))
+    return lambda program, within, volume, size, expected, constants: score(within, volume, size, expected, constants)
+
+
+@overload(tracked, jit_options=INLINED, strict=False)
+def _tracked(program: Any) -> Any:
+    if not isinstance(program, ProgramType):
+        return lambda program: program.tracked
+    within, size, pruning = _traits(program.program)[0]
+    return lambda program: (within, size, pruning)
+
+
+@overload(on_kind, jit_options=INLINED, strict=False)
+def _on_kind(program: Any) -> Any:
+    if not isinstance(program, ProgramType):
+        return (lambda program: (0, False, False)) if program[2] == types.none else lambda program: program.on_kind
+    n_columns, is_paired, is_signed = _traits(program.program)[1]
+    return lambda program: (n_columns, is_paired, is_signed)

@@ -1,0 +1,48 @@
+"""Small graphs share one kernel that calls the formula. It must decide as the kernels of large graphs do."""
+
+import numpy as np
+import pytest
+from kind_graphs import random_case
+from sample_graphs import planted
+
+import gpuasm
+from gpuasm.backends.cpu import CpuBackend, jit, programs
+from gpuasm.precompile import as_if_large
+
+
+@gpuasm.objective
+def own(within, volume, size, total):
+    return within / total - np.log1p(size) * (volume / total) ** 2
+
+
+@pytest.mark.parametrize(
+    ("make", "objective"),
+    [
+        (lambda: gpuasm.Graph(planted(600, weights="whole", loops=True), "cpu"), gpuasm.AdaptiveScaleModularity()),
+        (lambda: gpuasm.Graph(planted(600), "cpu"), own),
+        (random_case("directed signed multiplex", n=300, whole=False).graph, gpuasm.Modularity()),
+    ],
+)
+def test_a_called_formula_gives_the_labels_of_an_inlined_one(make, objective, monkeypatch):
+    calls = []
+    monkeypatch.setattr(programs, "called", lambda program, real=programs.called: calls.append(1) or real(program))
+    with monkeypatch.context() as patch:  # whatever other tests have compiled
+        patch.setattr(CpuBackend, "_has_inlined", staticmethod(lambda variant: False))
+        shared, n_calls = gpuasm.cluster(make(), objective), len(calls)
+    with as_if_large():
+        np.testing.assert_array_equal(gpuasm.cluster(make(), objective).labels, shared.labels)
+    assert len(calls) == n_calls > 0
+
+
+def test_further_objectives_and_weights_compile_only_their_formulas():
+    def compiled():
+        return {(kernel.__name__, id(kernel)) for kernel in jit.kernels_in_use if kernel.overloads}
+
+    gpuasm.cluster(
+        planted(300, weights="whole"), gpuasm.objective(lambda within, volume, size: within - volume**2 / 900)
+    )
+    before = compiled()
+    gpuasm.cluster(
+        planted(300, weights="float32"), gpuasm.objective(lambda within, volume, size: within - size**3 / 700)
+    )
+    assert "move_nodes" not in {name for name, _ in compiled() - before} and compiled() > before
