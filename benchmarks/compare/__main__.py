@@ -1,7 +1,7 @@
 """python -m benchmarks.compare [--backend cuda] [--graphs NAME ...] [--parts PART ...] [--save]
 
-Checks our results, then times us beside whichever of cuGraph, NetworKit and igraph is installed.
-With --save, the figures replace those in benchmarks/results/ and docs/performance.md is written anew.
+Checks our results, then times us beside whichever of cuGraph, GVE, NetworKit and igraph is at hand.
+With --save, the figures replace those in benchmarks/results/ and the tables in benchmarks/README.md are written anew.
 """
 
 import argparse
@@ -11,7 +11,7 @@ from pathlib import Path
 from gpuasm import backends
 
 from ..common import RESULTS, describe_machine
-from . import large, measure, page, report
+from . import large, measure, page, peers, report
 from .graphs import DEFAULT_REFERENCE, Graphs
 
 PARTS = {"cpu": ["graphs", "classics", "start-up"], "cuda": ["graphs", "scaling", "crossover", "large"]}
@@ -24,6 +24,9 @@ def main():
     parser.add_argument("--backend", choices=list(PARTS), default="cpu" if backends.cuda_problem() else "cuda")
     parser.add_argument("--graphs", nargs="+", help="default: all that the peers can finish")
     parser.add_argument("--parts", nargs="*", choices=sorted({*PARTS["cpu"], *PARTS["cuda"]}))
+    parser.add_argument(
+        "--peers", nargs="*", choices=["gve", "networkit", "igraph", "pylibcugraph"], help="default: all"
+    )
     parser.add_argument("--seconds", type=float, default=3, help="stop repeating a call after so long")
     parser.add_argument("--reference", type=Path, default=DEFAULT_REFERENCE, help="the reference graphs' folder")
     parser.add_argument("--cache", type=Path, help="a folder in which to keep generated graphs")
@@ -35,6 +38,7 @@ def main():
     xp = backends.select(backend, 0).xp
     names = options.graphs or [n for n in graphs.names() if backend == "cuda" or n not in TOO_LARGE_FOR_CPU_PEERS]
     parts = PARTS[backend] if options.parts is None else options.parts
+    installed = peers.installed(backend, graphs, options.peers)
     file = RESULTS / f"{backend}.json"
     results = json.loads(file.read_text()) if file.exists() else {}
 
@@ -47,7 +51,7 @@ def main():
     if "graphs" in parts:
         rows = results.get("graphs", {}) if options.save else {}
         for name in names:
-            row = measure.side_by_side(graphs.arrays(name, xp), backend, xp, options.seconds)
+            row = measure.side_by_side(graphs.arrays(name, xp), backend, xp, options.seconds, installed)
             rows[name] = {**row, "recorded": report.digest_recorded(graphs.recorded(name))}
             print(report.progress_line(name, rows[name]), flush=True)
             keep("graphs", rows)

@@ -74,14 +74,14 @@ class Graphs:
         self.reference, self.cache_folder = reference, cache_folder
 
     @cache  # noqa: B019
-    def _generator(self):
-        specification = importlib.util.spec_from_file_location("reference", self.reference / "peers/graphs.py")
+    def module(self, path):
+        specification = importlib.util.spec_from_file_location("reference", self.reference / path)
         module = importlib.util.module_from_spec(specification)
         specification.loader.exec_module(module)
         return module
 
     def names(self):
-        return [*(self._generator().SUITE if self.reference.is_dir() else ()), *HELD_OUT]
+        return [*(self.module("peers/graphs.py").SUITE if self.reference.is_dir() else ()), *HELD_OUT]
 
     def arrays(self, name, xp):
         """(data, indices, indptr) in NumPy or CuPy."""
@@ -93,7 +93,7 @@ class Graphs:
             matrix = make(n, np.random.default_rng(2027))
             matrix.sort_indices()
         else:
-            arrays = self._generator().make(name, xp)[::-1]
+            arrays = self.module("peers/graphs.py").make(name, xp)[::-1]
             if xp is not np:
                 return arrays
             matrix = sp.csr_array(arrays, shape=(len(arrays[2]) - 1,) * 2)

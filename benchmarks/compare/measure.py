@@ -14,7 +14,6 @@ import gpuasm
 from gpuasm.backends import to_host
 from gpuasm.backends.cores import available_cores
 
-from . import peers
 from .graphs import blocks
 from .probes import SEEDS, Scorer, peak_memory, timed
 
@@ -22,23 +21,37 @@ MODULARITY, ASM, SCALE_0 = gpuasm.Modularity(), gpuasm.AdaptiveScaleModularity()
 RUNS = {
     "fast": lambda graph, **options: gpuasm.cluster(graph, MODULARITY, effort="fast", progress=False, **options),
     "balanced": lambda graph, **options: gpuasm.cluster(graph, MODULARITY, progress=False, **options),
+    "default": lambda graph, **options: gpuasm.cluster(graph, progress=False, **options),
     "asm": lambda graph, **options: gpuasm.cluster(graph, ASM, progress=False, **options),
     "scale0": lambda graph, **options: gpuasm.cluster(graph, SCALE_0, progress=False, **options),
     "propagation": gpuasm.label_propagation,
 }
+FIVE_CALLS = """
+import numpy as np
+weights = np.random.default_rng(0).random((200, 200))
+for matrix, objective in [
+    (weights > 0.95, gpuasm.Modularity()),
+    (weights, gpuasm.CPM(0.5)),
+    (weights.astype(np.float32), gpuasm.NormalizedCut(0.5)),
+    ((9 * weights).round(), gpuasm.FixedScaleModularity(1e4)),
+]:
+    gpuasm.cluster(np.triu(matrix, 1), objective)
+"""
 CONNECTIVITY_ENTRIES = 25_000_000  # SciPy takes too long over larger graphs
 
 
 def _warm_up(graph):
-    """On the GPU the memory pool must grow too. On the CPU a small graph with the same kind of weights will do."""
+    """On the GPU the memory pool must grow too. On the CPU a smaller graph with the same kind of weights will do."""
     if graph.backend.name == "cpu":
         is_wide = graph.storage.encoded.level.volumes.itemsize == 8
-        graph = gpuasm.Graph([(0, 1, 1.0), (1, 2, 0.3 if is_wide else 2.0)], "cpu")
+        graph = gpuasm.Graph(
+            blocks(4000, np.random.default_rng(0)) + sp.eye_array(4000) * (0.3 if is_wide else 2), "cpu"
+        )
     for run in RUNS.values():
         run(graph)
 
 
-def side_by_side(arrays, backend, xp, seconds):
+def side_by_side(arrays, backend, xp, seconds, installed):
     """Us and the peers on one graph."""
     scorer, n_entries = Scorer(arrays, xp), len(arrays[0])
     graph = gpuasm.Graph(arrays, backend)
@@ -62,7 +75,7 @@ def side_by_side(arrays, backend, xp, seconds):
         RUNS["asm"](gpuasm.Graph(arrays, backend))
     row["peak_bytes"] = peak[0]
 
-    for peer in peers.installed(backend):
+    for peer in installed:
         for name, call in peer(arrays):
             if backend == "cuda" and n_entries < 10**7:
                 call(0)
@@ -121,6 +134,7 @@ def start_up():
             "import": _process_seconds("import gpuasm"),
             "first": _process_seconds(code, 1, NUMBA_CACHE_DIR=folder),
             "later": _process_seconds(code, NUMBA_CACHE_DIR=folder),
+            "five": _process_seconds(f"{code}\n{FIVE_CALLS}", 1, NUMBA_CACHE_DIR=f"{folder}/empty"),
         }
 
 

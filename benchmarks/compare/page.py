@@ -1,4 +1,4 @@
-"""Writes docs/performance.md and its plot from the saved results of both suites."""
+"""Writes benchmarks/README.md and the plot from the saved results of both suites."""
 
 import json
 from pathlib import Path
@@ -15,7 +15,8 @@ def plot(machines):
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(5.2 * len(machines), 5.4), layout="constrained")
-    colours = {"fast": "#0072B2", "balanced": "#009E73", "cugraph-leiden": "#D55E00", "networkit-leiden": "#D55E00"}
+    colours = {"fast": "#0072B2", "balanced": "#009E73", "cugraph-leiden": "#D55E00", "gve-louvain": "#E69F00"}
+    colours |= {"gve-leiden": "#D55E00", "networkit-leiden": "#CC79A7"}
     for axes, results in zip(figure.subplots(1, len(machines), squeeze=False)[0], machines, strict=True):
         rows = dict(sorted(results["graphs"].items(), key=lambda item: -item[1]["edges"]))
         for run, name in {"fast": "gpuasm fast", "balanced": "gpuasm balanced", **PEER_NAMES}.items():
@@ -41,4 +42,4 @@ def write_page():
         for part, section in SECTIONS.items():
             fields[f"{prefix}_{part}"] = section(results) if part in results else "Not measured.\n"
     plot([results for results in (gpu, cpu) if "graphs" in results])
-    (DOCS / "performance.md").write_text(Path(__file__).with_name("page.md").read_text().format_map(fields))
+    (RESULTS.parent / "README.md").write_text(Path(__file__).with_name("page.md").read_text().format_map(fields))

@@ -1,5 +1,7 @@
 """The peers at their default settings. Each builds its own graph first, untimed, and yields calls that take a seed."""
 
+import shutil
+from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
@@ -52,5 +54,16 @@ def pylibcugraph(arrays):
     yield "cugraph-leiden", leiden
 
 
-def installed(backend):
-    return [peer for peer in ([pylibcugraph] if backend == "cuda" else [networkit, igraph]) if find_spec(peer.__name__)]
+def gve(module, arrays):
+    for method in ("louvain", "leiden"):
+        run = module.gve_peer(method, *arrays[::-1])
+        yield f"gve-{method}", lambda seed, run=run: run()
+
+
+def installed(backend, graphs, only=None):
+    """GVE is built with g++ from the reference folder."""
+    libraries = [pylibcugraph] if backend == "cuda" else [networkit, igraph]
+    found = {peer.__name__: peer for peer in libraries if find_spec(peer.__name__)}
+    if backend == "cpu" and (graphs.reference / "peers/gve").is_dir() and shutil.which("g++"):
+        found["gve"] = partial(gve, graphs.module("peers/gve/__init__.py"))
+    return [peer for name, peer in found.items() if only is None or name in only]

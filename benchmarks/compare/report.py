@@ -7,6 +7,8 @@ from .graphs import HELD_OUT
 
 PEER_NAMES = {
     "cugraph-leiden": "cuGraph Leiden",
+    "gve-louvain": "GVE-Louvain",
+    "gve-leiden": "GVE-Leiden",
     "networkit-leiden": "NetworKit Leiden",
     "igraph-leiden": "igraph Leiden",
 }
@@ -81,13 +83,22 @@ def graph_tables(results):
         if part
     ]
     propagation = ["propagation"] + ["networkit-plp"] * ("networkit-leiden" in peers)
+    timed = [run for run in ("default", "asm", "scale0") if all(run in row["runs"] for row in rows.values())]
     others = table(
-        ["Graph", "Default objective", "`scale=0`, γ = 4", "`Graph()`", "Peak MB", "Label propagation"]
+        [
+            "Graph",
+            *["Default call"] * ("default" in timed),
+            "M = V",
+            "`scale=0`, γ = 4",
+            "`Graph()`",
+            "Peak MB",
+            "Label propagation",
+        ]
         + ["NetworKit PLP"] * (len(propagation) - 1),
         [
             [
                 label(name),
-                *(ms(time) for time in (seconds(row, "asm"), seconds(row, "scale0"), row["build_seconds"])),
+                *(ms(time) for time in (*(seconds(row, run) for run in timed), row["build_seconds"])),
                 f"{row['peak_bytes'] / 1e6:,.0f}",
                 *(cell(row, run) for run in propagation),
             ]
@@ -123,7 +134,7 @@ def classics_table(results):
         [
             "Graph",
             "Modularity · igraph",
-            "Default objective · reference",
+            "M = V · reference",
             "`scale=0` · reference",
             "`best` · VieClus",
             "`best`, s",

@@ -2,7 +2,7 @@
 
 from statistics import geometric_mean, mean
 
-from .report import memory_share, quality, seconds, speed_up, split
+from .report import PEER_NAMES, memory_share, quality, seconds, speed_up, split
 
 
 def _at_least(text, value, bound, unit="×"):
@@ -22,7 +22,7 @@ def _highest(text, values, bound, form):
 
 def _common(place, everything):
     rows = split(everything)[0]
-    for run, name, bound in (("asm", "default objective", 1.5), ("scale0", "`scale=0`", 4)):
+    for run, name, bound in (("asm", "ASM at M = V", 1.5), ("scale0", "`scale=0`", 4)):
         ratio = speed_up(rows, "balanced", run)
         yield f"{place}: {name} at most {bound}× modularity's time", f"{ratio:.2f}×", ratio <= bound
     text = f"{place}: peak memory within 32 bytes an entry (48 weighted) + 100 a node; share used"
@@ -52,12 +52,12 @@ def _default_quality(rows):
 
 def _gpu(results):
     rows = split(results["graphs"])[0]
-    yield _at_least("GPU: `fast` 40× cuGraph Leiden", speed_up(rows, "fast", "cugraph-leiden"), 40)
+    yield _at_least("GPU: `fast` 80× cuGraph Leiden", speed_up(rows, "fast", "cugraph-leiden"), 80)
     leads = {name: row["recorded"]["fastest_gpu"][1] / seconds(row, "fast") for name, row in rows.items()}
-    yield _lowest("GPU: `fast` 2× the fastest recorded GPU peer on every graph", leads, 2, ".1f")
+    yield _lowest("GPU: `fast` 3× the fastest recorded GPU peer on every graph", leads, 3, ".1f")
     gaps = {name: quality(row, "fast") - row["recorded"]["best_gpu"] for name, row in rows.items()}
     yield _lowest("GPU: `fast` within 0.0003 of the best GPU peer's modularity", gaps, -0.0003, "+.4f")
-    yield _at_least("GPU: default effort 20× cuGraph Leiden", speed_up(rows, "balanced", "cugraph-leiden"), 20)
+    yield _at_least("GPU: default effort 40× cuGraph Leiden", speed_up(rows, "balanced", "cugraph-leiden"), 40)
     rate = 2 * rows["social-10m"]["edges"] / seconds(rows["social-10m"], "propagation") / 1e9
     yield _at_least("GPU: label propagation at 3 billion entries a second on social-10m", rate, 3, " billion")
     yield from _common("GPU", results["graphs"])
@@ -65,11 +65,21 @@ def _gpu(results):
         gain = geometric_mean(row["one"] / row["all"] for row in scaling.values())
         yield _at_least("16 cores: 6× our single thread", gain, 6)
         lead = geometric_mean(row["gve_seconds"] / row["all"] for row in scaling.values())
-        yield _at_least("16 cores: `fast` ahead of GVE-Louvain's recorded time", lead, 1)
+        yield _at_least("16 cores: `fast` 1.5× GVE-Louvain's recorded time", lead, 1.5)
 
 
 def _cpu(results):
     rows = split(results["graphs"])[0]
+    for run, name, peer in (("fast", "`fast`", "gve-louvain"), ("balanced", "default effort", "gve-leiden")):
+        if all(peer in row["runs"] for row in rows.values()):
+            yield _at_least(f"2 cores: {name} 2× {PEER_NAMES[peer]}", speed_up(rows, run, peer), 2)
+            leads = {graph: seconds(row, peer) / seconds(row, run) for graph, row in rows.items()}
+            yield _lowest("The same: 1× on every graph", leads, 1, ".2f")
+            gain = mean(quality(row, run) - quality(row, peer) for row in rows.values())
+            yield "The same: higher mean modularity", f"{gain:+.4f}", gain > 0
+    if all("default" in row["runs"] for row in rows.values()):
+        ratio = speed_up({name: row for name, row in rows.items() if row["edges"] >= 10**6}, "asm", "default")
+        yield "2 cores: the default call within 3 runs at M = V, from 1M edges", f"{ratio:.1f}×", ratio <= 3
     yield _at_least("2 cores: `fast` 6× NetworKit's ParallelLeiden", speed_up(rows, "fast", "networkit-leiden"), 6)
     yield _at_least("2 cores: default effort 3× NetworKit", speed_up(rows, "balanced", "networkit-leiden"), 3)
     yield _at_least("2 cores: default effort 8× igraph's Leiden", speed_up(rows, "balanced", "igraph-leiden"), 8)
@@ -83,7 +93,7 @@ def _cpu(results):
 def _classics(rows):
     for run, column, name in (
         ("balanced", "modularity_igraph", "modularity"),
-        ("asm", "adaptive_default", "default objective"),
+        ("asm", "adaptive_default", "ASM at M = V"),
     ):
         lead = mean(row[run] - row[column] for row in rows.values())
         yield f"Classic graphs: {name} at least the reference, on average", f"{lead:+.4f}", lead >= 0
@@ -110,7 +120,8 @@ def target_rows(gpu, cpu):
         for key, text, bound in (
             ("import", "`import gpuasm`", 0.5),
             ("later", "Karate in a new process", 1.5),
-            ("first", "The same, the first time ever", 20),
+            ("first", "The same, the first time ever", 6),
+            ("five", "The same, and four calls with other objectives and weights", 10),
         ):
             rows.append((f"{text}: {bound} s", f"{cpu['start-up'][key]:.2f} s", cpu["start-up"][key] <= bound))
     return [(text, measured, "yes" if met else "**no**") for text, measured, met in rows]

@@ -26,7 +26,7 @@ from .timing import Step, measure, prepare
 
 PEERS = ("leidenalg", "networkx", "pandas", "scanpy", "scikit-learn", "scipy", "dask")  # besides igraph and NetworKit
 HEAD_START = 2.1  # a peer is never stopped before it has had so many times our time
-WARM_UP_EDGES = 10_000  # enough to reach the kernels that smaller graphs do without
+WARM_UP_EDGES = 40_000  # enough to reach the kernels that smaller graphs do without
 
 
 class Bench:
