@@ -137,10 +137,7 @@ def hierarchy(
         >>> list(tree.to_frame())
         ['node', 'level', 'cluster', 'parent']
     """
-    if isinstance(max_size, bool) or not isinstance(max_size, Real):
-        raise TypeError(f"max_size must be a number, not {max_size!r}")
-    if not float(max_size) > 0:
-        raise ValueError(f"max_size must be above 0, not {max_size}")
+    check_max_size(max_size)
     request = Request.of(objective, backend, effort=effort, seed=seed)
     call = Call(graph, backend, threads, client)
     resolution = objective.resolution if type(objective) is Modularity and not objective.is_auto else 1.0
@@ -150,6 +147,13 @@ def hierarchy(
         tree = _grown(call, top, max_size, job, report)
         report(1.0)
     return tree
+
+
+def check_max_size(max_size: Any) -> None:
+    if isinstance(max_size, bool) or not isinstance(max_size, Real):
+        raise TypeError(f"max_size must be a number, not {max_size!r}")
+    if not float(max_size) > 0:
+        raise ValueError(f"max_size must be above 0, not {max_size}")
 
 
 def _grown(call: Call, top: Clustering, max_size: float, job: Any, report: Progress) -> Hierarchy:

@@ -14,10 +14,12 @@ from ..inputs.advice import InputError, spelling
 from ..version import __version__
 from .axioms import axioms
 from .cluster import cluster
+from .hierarchy import hierarchy
 from .info import info
 from .score import score
 from .summary import as_flags
 from .sweep import sweep
+from .update import update
 
 app = typer.Typer(
     help="Cluster graphs on a GPU or a CPU, with the same answer on both.",
@@ -42,6 +44,8 @@ def _options(
 
 
 app.command()(cluster)
+app.command()(update)
+app.command()(hierarchy)
 app.command()(score)
 app.command()(sweep)
 app.command()(axioms)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import stat
 import sys
 import time
 from collections.abc import Callable
@@ -17,9 +16,7 @@ from ..backends import to_host
 from ..clustering import Clustering
 from ..graph import Graph
 from ..inputs.advice import offering
-from ..inputs.forms import plural
-from ..io.writing import file_status, would_change, write_labels
-from ..io.writing import output_format as choose_format
+from ..io.writing import would_change
 from ..objectives import Objective
 from ..search.constraints import Limits
 from ..search.efforts import plan_for
@@ -36,7 +33,9 @@ from .options import (
     read_options,
     with_groups,
 )
+from .output import OutputFormat, checked_format, may_feed, output_option, protect_pipe, written_rows
 from .reading import connect
+from .record import check_replaceable, save
 from .summary import Rows, facts, graph_rows, objective_rows, show, status
 
 SIZES_SHOWN = 8
@@ -50,15 +49,8 @@ def cluster(
     context: Context,
     file: GraphFile,
     *,
-    output: Annotated[
-        str | None,
-        Option(
-            "--output",
-            "-o",
-            help="Write node,cluster to a .csv, .tsv, .parquet or .json file, or to - for standard output.",
-        ),
-    ] = None,
-    output_format: Annotated[str | None, Option(help="csv, tsv, parquet or json, whatever the suffix.")] = None,
+    output: Annotated[str | None, output_option("node,cluster")] = None,
+    output_format: OutputFormat = None,
     escape: Escape = True,
     n_clusters: Annotated[int | None, _steering(min=1, help="Find exactly this many clusters.")] = None,
     min_size: Annotated[int | None, _steering(min=1, help="The fewest nodes in a cluster.")] = None,
@@ -86,13 +78,10 @@ def cluster(
     limits.check()
     if file == initial == "-":
         raise ValueError("only one of GRAPH and --initial can come from standard input")
+    output_format = checked_format(output, output_format, file, context.params["node_weights"])
+    protect_pipe(output, file)
     if output is not None:
-        output_format = choose_format(output, output_format)
-        _protect_graph(output, file)
-        if (weights := context.params["node_weights"]) is not None and would_change(output, str(weights)):
-            raise ValueError(f"{output} holds the node weights; write the labels elsewhere")
-    elif output_format is not None:
-        raise ValueError("--output-format needs -o FILE, or -o - for standard output")
+        check_replaceable(output)
 
     client = connect(context, scheduler, workers)
     started = time.perf_counter()
@@ -127,13 +116,7 @@ def cluster(
         stability = objective.is_auto or graph.n_edges < QUICK_TO_REPEAT
     rows += _diagnosed(result, stability, summary)
     rows.append(("Time", [f"{loaded - started:.2f} s to read, {seconds:.2f} s to cluster on {result.backend}"]))
-    if output is None:
-        rows.append(("Labels", ["not saved; add -o labels.csv"]))
-    else:
-        n_escaped = write_labels(result, output, format=output_format, escape=escape)
-        summary |= {"output": output, "escaped": n_escaped}
-        warning = f"put ' before {plural(n_escaped, 'name')} that a spreadsheet would run; --no-escape turns this off"
-        rows.append(("Labels", ["standard output" if output == "-" else output] + [warning] * bool(n_escaped)))
+    rows += written_rows(output, save(result, output, output_format, escape, file, read), summary)
     show(summary, rows, as_json, sys.stderr if output == "-" else sys.stdout)
 
 
@@ -147,35 +130,13 @@ def _diagnosed(result: Clustering, repeat: bool, summary: dict[str, Any]) -> Row
     return [("Structure", [figures]), ("Caution", summary["cautions"])]
 
 
-def _protect_graph(output: str, file: str) -> None:
-    if would_change(output, file):
-        name = "standard output" if output == "-" else output
-        raise ValueError(f"{name} is the graph itself, or lies in its folder of parts; write the labels elsewhere")
-    if _may_feed(output, file):
-        from ..io.labels import holds_only_clusters
-
-        if not holds_only_clusters(output):
-            raise ValueError(
-                f"{output} is no labels file, and may be the graph that comes through the pipe; "
-                "write the labels elsewhere, or remove it first"
-            )
-
-
 def _protect_start(output: str, initial: str, graph: Graph, escape: bool) -> None:
     """Labels may be improved in place, if the old clusters are all that is lost."""
     from ..io.labels import holds_only_clusters
 
-    is_replaced = would_change(output, initial) or _may_feed(output, initial)
+    is_replaced = would_change(output, initial) or may_feed(output, initial)
     if is_replaced and (output == "-" or not holds_only_clusters(output, graph.nodes, escape)):
         raise ValueError(
             "the labels would replace --initial, which holds more than the columns node and cluster with a number "
             "for each of this graph's nodes; write them elsewhere"
         )
-
-
-def _may_feed(output: str, source: str) -> bool:
-    """Whether `source` is a pipe, which does not say what file it comes from, and `output` a file with contents."""
-    read, written = file_status(source, sys.stdin), file_status(output, sys.stdout)
-    if output == "-" or read is None or written is None:
-        return False
-    return stat.S_ISFIFO(read.st_mode) and stat.S_ISREG(written.st_mode) and written.st_size > 0

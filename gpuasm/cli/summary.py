@@ -54,12 +54,16 @@ def facts(graph: Graph, n_clusters: int, quality: float, objective: Objective, s
         "kinds": list(graph.kinds),
         "n_clusters": n_clusters,
         "quality": quality,
-        "objective": next(name for name, cls in OBJECTIVES.items() if type(objective) is cls),
+        "objective": objective_name(objective),
         "parameters": parameters(objective),
         "backend": graph.backend.name,
         "seconds": round(seconds, 6),
         "input": list(graph.notes),
     }
+
+
+def objective_name(objective: Objective) -> str:
+    return next(name for name, cls in OBJECTIVES.items() if type(objective) is cls)
 
 
 def parameters(objective: Objective) -> dict[str, Any]:

@@ -13,7 +13,7 @@ from ..inputs.advice import offering
 from ..inputs.columns import Column, find_column
 from ..inputs.forms import plural
 from ..inputs.headings import names_rows, plain_name
-from ..inputs.ids import as_ids, as_objects, from_numpy, in_row, pa, pc, to_numpy
+from ..inputs.ids import as_ids, as_nodes, as_objects, from_numpy, in_row, pa, pc, to_numpy
 from ..inputs.labels import MISSING, Named, name_nodes
 from ..inputs.names import encode
 from ..inputs.sides import share_ids
@@ -44,12 +44,21 @@ class Labels(NamedTuple):
     notes: tuple[str, ...]
 
 
+class EarlierLabels(NamedTuple):
+    names: np.ndarray  # the labels themselves, as integers or text
+    codes: np.ndarray  # for each of the graph's nodes, a position among those or `MISSING`
+    listed: Any  # the file's own nodes as an Arrow column, or None
+    listed_codes: np.ndarray
+    notes: tuple[str, ...]
+
+
 class _Table(NamedTuple):
     nodes: Any  # None if the labels are in node order
     labels: Any
     note: str
     is_ours: bool = False  # laid out as `write_labels` does, with nothing else in the file
     sides: Any = None
+    is_text: bool = False  # CSV or TSV, where names may be escaped
 
 
 def read_labels(
@@ -70,6 +79,29 @@ def read_labels(
     with offering(encoding="encoding"), blaming(file):
         options = ReadOptions(source=node_column, target=label_column, encoding=encoding)
         return _align(*_keyed(_read_table(file, options, len(nodes), escape), nodes, sides), allow_new)
+
+
+def read_earlier_labels(
+    file: File, nodes: np.ndarray, sides: np.ndarray | None, options: ReadOptions, escape: bool
+) -> EarlierLabels:
+    """As `read_labels`, but the labels keep their names, and a node may lack one. See `_read_table` for `options`."""
+    with offering(encoding="encoding"), blaming(file):
+        found, nodes = _keyed(_read_table(file, options, len(nodes), escape), nodes, sides)
+        listed_codes, notes = _codes(found.labels)
+        codes, n_gone = _in_node_order(found, listed_codes, nodes)
+        if len(nodes) and len(listed_codes) and (codes == MISSING).all():
+            raise ValueError(f"there is no label for {name_nodes(nodes)} ({found.note})")
+    names, used = encode(_filled(found.labels))[1], np.unique(listed_codes[listed_codes != MISSING])
+    names = to_numpy(unescape(names) if escape and found.is_text else names)[used].tolist()
+    if all(re.fullmatch(r"-?[0-9]+\.0", name) for name in names):  # as pandas writes a column with gaps
+        names = [name.removesuffix(".0") for name in names]
+    codes, listed_codes = (
+        np.where(each == MISSING, MISSING, np.searchsorted(used, each)) for each in (codes, listed_codes)
+    )
+    counts = {"new": int(np.count_nonzero(codes == MISSING)), "no longer in the graph": n_gone}
+    notes += [f"{plural(count, 'node')} {what}" for what, count in counts.items() if count]
+    names = as_nodes(names) if names else np.empty(0, np.int64)
+    return EarlierLabels(names, codes, found.nodes, listed_codes, (found.note, *notes))
 
 
 def read_node_weights(file: File, graph: Named) -> np.ndarray:
@@ -94,21 +126,29 @@ def _keyed(found: _Table, nodes: np.ndarray, sides: np.ndarray | None) -> tuple[
         if share_ids(nodes, sides):
             raise ValueError("the graph's two sides share ids, so this file needs a column named side, of 0 or 1")
         return found, nodes
-    listed = zip(_as_text(found.nodes).to_pylist(), _as_text(found.sides).to_pylist(), strict=True)
-    keys = [
-        as_objects([f"{node} (side {side})" for node, side in pairs])
-        for pairs in (listed, zip(nodes, sides, strict=True))
-    ]
-    return found._replace(nodes=from_numpy(keys[0])), keys[1]
+    listed = node_keys(*(to_numpy(_as_text(column)) for column in (found.nodes, found.sides)))
+    return found._replace(nodes=from_numpy(listed)), node_keys(nodes, sides)
 
 
-def holds_only_clusters(file: File, nodes: np.ndarray | None = None, escape: bool = True) -> bool:
+def node_keys(nodes: np.ndarray, sides: np.ndarray | None) -> np.ndarray:
+    """Names that tell all the nodes apart."""
+    return (
+        nodes
+        if sides is None
+        else as_objects([f"{node} (side {side})" for node, side in zip(nodes, sides, strict=True)])
+    )
+
+
+def holds_only_clusters(
+    file: File, nodes: np.ndarray | None = None, escape: bool = True, may_have_names: bool = False
+) -> bool:
     """Whether a file has nothing that new labels for `nodes` would lack: no other column, node or name of a cluster."""
     try:
         found = _read_table(file, ReadOptions(), 0, escape)
     except ValueError:
         return False
-    if not (found.is_ours and all(map(is_number, filter(None, encode(_filled(found.labels))[1].to_pylist())))):
+    names = () if may_have_names else encode(_filled(found.labels))[1].to_pylist()
+    if not (found.is_ours and all(map(is_number, filter(None, names)))):
         return False
     return nodes is None or not pc.index_in(_as_text(found.nodes), value_set=_as_text(from_numpy(nodes))).null_count
 
@@ -125,7 +165,7 @@ def _read_table(
         if suffix_of(file) == ".json" or re.match(rb'\s*(\[\s*\{\s*"|\{\s*")', head):
             columns = _json_columns(load_json(stream, options))
             return _from_columns(list(columns), list(columns.values()), options, usual)
-        return _read_text(stream, options, n_nodes, escape, usual)
+        return _read_text(stream, options, n_nodes, escape, usual)._replace(is_text=True)
 
 
 def _choose(
@@ -218,20 +258,29 @@ def _codes(labels: Any) -> tuple[np.ndarray, list[str]]:
     return np.where(is_gap[codes], MISSING, codes), [f"took {name!r} for a cluster's name" for name in kept]
 
 
+def _in_node_order(found: _Table, codes: np.ndarray, nodes: np.ndarray) -> tuple[np.ndarray, int]:
+    """From the code of each row that of each node, and how many of the file's nodes are not among them."""
+    if found.nodes is None:
+        if len(codes) != len(nodes):
+            raise ValueError(f"there are {plural(len(codes), 'label')} for {plural(len(nodes), 'node')}")
+        return codes, 0
+    listed = _as_text(found.nodes)
+    firsts = to_numpy(pc.index_in(listed, value_set=listed))
+    if (conflicts := codes != codes[firsts]).any():
+        node = listed[int(conflicts.argmax())].as_py()
+        raise ValueError(f"node {node!r} has two labels; clusters may not overlap")
+    rows = pc.index_in(_as_text(from_numpy(nodes)), value_set=listed)
+    n_extra = len(pc.unique(listed)) - len(nodes) + rows.null_count
+    return np.append(codes, MISSING)[to_numpy(pc.fill_null(rows, MISSING) if rows.null_count else rows)], max(
+        n_extra, 0
+    )
+
+
 def _align(found: _Table, nodes: np.ndarray, allow_new: bool) -> Labels:
     codes, notes = _codes(found.labels)
-    if found.nodes is not None:
-        listed = _as_text(found.nodes)
-        firsts = to_numpy(pc.index_in(listed, value_set=listed))
-        if (conflicts := codes != codes[firsts]).any():
-            node = listed[int(conflicts.argmax())].as_py()
-            raise ValueError(f"node {node!r} has two labels; clusters may not overlap")
-        rows = pc.index_in(_as_text(from_numpy(nodes)), value_set=listed)
-        if (n_extra := len(pc.unique(listed)) - len(nodes) + rows.null_count) > 0:
-            notes.append(f"left out the labels of {plural(n_extra, 'node')} not in the graph")
-        codes = np.append(codes, MISSING)[to_numpy(pc.fill_null(rows, MISSING) if rows.null_count else rows)]
-    elif len(codes) != len(nodes):
-        raise ValueError(f"there are {plural(len(codes), 'label')} for {plural(len(nodes), 'node')}")
+    codes, n_extra = _in_node_order(found, codes, nodes)
+    if n_extra:
+        notes.append(f"left out the labels of {plural(n_extra, 'node')} not in the graph")
     if (is_new := codes == MISSING).any():
         if not allow_new or is_new.all():
             raise ValueError(f"there is no label for {name_nodes(nodes[is_new])} ({found.note})")

@@ -9,7 +9,7 @@ import signal
 import stat
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -22,6 +22,7 @@ OUTPUT_FORMATS = ("csv", "tsv", "parquet", "json")
 ROWS_PER_WRITE = 2**16
 
 _SUFFIXES = {"": "csv", ".txt": "csv", ".tab": "tsv", ".pq": "parquet"} | {f".{name}": name for name in OUTPUT_FORMATS}
+_temporaries: set[Path] = set()  # all that are being written, for whichever handler a signal finds
 
 
 def output_format(path: str | os.PathLike[str], format: str | None) -> str:
@@ -77,7 +78,8 @@ def _removed_at_the_end(temporary: Path) -> Iterator[None]:
     """Also at a signal that would end the process without running any `finally`, as a job's time limit sends."""
 
     def stop(number: int, _: Any) -> None:
-        temporary.unlink(missing_ok=True)
+        for each in [*_temporaries]:
+            each.unlink(missing_ok=True)
         signal.signal(number, signal.SIG_DFL)
         signal.raise_signal(number)
         sys.exit(128 + number)  # a container's first process survives that
@@ -86,13 +88,20 @@ def _removed_at_the_end(temporary: Path) -> Iterator[None]:
     numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
     unhandled = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
     try:
+        _temporaries.add(temporary)
         for number in unhandled:
             signal.signal(number, stop)
         yield
     finally:
         temporary.unlink(missing_ok=True)
+        _temporaries.discard(temporary)
         for number in unhandled:
             signal.signal(number, signal.SIG_DFL)
+
+
+def _settle(stream: IO[bytes]) -> None:
+    stream.flush()
+    os.fsync(stream.fileno())
 
 
 @contextmanager
@@ -115,8 +124,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
                 if target.exists():
                     shutil.copymode(target, temporary)
                 yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+                _settle(stream)
             temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from None
@@ -131,23 +139,44 @@ def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | Non
         format: "csv", "tsv", "parquet" or "json". The default goes by the suffix.
         escape: In CSV and TSV, put an apostrophe before each name that a spreadsheet would run as a formula.
     """
-    format = output_format(path, format)
-    nodes, n_escaped = from_numpy(to_host(result.nodes)), 0
-    if escape and format in ("csv", "tsv") and not pa.types.is_integer(nodes.type):
-        nodes, n_escaped = _escape(nodes)
-    table = pa.Table.from_arrays([nodes, from_numpy(to_host(result.labels))], ["node", "cluster"])
-    if (sides := getattr(result, "sides", None)) is not None:
-        table = table.append_column("side", from_numpy(sides))
-    compressor = COMPRESSORS.get(Path(path).suffix.lower())
-    with replacing(path) as file, compressor.open(file, "wb") if compressor else nullcontext(file) as stream:
-        if format == "parquet":
-            import pyarrow.parquet as pq
+    return write_columns(label_columns(result), path, format, escape)
 
-            pq.write_table(table, stream)
-        elif format == "json":
-            _write_json(table, stream)
-        else:
-            _write_delimited(table, stream, "," if format == "csv" else "\t")
+
+def label_columns(result: Any) -> dict[str, Any]:
+    sides = getattr(result, "sides", None)
+    return {"node": result.nodes, "cluster": result.labels} | ({} if sides is None else {"side": sides})
+
+
+def write_columns(
+    columns: Mapping[str, Any],
+    path: str | os.PathLike[str],
+    format: str | None,
+    escape: bool,
+    beside: tuple[Path, bytes] | None = None,
+) -> int:
+    """`write_labels` for any integers and text. `beside` is a second file: neither is replaced unless both can be."""
+    format = output_format(path, format)
+    arrays, n_escaped = [from_numpy(to_host(column)) for column in columns.values()], 0
+    for at, array in enumerate(arrays):
+        if escape and format in ("csv", "tsv") and is_text(array):
+            arrays[at], count = _escape(array)
+            n_escaped += count
+    table = pa.Table.from_arrays(arrays, list(columns))
+    compressor = COMPRESSORS.get(Path(path).suffix.lower())
+    with replacing(path) as file:
+        with compressor.open(file, "wb") if compressor else nullcontext(file) as stream:
+            if format == "parquet":
+                import pyarrow.parquet as pq
+
+                pq.write_table(table, stream)
+            elif format == "json":
+                _write_json(table, stream)
+            else:
+                _write_delimited(table, stream, "," if format == "csv" else "\t")
+        if beside is not None:
+            _settle(file)
+            with replacing(beside[0]) as second:
+                second.write(beside[1])
     return n_escaped
 
 
@@ -183,7 +212,7 @@ def _write_delimited(table: Any, stream: IO[bytes], separator: str) -> None:
 
     # Arrow quotes all text or none. Plain names go bare, which suits cut, join and awk.
     delicate = r'[,;\t"\r\n]|^[\s#%]|\s$|^$'
-    quoted = is_text(table["node"]) and pc.any(pc.match_substring_regex(table["node"], delicate)).as_py()
+    quoted = any(is_text(each) and pc.any(pc.match_substring_regex(each, delicate)).as_py() for each in table.columns)
     stream.write(f"{separator.join(table.column_names)}\n".encode())
     style = "needed" if quoted else "none"
     options = csv.WriteOptions(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import to_host
 from ..backends.interface import Array
 from ..clustering import Clustering, delivered
 from .naming import Lineage
@@ -41,6 +42,10 @@ class Update(Clustering):
             raise ValueError(f"there is no cluster {unknown[0]!r}; `clusters` lists them")
         return np.unique([places[label.item()] for label in labels])
 
+    def change_columns(self) -> dict[str, np.ndarray]:
+        """Those of `changes`, with no need of pandas."""
+        return self.lineage.table(self.names, to_host(self.sizes))
+
     def changes(self) -> Any:
         """A pandas table of what happened to each cluster, old or new.
 
@@ -55,5 +60,5 @@ class Update(Clustering):
         """
         import pandas as pd
 
-        table = pd.DataFrame(self.lineage.table(self.clusters, np.bincount(self.order, minlength=len(self.clusters))))
+        table = pd.DataFrame(self.change_columns())
         return table.astype({"other": "Int64"}) if self.clusters.dtype != object else table

@@ -141,7 +141,7 @@ def test_a_disk_that_fills_midway_leaves_the_earlier_labels(run, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "cannot write labels.csv" in complaint
     assert (tmp_path / "labels.csv").read_text() == earlier
-    assert sorted(os.listdir(tmp_path)) == ["edges.csv", "labels.csv", "path.txt"]
+    assert sorted(os.listdir(tmp_path)) == ["edges.csv", "labels.csv", "labels.csv.gpuasm", "path.txt"]
 
 
 @needs_shared

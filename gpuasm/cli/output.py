@@ -1,0 +1,65 @@
+"""Writes what a command has found, and never over one of its inputs."""
+
+from __future__ import annotations
+
+import stat
+import sys
+from typing import Annotated, Any
+
+from typer import Option
+
+from ..inputs.forms import plural
+from ..io.writing import file_status, would_change
+from ..io.writing import output_format as choose_format
+from .summary import Rows
+
+OutputFormat = Annotated[str | None, Option(help="csv, tsv, parquet or json, whatever the suffix.")]
+
+
+def output_option(columns: str) -> Any:
+    return Option(
+        "--output", "-o", help=f"Write {columns} to a .csv, .tsv, .parquet or .json file, or to - for standard output."
+    )
+
+
+def checked_format(output: str | None, format: str | None, file: str, node_weights: Any) -> str | None:
+    """The format to write, once it is clear that writing costs neither the graph nor its node weights."""
+    if output is None:
+        if format is not None:
+            raise ValueError("--output-format needs -o FILE, or -o - for standard output")
+        return None
+    format = choose_format(output, format)
+    if would_change(output, file):
+        name = "standard output" if output == "-" else output
+        raise ValueError(f"{name} is the graph itself, or lies in its folder of parts; write the labels elsewhere")
+    if node_weights is not None and would_change(output, str(node_weights)):
+        raise ValueError(f"{output} holds the node weights; write the labels elsewhere")
+    return format
+
+
+def protect_pipe(output: str | None, file: str, may_have_names: bool = False) -> None:
+    if output is not None and may_feed(output, file):
+        from ..io.labels import holds_only_clusters
+
+        if not holds_only_clusters(output, may_have_names=may_have_names):
+            raise ValueError(
+                f"{output} is no labels file, and may be the graph that comes through the pipe; "
+                "write the labels elsewhere, or remove it first"
+            )
+
+
+def may_feed(output: str, source: str) -> bool:
+    """Whether `source` is a pipe, which does not say what file it comes from, and `output` a file with contents."""
+    read, written = file_status(source, sys.stdin), file_status(output, sys.stdout)
+    if output == "-" or read is None or written is None:
+        return False
+    return stat.S_ISFIFO(read.st_mode) and stat.S_ISREG(written.st_mode) and written.st_size > 0
+
+
+def written_rows(output: str | None, n_escaped: int, summary: dict[str, Any]) -> Rows:
+    """Add to the summary where the labels went, and return the same as rows."""
+    if output is None:
+        return [("Labels", ["not saved; add -o labels.csv"])]
+    summary |= {"output": output, "escaped": n_escaped}
+    warning = f"put ' before {plural(n_escaped, 'name')} that a spreadsheet would run; --no-escape turns this off"
+    return [("Labels", ["standard output" if output == "-" else output] + [warning] * bool(n_escaped))]
