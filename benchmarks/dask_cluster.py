@@ -63,9 +63,10 @@ def peak_bytes() -> int:
 
 
 def bytes_sent() -> int:
-    from gpuasm.dask.desk import Desk
+    """Over this machine's loopback interface, so run nothing else that uses it."""
+    import psutil
 
-    return Desk.bytes_sent
+    return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
 
 def timed_run(folder: Path, client: Any, count_bytes: Callable[[], int]) -> dict[str, Any]:
@@ -104,7 +105,7 @@ def on_workers(warm_up: Path, folder: Path, n_workers: int, limit: float) -> dic
     with LocalCluster(**sizes, **private, silence_logs=logging.ERROR) as cluster, Client(cluster) as client:
         gpuasm.cluster(warm_up, backend="cpu", client=client)
         idle = max(client.run(peak_bytes).values())
-        figures = timed_run(folder, client, lambda: sum(client.run(bytes_sent).values()))
+        figures = timed_run(folder, client, bytes_sent)
         return figures | {"idle_peak": idle, "worker_peaks": sorted(client.run(peak_bytes).values(), reverse=True)}
 
 

@@ -18,7 +18,7 @@ from distributed.core import Status
 from sample_graphs import planted
 
 import gpuasm
-from gpuasm.dask import desk, team
+from gpuasm.dask import group, worker
 
 MODULARITY = gpuasm.Modularity()
 SMALL_BLOCKS = {"gpuasm.block-entries": 1500, "gpuasm.whole-entries": 600}
@@ -47,6 +47,11 @@ def write_parts(table, folder, n_parts=4):
     return folder
 
 
+def quickly(data, **options):
+    """At a given scale, since to choose one takes thousands of steps when even tiny levels lie in blocks."""
+    return gpuasm.cluster(data, gpuasm.AdaptiveScaleModularity(), effort="fast", **options)
+
+
 def until(condition):
     deadline = time.monotonic() + 60
     while not condition():
@@ -56,7 +61,7 @@ def until(condition):
 
 @pytest.fixture(scope="module")
 def shared_client():
-    gpuasm.cluster(edge_table(), effort="fast")  # on an empty cache, or each worker would compile for itself
+    quickly(edge_table())  # on an empty cache, or each worker would compile for itself
     with (
         dask.config.set({"distributed.worker.memory.pause": False}),  # or its monitor would undo our pauses
         LocalCluster(n_workers=3, threads_per_worker=1, **PRIVATE) as cluster,
@@ -67,7 +72,7 @@ def shared_client():
 
 @pytest.fixture
 def client(shared_client):
-    until(lambda: len(team.running_workers(shared_client, 0)) == 3)
+    until(lambda: len(group.running_workers(shared_client, 0)) == 3)
     with dask.config.set(SMALL_BLOCKS):
         yield shared_client
 
@@ -86,16 +91,20 @@ def paused(client, addresses):
     """As Dask's memory monitor does it."""
     if addresses:
         client.run(set_status, "paused", workers=addresses)
-    until(lambda: all(team.roster(client)[address]["status"] == "paused" for address in addresses))
+    until(lambda: all(group.workers_of(client)[address]["status"] == "paused" for address in addresses))
     try:
         yield
     finally:
         client.run(set_status, "running")
 
 
+def states():
+    return [lease.state for lease in list(worker.leases.values()) if lease.state]
+
+
 def leftovers(dask_worker):
     files = [name for name in os.listdir(dask_worker.local_directory) if name.startswith("gpuasm")]
-    return len(desk.desks) + len(files) + len(dask_worker.state.tasks)
+    return len(worker.leases) + len(files) + len(dask_worker.state.tasks)
 
 
 def assert_nothing_left(client):
@@ -112,15 +121,16 @@ def assert_same(found, expected):
 
 def rows_on(client):
     def blocks():
-        return [(each.name, block) for each in desk.desks.values() for block in each.blocks]
+        return [(each.name, block) for each in states() for block in each.blocks]
 
     return [item for items in client.run(blocks).values() for item in items]
 
 
 def assert_builds_the_same(client, data, table, **options):
     graph, expected = gpuasm.Graph(data, client=client, **options), gpuasm.Graph(table, **options)
-    own = {peer.desk for peer in graph.storage._team.peers}
-    blocks = sorted((block for name, block in rows_on(client) if name in own), key=lambda block: block.first)
+    blocks = sorted(
+        (block for name, block in rows_on(client) if name == graph.storage.group.name), key=lambda block: block.first
+    )
     assert graph.notes == expected.notes
     assert (graph.n_nodes, graph.n_edges, graph.volume) == (
         expected.n_nodes,

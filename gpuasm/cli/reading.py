@@ -23,7 +23,7 @@ def connect(context: Context, scheduler: str | None, n_workers: int | None) -> A
         from distributed import Client
     except ImportError as error:
         raise ImportError(f"--scheduler needs Dask ({error}). Install it with: pip install 'gpuasm[dask]'") from error
-    from ..dask.team import patience, running_workers
+    from ..dask.group import patience, running_workers  # which imports Dask
 
     if not scheduler.strip():  # Dask would start a cluster of its own
         raise ValueError("--scheduler needs an address, such as tcp://127.0.0.1:8786")

@@ -1,8 +1,7 @@
 """Graphs on a Dask cluster. Dask itself is imported only once a client or one of its DataFrames turns up.
 
-In the client's process, `hosting` keeps a graph on a `team` of workers and hands them jobs. On each worker a `desk`
-holds what it has of that graph. One worker, the driver, runs the `building` and the search, and asks the others
-for their steps through the `communicator`.
+In the client's process, `remote` keeps a graph on a `group` of workers and hands them jobs as Dask tasks. One worker,
+the driver, runs the `building` and the search, and calls the others' actors for their steps through a `communicator`.
 """
 
 from __future__ import annotations
@@ -10,43 +9,34 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
-from ..backends import NAMES, BackendError
+from ..backends import NAMES
 from ..graph import Graph, as_graph
 from ..graph.storage import Stored
 from ..inputs import is_dask_frame
 from ..inputs.advice import advising_on
+from ..io.parquet import is_parquet
+from .errors import WorkerError
 
-
-class WorkerError(BackendError):
-    """A Dask cluster cannot finish a call: its workers keep dying, or it has none."""
-
-
-class WorkerLost(WorkerError):
-    """A reason to start over on the workers that are left."""
+__all__ = ["WorkerError", "check_backend_name", "client_for", "graph_for", "lent", "workers_can_read"]
 
 
 def workers_can_read(data: Any) -> bool:
     """Whether `data` is a table that the workers read in parts. Any other input is read by the client."""
-    from ..io.parquet import is_parquet
-
     return is_parquet(data) if isinstance(data, str | os.PathLike) else is_dask_frame(data)
 
 
 def client_for(data: Any, client: Any) -> Any:
     """The client given, or the graph's own. A Dask DataFrame goes to the current one, as its `compute` would."""
+    client_type = getattr(sys.modules.get("distributed"), "Client", ())
+    if client is None and is_dask_frame(data):
+        current = getattr(sys.modules["dask"].base.get_scheduler(collections=[data]), "__self__", None)
+        return current if isinstance(current, client_type) else None
     if client is None:
-        if isinstance(data, Graph):
-            return getattr(data.storage, "client", None)
-        if is_dask_frame(data) and "distributed" in sys.modules:
-            from dask.base import get_scheduler
-
-            current = getattr(get_scheduler(collections=[data]), "__self__", None)
-            return current if isinstance(current, sys.modules["distributed"].Client) else None
-        return None
-    if "distributed" not in sys.modules or not isinstance(client, sys.modules["distributed"].Client):
+        return getattr(data.storage, "client", None) if isinstance(data, Graph) else None
+    if not isinstance(client, client_type):
         raise TypeError(f"client must be a dask.distributed.Client, such as Client(address), not {client!r}")
     if client.asynchronous:
         raise TypeError("client must not be asynchronous, since gpuasm's calls block")
@@ -77,25 +67,21 @@ def lent(graph: Graph, backend: str, client: Any) -> Iterator[Graph]:
     if client is None or client_for(graph, None) is client:
         yield graph
         return
-    from .hosting import Remote
+    from .remote import Remote  # which imports Dask
 
-    storage = Remote(client, graph, backend, is_lent=True)
-    try:
+    with closing(Remote(client, graph, backend, is_lent=True)) as storage:
         yield Graph.of(Stored(storage))
-    finally:
-        storage.close()
 
 
 def _store_remotely(data: Any, backend: str, options: dict[str, Any], client: Any) -> Stored | None:
     if (client := client_for(data, client)) is None:
         return None
-    from .hosting import Remote
-    from .tables import Table
+    from .remote import EdgeTable, Remote  # which imports Dask
 
     check_backend_name(backend)
-    origin: Table | Graph
+    origin: EdgeTable | Graph
     if workers_can_read(data):  # their working folder may be another
-        origin = Table(data if is_dask_frame(data) else os.path.abspath(os.path.expanduser(data)), **options)
+        origin = EdgeTable(data if is_dask_frame(data) else os.path.abspath(os.path.expanduser(data)), **options)
     elif isinstance(data, Graph) and not options:
         origin = getattr(data.storage, "origin", data)
     else:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from .. import backends
 from ..backends import memory
+from ..backends.blocks import Block
 from ..backends.interface import Engine
-from .desk import Peer
 
 USABLE = 0.8  # of a worker's limit. From there on Dask pauses it,
 FATAL = 0.95  # and here its nanny kills it
@@ -22,6 +22,25 @@ BYTES_PER_BUILT_ENTRY, BYTES_PER_BLOCK_ENTRY = 100, 24  # while a block is built
 BLOCK_SHARE = 0.3  # of the room
 LEAST_BLOCK_ENTRIES = 2**18
 GPU_BYTES_PER_BLOCK_NODE = 40  # a resident block's offsets and queues
+
+
+class Peer(NamedTuple):
+    """A worker, as others know it."""
+
+    address: str
+    machine: tuple[Any, ...]  # equal for workers that share their cores
+    cores: int
+    memory: float  # in bytes
+    in_use: int  # bytes, before it took the graph
+    gpu: tuple[Any, ...] = ()  # equal for workers that would use the same one
+    gpu_share: float = 1.0
+
+
+def with_share(peer: Peer, peers: list[Peer], limit: float | None) -> Peer:
+    """Workers on one machine divide its cores, its memory if they have no limits, and a GPU that they all see."""
+    n_sharing = sum(other.machine == peer.machine for other in peers)
+    memory, gpu_share = limit or peer.memory / n_sharing, 1 / sum(other.gpu == peer.gpu for other in peers)
+    return peer._replace(cores=max(1, peer.cores // n_sharing), memory=memory, gpu_share=gpu_share)
 
 
 class Settings(NamedTuple):
@@ -39,6 +58,11 @@ class Share(NamedTuple):
     n_bytes: int
     weighted: bool
 
+    @classmethod
+    def of(cls, blocks: list[Block]) -> Share:
+        n_entries, n_bytes = sum(len(block.neighbours) for block in blocks), sum(block.n_bytes for block in blocks)
+        return cls(n_entries, n_bytes, not all(block.is_uniform for block in blocks))
+
 
 def _room(peer: Peer, n_nodes: int) -> float:
     return USABLE * peer.memory - max(peer.in_use, BARE_PROCESS) - BYTES_PER_NODE * n_nodes
@@ -55,18 +79,10 @@ def check_fits(peer: Peer, n_workers: int, n_nodes: int, row_bytes: int) -> None
         )
 
 
-def built_entries(peer: Peer, settings: Settings, n_nodes: int) -> int:
-    return _block_entries(peer, settings, n_nodes, BYTES_PER_BUILT_ENTRY)
-
-
-def _block_entries(peer: Peer, settings: Settings, n_nodes: int, bytes_per_entry: int) -> int:
+def block_entries(peer: Peer, settings: Settings, n_nodes: int, bytes_per_entry: int) -> int:
     """Each block costs some work for every node, so none is much smaller than the node count."""
     affordable = int(BLOCK_SHARE * _room(peer, n_nodes) / bytes_per_entry)
     return settings.block_entries or max(affordable, n_nodes // 2, LEAST_BLOCK_ENTRIES)
-
-
-def _spare(peer: Peer, n_nodes: int, share: Share) -> float:
-    return _room(peer, n_nodes) - share.n_bytes - COARSE_BYTES_PER_ENTRY * share.n_entries
 
 
 def fits_whole(peer: Peer, settings: Settings, n_nodes: int, n_entries: int, held_bytes: int) -> bool:
@@ -76,7 +92,7 @@ def fits_whole(peer: Peer, settings: Settings, n_nodes: int, n_entries: int, hel
     return memory.needed_bytes(n_entries, n_nodes) + held_bytes <= max(_room(peer, 0), memory.SURELY_FREE / 8)
 
 
-class Plan(NamedTuple):
+class ShardPlan(NamedTuple):
     """How one worker searches its rows."""
 
     engine: Engine
@@ -85,13 +101,14 @@ class Plan(NamedTuple):
     whole_entries: int  # if it is the driver
 
 
-def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> Plan:
-    spare, host_block = _spare(peer, n_nodes, share), _block_entries(peer, settings, n_nodes, BYTES_PER_BLOCK_ENTRY)
+def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> ShardPlan:
+    spare = _room(peer, n_nodes) - share.n_bytes - COARSE_BYTES_PER_ENTRY * share.n_entries
+    host_block = block_entries(peer, settings, n_nodes, BYTES_PER_BLOCK_ENTRY)
     rounded = ROUNDED_BYTES_PER_ENTRY * share.n_entries * share.weighted
     # Rounding in every step is several times slower, so it is the last resort.
     resident = not rounded or share.n_bytes + rounded <= _room(peer, n_nodes) + (FATAL - USABLE) / 2 * peer.memory
     whole = max(int(spare) // memory.BYTES_PER_WEIGHTED_ENTRY, LEAST_BLOCK_ENTRIES)
-    chosen = Plan(backends.select("cpu", 0), host_block, resident, whole)
+    chosen = ShardPlan(backends.select("cpu", 0), host_block, resident, whole)
     engine = backends.select(settings.backend, share.n_entries)
     if engine.name != "cpu":
         on_gpu = _gpu_plan(engine, peer.gpu_share, chosen, n_nodes, share)
@@ -101,7 +118,7 @@ def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> Plan:
     return chosen if settings.whole_entries is None else chosen._replace(whole_entries=settings.whole_entries)
 
 
-def _gpu_plan(engine: Any, gpu_share: float, host: Plan, n_nodes: int, share: Share) -> Plan | None:
+def _gpu_plan(engine: Any, gpu_share: float, host: ShardPlan, n_nodes: int, share: Share) -> ShardPlan | None:
     """The host's plan within the card's free memory, or None if no block fits there."""
     room = memory.room_for_blocks(gpu_share * memory.free_bytes(engine), n_nodes)
     most = int(room) // memory.BYTES_PER_WEIGHTED_ENTRY
@@ -111,4 +128,4 @@ def _gpu_plan(engine: Any, gpu_share: float, host: Plan, n_nodes: int, share: Sh
     by_node = GPU_BYTES_PER_BLOCK_NODE * n_nodes * (share.n_entries // size + 1)
     kept = memory.needed_bytes(share.n_entries, 0, share.weighted) + by_node
     resident = kept <= room / 2  # the other half is for the level that the driver takes over
-    return Plan(engine, size, resident, min(host.whole_entries, most // 2))
+    return ShardPlan(engine, size, resident, min(host.whole_entries, most // 2))

@@ -3,30 +3,37 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from dataclasses import replace
 from functools import reduce
-from itertools import pairwise
+from itertools import accumulate, chain, pairwise
+from operator import add, itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import backends
-from ..backends import to_host
-from ..backends.blocks import Block, Shard
-from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of
+from ..backends import select, to_host
+from ..backends.blocks import BlockedBackend, Shard
+from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of, weight_type_of
 from ..graph import Graph
 from ..graph.storage import Blocked, Stored
-from ..inputs import diagonal
-from ..inputs.forms import Entries, Meaning, plural
-from ..inputs.ids import from_numpy
-from ..inputs.placing import place
-from . import budget, loading
-from .budget import Settings, Share
-from .crew import DaskCommunicator, DriverBackend
-from .desk import Desk
-from .loading import Census, Span
-from .numbering import Edges, Ids
-from .tables import Assignment
+from ..inputs import diagonal, placing
+from ..inputs.checks import check_node_count
+from ..inputs.columns import Columns
+from ..inputs.ids import from_numpy, is_text, to_numpy
+from ..inputs.names import number_names
+from ..inputs.sorting import number_ids
+from ..inputs.symmetry import edge_notes
+from ..inputs.tables import from_columns
+from . import budget
+from .budget import Settings
+from .communicator import SHARD, ActorCommunicator, Session, end_sessions
+from .loading import Loader, RowSums, Span, all_edges
+from .messages import Message
+from .numbering import TEXT, distinct_ids
+from .tables import EdgeTable, TablePart, list_row_groups
+from .worker import WorkerState
+
+LOADER = "loader"
 
 
 class Summary(NamedTuple):
@@ -43,103 +50,103 @@ class Summary(NamedTuple):
 
 
 def build(
-    desk: Desk,
-    assignments: Sequence[Assignment],
-    rule: str | None,
-    loops: bool | None,
-    if_shared: ValueError | None,
-    notes: tuple[str, ...],
-    settings: Settings,
+    state: WorkerState, table: EdgeTable, stored: tuple[list[TablePart], Columns] | None, settings: Settings
 ) -> tuple[Summary, np.ndarray]:
-    """The graph of a table, and its ids."""
-    desk.ask([(loading.assign, [each for each in assignments if each.rank == rank]) for rank in range(len(desk.peers))])
-    nodes = reduce(Ids.united, desk.stream(loading.find_ids)).nodes(desk.me.cores)
-    n_nodes = len(nodes)
-    for peer in desk.peers:
-        budget.check_fits(peer, len(desk.peers), n_nodes, 0)
-    census = reduce(Census.united, desk.stream(loading.number_edges, from_numpy(nodes), if_shared is not None))
-    if if_shared is not None and census.sides.all(1).any():
-        raise if_shared
-    _check_weights(census, nodes)
-    n_rows, n_zeros = int(census.degrees.sum()) // 2, census.n_zeros
-    notes += (f"left out {plural(n_zeros, 'zero weight')}",) * bool(n_zeros)
-    keep_loops = not census.tally.is_similarity(int(np.count_nonzero(census.degrees))) if loops is None else loops
+    """The graph of a Parquet table, or of the partitions that are `stored`, and its ids."""
+    parts, chosen = stored or list_row_groups(table, len(state.peers))
+    loaders = _open_loaders(state, parts, chosen.source == chosen.target)
+    nodes = _find_nodes(loaders)
+    sums = _number_edges(loaders, nodes, chosen.if_shared)
+    tally, n_rows = diagonal.Tally(*sums.tally.tolist()), int(sums.degrees.sum()) // 2
+    notes = ["Parquet"] * (not stored) + [chosen.note, *placing.zeros_note(sum(part.n_rows for part in parts) - n_rows)]
+    keep_loops = not tally.is_similarity(int(np.count_nonzero(sums.degrees))) if table.loops is None else table.loops
     if not keep_loops:
-        n_rows, notes = n_rows - census.tally.loops, notes + diagonal.note(census.tally.loops, loops)
-    desk.ask_all(loading.deal_edges, _spans(desk, offsets_of(census.degrees), settings), keep_loops)
-    del census
+        n_rows -= tally.loops
+        notes += diagonal.note(tally.loops, table.loops)
 
-    verdicts = desk.ask_all(loading.build_blocks, n_nodes, rule)
-    mutual, n_arcs = all(verdict.mutual for verdict in verdicts), sum(verdict.n_arcs for verdict in verdicts)
-    if not mutual:
-        verdicts = desk.ask_all(loading.add_up_directions, n_nodes)
-    weight_type = np.float32 if all(verdict.narrow for verdict in verdicts) else np.float64
-    desk.ask_all(loading.finish, weight_type)
+    loaders.each(Loader.plan_blocks, _spans(state, offsets_of(sums.degrees), settings), keep_loops)
+    del sums
+    while any(loaders.shuffle(Loader.deal, Loader.receive)):
+        pass
+    n_arcs, seem_mutual = zip(*loaders.each(Loader.build, table.symmetrize, True), strict=True)
+    if not (is_mutual := all(seem_mutual)):
+        loaders.each(Loader.build, table.symmetrize, False)
+    loaders.each(Loader.discard, "*")
+    end_sessions(state)
 
-    summary = assemble(desk, n_nodes, weight_type, settings)
-    return summary._replace(notes=notes + _notes(summary, n_rows, rule, mutual, n_arcs)), nodes
-
-
-def _check_weights(census: Census, nodes: np.ndarray) -> None:
-    """The gate finds the same fault among the suspects as it would in the whole table."""
-    if census.suspects:
-        ends, weights = Edges.joined([edges for _, edges in sorted(census.suspects, key=lambda suspect: suspect[0])])
-        named, ends = np.unique(ends, return_inverse=True)
-        few: dict[str, Any] = {"n_nodes": len(named), "nodes": nodes[named], "meaning": Meaning.EDGES}
-        sources, targets = ends.reshape(-1, 2).T
-        place(backends.select("cpu", 0), Entries(sources=sources, targets=targets, weights=weights, **few), None)
+    graph = assemble(state, len(nodes), settings)
+    n_loops = graph.n_entries - 2 * graph.n_edges
+    notes += edge_notes(n_rows, sum(n_arcs), graph.n_edges, n_loops, table.symmetrize, is_mutual)
+    return graph._replace(notes=tuple(notes)), nodes
 
 
-def _spans(desk: Desk, offsets: np.ndarray, settings: Settings) -> list[Span]:
+def _open_loaders(state: WorkerState, parts: list[TablePart], is_joined: bool) -> ActorCommunicator:
+    shares: list[list[tuple[int, TablePart]]] = [[] for _ in state.peers]
+    for part, end_row in zip(parts, accumulate(part.n_rows for part in parts), strict=True):
+        shares[part.rank].append((end_row - part.n_rows, part))
+    state.ask({rank: Message(_open_loader, share, is_joined) for rank, share in enumerate(shares)})
+    return ActorCommunicator(state, LOADER)
+
+
+def _open_loader(state: WorkerState, *arguments: Any) -> None:
+    Session(state, LOADER, Loader(state, *arguments))
+
+
+def _find_nodes(loaders: ActorCommunicator) -> np.ndarray:
+    """All the ids, in the order of the graph's rows."""
+    distinct = distinct_ids(chain.from_iterable(loaders.stream(Loader.find_ids)))
+    if any(map(is_text, distinct)):
+        _, sources, targets = zip(*sorted(chain.from_iterable(loaders.each(Loader.head))), strict=True)
+        from_columns(sources, targets)  # which may refuse
+        nodes = number_names([ids.cast(TEXT) for ids in distinct], loaders.cores)[0]
+    else:
+        nodes = number_ids(np, to_numpy(distinct[0]), to_numpy(distinct[-1]))[0] if distinct else np.zeros(0, np.int64)
+    check_node_count(len(nodes))
+    for peer in loaders.state.peers:
+        budget.check_fits(peer, loaders.size, len(nodes), 0)
+    return nodes
+
+
+def _number_edges(loaders: ActorCommunicator, nodes: np.ndarray, if_shared: ValueError | None) -> RowSums:
+    """Raises what one machine would about the ends and the weights."""
+    shares = loaders.stream(Loader.number_edges, from_numpy(nodes), if_shared is not None)
+    sums = reduce(lambda one, other: RowSums(*map(add, one, other)), shares)
+    if if_shared is not None and sums.sides.all(0).any():
+        raise if_shared
+    suspects = all_edges([edges for _, edges in sorted(sums.suspects, key=itemgetter(0))], len(nodes))
+    placing.with_positive_weights(select("cpu", 0), replace(suspects, nodes=nodes))
+    return sums
+
+
+def _spans(state: WorkerState, offsets: np.ndarray, settings: Settings) -> list[Span]:
     """Blocks that cover all the nodes, with about as many entries on each worker."""
     spans = []
-    for rank, (first, end) in enumerate(pairwise(even_cuts(offsets, len(desk.peers)))):
-        size = budget.built_entries(desk.peers[rank], settings, len(offsets) - 1)
+    for rank, (first, end) in enumerate(pairwise(even_cuts(offsets, len(state.peers)))):
+        size = budget.block_entries(state.peers[rank], settings, len(offsets) - 1, budget.BYTES_PER_BUILT_ENTRY)
         ranges = ranges_of(offsets[first : end + 1] - offsets[first], size)
         spans += [Span(first + start, first + stop, rank) for start, stop in ranges]
     return spans
 
 
-def _notes(graph: Summary, n_rows: int, rule: str | None, mutual: bool, n_arcs: int) -> tuple[str, ...]:
-    """What `symmetric_pairs` would say of the whole table."""
-    n_loops, notes = graph.n_entries - 2 * graph.n_edges, []
-    n_kept = graph.n_edges + n_loops
-    if rule is not None and n_rows:
-        notes, n_kept = [f"took the {rule} of each pair's two directions"], n_arcs
-    elif mutual and graph.n_edges:
-        notes, n_kept = ["every edge is listed in both directions: counted each once"], graph.n_entries
-    elif graph.n_edges:
-        notes = ["dropped direction"]
-    notes += [f"added up {plural(n_rows - n_kept, 'repeated edge')}"] * (n_rows > n_kept)
-    return (*notes, *[f"counted {plural(n_loops, 'loop')} at both ends"] * bool(n_loops))
-
-
-def keep_block(desk: Desk, block: Block, n_nodes: int) -> None:
-    """Rows from the client, which sends each worker's in their order."""
-    desk.blocks = [*(other for other in desk.blocks if other.first != block.first), block.compacted()]
-    budget.check_fits(desk.me, len(desk.peers), n_nodes, sum(block.n_bytes for block in desk.blocks))
-
-
-def assemble(desk: Desk, n_nodes: int, weight_type: Any, settings: Settings) -> Summary:
-    """Make one graph of the blocks that the desks hold."""
-    whole_entries = desk.ask_all(_open_shard, n_nodes, settings)[desk.rank]
-    assert desk.shard is not None
-    blocks = DriverBackend(desk.shard.engine, DaskCommunicator(desk), whole_entries, weight_type)
-    graph = desk.in_blocks = Graph.of(Stored(storage := Blocked(blocks)))
+def assemble(state: WorkerState, n_nodes: int, settings: Settings) -> Summary:
+    """Make one graph of the blocks that the workers hold."""
+    weight_type = np.result_type(*state.ask_all(_weight_type))
+    whole_entries = state.ask_all(_open_shard, n_nodes, weight_type, settings)[0]
+    engine = state.sessions[SHARD].subject.engine
+    blocks = BlockedBackend(engine, ActorCommunicator(state, SHARD), whole_entries, weight_type)
+    graph = state.in_blocks = Graph.of(Stored(storage := Blocked(blocks)))
     level, unit, total = storage.encoded[:3]
     checksum = zlib.crc32(np.ascontiguousarray(to_host(level.volumes)).data)
     return Summary(n_nodes, graph.n_edges, level.n_entries, unit, total, checksum, (), blocks.name)
 
 
-def _open_shard(desk: Desk, n_nodes: int, settings: Settings) -> int:
-    blocks = desk.blocks
-    n_entries, n_bytes = sum(len(block.neighbours) for block in blocks), sum(block.n_bytes for block in blocks)
-    share = Share(n_entries, n_bytes, not all(block.is_uniform for block in blocks))
-    engine, block_entries, resident, whole_entries = budget.plan(desk.me, settings, n_nodes, share)
-    engine = engine.with_threads(desk.me.cores)
-    desk.blocks = merged(blocks, block_entries)  # each costs some work for every node, in every step
-    desk.shard, desk.searches = (
-        Shard(engine, desk.blocks, n_nodes, block_entries, resident, desk.rank, len(desk.peers)),
-        {},
-    )
+def _weight_type(state: WorkerState) -> Any:
+    return weight_type_of(state.blocks)
+
+
+def _open_shard(state: WorkerState, n_nodes: int, weight_type: Any, settings: Settings) -> int:
+    engine, size, resident, whole_entries = budget.plan(state.me, settings, n_nodes, budget.Share.of(state.blocks))
+    state.blocks = merged(state.blocks, size, weight_type)  # each costs some work for every node, in every step
+    engine = engine.with_threads(state.me.cores)
+    Session(state, SHARD, Shard(engine, state.blocks, n_nodes, size, resident, state.rank, len(state.peers)))
     return whole_entries

@@ -2,46 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Any
+import pickle
+from operator import attrgetter
 
-import numpy as np
-
-from ..backends.blocks import Block
-from ..backends.blocks.pieces import degrees_of, offsets_of
+from ..backends.blocks.pieces import joined, weight_type_of
+from ..backends.interface import Rows
 from ..graph import Graph
-from ..graph.storage import Job
-from ..inputs.forms import Compressed
-from .crew import end_searches
-from .desk import GLANCE_SECONDS, Desk
+from ..graph.storage import as_source
+from .communicator import end_sessions
+from .messages import dumps
+from .worker import WorkerState
 
 
-def run(desk: Desk, job: Job, on_whole: bool, backend: str, threads: int | None) -> Any:
-    while not desk.one_job.acquire(timeout=GLANCE_SECONDS):
-        desk.check_wanted()
-    try:
-        graph = desk.whole if on_whole else desk.in_blocks
+def run(state: WorkerState, job: bytes, on_whole: bool, backend: str, threads: int | None) -> bytes:
+    with state.one_job:
+        state.check_wanted()
+        graph = state.whole if on_whole else state.in_blocks
         assert graph is not None
-        # A communicator knows each worker's share of the cores.
-        return graph.run([job], backend, threads or (desk.me.cores if on_whole else None), desk.report)[0]
-    finally:
-        if not on_whole:
-            end_searches(desk)
-        desk.one_job.release()
+        try:
+            return dumps(graph.run([pickle.loads(job)], backend, threads, state.report)[0])
+        finally:
+            end_sessions(state)
 
 
-def keep_whole(desk: Desk, source: Compressed, backend: str) -> None:
-    desk.whole = Graph(source, backend)
+def keep_whole(state: WorkerState, rows: Rows, backend: str) -> None:
+    state.whole = Graph(as_source(rows), backend)
 
 
-def gather_whole(desk: Desk, n_nodes: int, backend: str) -> None:
+def gather_whole(state: WorkerState, n_nodes: int, backend: str) -> None:
     """Copy the graph from the blocks of all the workers."""
-    blocks = [block for blocks in desk.ask_all(_own_blocks) for block in blocks]
-    neighbours = np.concatenate([np.empty(0, np.int32), *(block.neighbours for block in blocks)])
-    weights = np.concatenate([np.empty(0, np.float32), *(block.weights for block in blocks)])
-    offsets = offsets_of(degrees_of(blocks, 0, n_nodes))
+    blocks = [block for blocks in state.ask_all(attrgetter("blocks"), at_once=True) for block in blocks]
+    rows = Rows(*joined(blocks, 0, n_nodes, weight_type_of(blocks))[1:])
     del blocks
-    keep_whole(desk, Compressed(offsets=offsets, neighbours=neighbours, weights=weights, n_nodes=n_nodes), backend)
-
-
-def _own_blocks(desk: Desk) -> list[Block]:
-    return desk.blocks
+    keep_whole(state, rows, backend)

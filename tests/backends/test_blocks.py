@@ -22,7 +22,7 @@ class Strangers:
     """Shards that share nothing: whatever passes between them is pickled."""
 
     def __init__(self, shards):
-        self.shards, self.size = shards, len(shards)
+        self.shards, self.size, self.cores = shards, len(shards), 0
 
     def _call(self, shard, step, *arguments):
         return pickle.loads(pickle.dumps(step(shard, *pickle.loads(pickle.dumps(arguments)))))
@@ -91,7 +91,7 @@ def test_extreme_shapes(matrix):
 @pytest.mark.parametrize("weights", ["unit", "float32"])
 def test_merged_blocks_hold_the_same_rows_and_equal_weights_once(weights):
     whole = Block(0, *gpuasm.Graph(planted(300, weights=weights), "cpu").storage.rows)
-    larger = merged([block.compacted() for block in whole.cut(100)], 1000)
+    larger = merged([block.compacted() for block in whole.cut(100)], 1000, whole.weights.dtype)
     assert [len(block.neighbours) <= 1000 for block in larger] == [True] * 3
     for block in larger:
         for found, expected in zip(block, whole.between(block.first, block.end), strict=True):

@@ -20,6 +20,7 @@ from dask_support import (
     assert_same,
     edge_table,
     paused,
+    quickly,
     until,
     write_parts,
 )
@@ -30,24 +31,33 @@ from typer.testing import CliRunner
 import gpuasm
 from gpuasm.calls import Call
 from gpuasm.cli import app
-from gpuasm.dask import budget, desk, team
+from gpuasm.dask import budget, group, worker
 
 shared_client, client, folder = dask_support.shared_client, dask_support.client, dask_support.folder  # fixtures
 
 
 def held_entries():
-    return sum(len(block.neighbours) for each in desk.desks.values() for block in each.blocks)
+    return sum(len(block.neighbours) for each in dask_support.states() for block in each.blocks)
 
 
 @pytest.mark.parametrize("n_workers", [1, 2, 3])
 def test_any_number_of_workers(client, folder, n_workers):
     assert_nothing_left(client)
-    with paused(client, team.running_workers(client, 3)[n_workers:]):
+    with paused(client, list(group.running_workers(client, 3))[n_workers:]):
         graph = gpuasm.Graph(folder, client=client)
-        assert_same(gpuasm.cluster(graph, seed=n_workers), gpuasm.cluster(edge_table(), seed=n_workers))
+        assert_same(*(gpuasm.cluster(each, MODULARITY, seed=n_workers) for each in (graph, edge_table())))
         shares = sorted(client.run(held_entries).values())[-n_workers:]
     assert sum(shares) == MATRIX.nnz
     assert shares[-1] - shares[0] < 50
+
+
+def test_the_default_scale_and_the_signs_of_trust(client, tmp_path):
+    table = edge_table(planted(200, mixing=0.1, block=20))
+    with dask.config.set({"gpuasm.block-entries": None}), paused(client, list(group.running_workers(client, 3))[2:]):
+        found = gpuasm.cluster(write_parts(table, tmp_path / "edges"), effort="fast", client=client)
+        assert_same(found, expected := gpuasm.cluster(table, effort="fast"))
+        assert (found.evidence, found.stability) == (expected.evidence, expected.stability)
+    assert found.asked.is_auto
 
 
 def test_bad_requests(client, folder, tmp_path):
@@ -68,7 +78,7 @@ def test_bad_requests(client, folder, tmp_path):
 
 
 def open_searches():
-    return [name for each in desk.desks.values() for name in each.searches if name]
+    return [name for each in dask_support.states() for name in each.sessions if name != "shard"]
 
 
 def test_one_spread_graph_serves_every_call(client, folder):
@@ -85,7 +95,8 @@ def test_one_spread_graph_serves_every_call(client, folder):
     assert gpuasm.quality(graph, start) == pytest.approx(gpuasm.quality(whole, start))
     with_modularity = [gpuasm.label_propagation(each, MODULARITY) for each in (whole, graph)]
     assert_same(*with_modularity)
-    for needs_the_edges in (graph.to_scipy, found.cluster_graph, lambda: graph.matrix, lambda: pickle.dumps(found)):
+    asks = graph.to_scipy, found.cluster_graph, found.memberships, lambda: graph.matrix, lambda: pickle.dumps(found)
+    for needs_the_edges in asks:
         with pytest.raises(MemoryError, match="on the Dask cluster"):
             needs_the_edges()
     until(lambda: not any(client.run(open_searches).values()))
@@ -93,10 +104,10 @@ def test_one_spread_graph_serves_every_call(client, folder):
 
 def test_a_matrix_goes_whole_if_it_fits_and_else_in_blocks(client):
     graph, fractions = gpuasm.Graph(MATRIX), []
-    expected = gpuasm.cluster(graph, effort="fast")
-    assert_same(gpuasm.cluster(MATRIX, effort="fast", client=client), expected)
+    expected = quickly(graph)
+    assert_same(quickly(MATRIX, client=client), expected)
     with dask.config.set({"gpuasm.whole-entries": None}):
-        found = gpuasm.cluster(graph, effort="fast", client=client, progress=fractions.append)
+        found = quickly(graph, client=client, progress=fractions.append)
         assert not Call(graph, "auto", client=client).run([where_it_runs])[0][2]
     assert Call(graph, "auto", client=client).run([where_it_runs])[0][2]
     assert_same(found, expected)
@@ -105,7 +116,7 @@ def test_a_matrix_goes_whole_if_it_fits_and_else_in_blocks(client):
 
 
 def test_large_arrays_travel_intact(client):
-    """Past these sizes a letter is scattered, and its arrays get frames of their own."""
+    """Past these sizes a message is scattered, and its arrays get frames of their own."""
     matrix = planted(40_000, degree=12, block=100, weights="float32")
     with dask.config.set({"gpuasm.block-entries": None, "gpuasm.whole-entries": 100_000}):
         found = gpuasm.cluster(matrix, MODULARITY, effort="fast", initial=np.arange(40_000) // 100, client=client)
@@ -144,7 +155,7 @@ def test_runs_are_spread_over_copies(client, folder, from_parquet):
     assert_same(voted, alone)
     np.testing.assert_array_equal(voted.confidence, alone.confidence)
     assert len(set(places)) == len({place[0] for place in places}) == 3  # one copy on each worker
-    assert {place[2:] for place in places} == {(False, max(1, desk.available_cores() // 3))}
+    assert {place[2:] for place in places} == {(False, max(1, worker.available_cores() // 3))}
 
 
 def test_without_a_client(folder):
@@ -164,10 +175,12 @@ def test_the_commands(client, folder, tmp_path):
         return json.loads(outcome.stdout)
 
     remote = "--scheduler", client.scheduler.address, "--workers", 3
-    summary = run("cluster", folder, "--effort", "fast", "-o", tmp_path / "remote.csv", *remote)
-    assert summary["input"] == run("cluster", folder, "--effort", "fast", "-o", tmp_path / "local.csv")["input"]
+    cluster = "cluster", folder, "--effort", "fast", "--scale", "volume"
+    summary = run(*cluster, "-o", tmp_path / "remote.csv", *remote)
+    assert summary["input"] == run(*cluster, "-o", tmp_path / "local.csv")["input"]
     assert (tmp_path / "remote.csv").read_text() == (tmp_path / "local.csv").read_text()
-    assert run("score", folder, tmp_path / "local.csv", *remote)["quality"] == pytest.approx(summary["quality"])
+    scored = run("score", folder, tmp_path / "local.csv", "--scale", "volume", *remote)
+    assert scored["quality"] == pytest.approx(summary["quality"])
     edge_table().to_csv(tmp_path / "edges.csv", index=False)
     sweep = "sweep", tmp_path / "edges.csv", "--values", "100,1000", "--seeds", 2, "--effort", "fast"
     with dask.config.set({"gpuasm.whole-entries": None}):
@@ -185,7 +198,7 @@ def test_dask_is_imported_only_when_used():
 
 def test_the_budget(host_shim, monkeypatch):
     def plan(memory, backend="cpu"):
-        peer = desk.Peer("", "", (), 1, memory, True, 10**8)
+        peer = budget.Peer("", (), 1, memory, 10**8)
         return budget.plan(peer, budget.Settings(backend, None, None), 10**6, budget.Share(10**8, 8 * 10**8, True))
 
     tight, roomy = plan(2e9), plan(30e9)
@@ -231,11 +244,11 @@ def test_auto_leaves_a_workers_gpu_that_fails(host_shim, monkeypatch, tmp_path):
         Client(cluster, set_as_default=False) as client,
     ):
         with pytest.warns(RuntimeWarning, match="using the CPU, because .*LAUNCH_TOO_LARGE"):
-            found = gpuasm.cluster(parts, effort="fast", client=client)
+            found = quickly(parts, client=client)
         with pytest.raises(gpuasm.backends.BackendError, match="LAUNCH_TOO_LARGE"):
             gpuasm.cluster(parts, backend="cuda", client=client)
     assert found.backend == "cpu"
-    assert_same(found, gpuasm.cluster(parts, effort="fast", backend="cpu"))
+    assert_same(found, quickly(parts, backend="cpu"))
 
 
 def test_an_adaptive_cluster_without_workers_starts_one():
@@ -244,4 +257,4 @@ def test_an_adaptive_cluster_without_workers_starts_one():
         Client(cluster, set_as_default=False) as client,
     ):
         cluster.adapt(minimum=0, maximum=2, interval="50ms")
-        assert_same(gpuasm.cluster(MATRIX, effort="fast", client=client), gpuasm.cluster(MATRIX, effort="fast"))
+        assert_same(quickly(MATRIX, client=client), quickly(MATRIX))

@@ -92,10 +92,8 @@ class BlockedBackend:
 
     def with_threads(self, threads: int | None) -> BlockedBackend:
         backend = copy.copy(self)
-        backend.engine, backend.communicator = (
-            self.engine.with_threads(threads),
-            self.communicator.with_threads(threads),
-        )
+        backend.engine = self.engine.with_threads(threads or self.communicator.cores or None)
+        backend.communicator = self.communicator.with_threads(threads)
         return backend
 
     def asarray(self, array: Array) -> Array:

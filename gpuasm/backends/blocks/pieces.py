@@ -45,11 +45,6 @@ class Block(NamedTuple):
         lowest = min(-int(self.weights.max(initial=0)) - 1, int(self.weights.min(initial=0)))
         return self._replace(weights=self.weights.astype(np.min_scalar_type(lowest)))
 
-    def with_weight_type(self, dtype: Any) -> Block:
-        if self.is_uniform:
-            return self._replace(weights=np.broadcast_to(self.weights[:1].astype(dtype), len(self.weights)))
-        return self._replace(weights=self.weights.astype(dtype, copy=False))
-
     def between(self, first: int, end: int) -> Block:
         """A view of its rows within that range of nodes."""
         first, end = (min(max(node, self.first), self.end) for node in (first, end))
@@ -99,9 +94,8 @@ def _copy_rows(source: Block, starts: np.ndarray, target: Block, places: np.ndar
 def _gathered(source: Block, starts: np.ndarray, lengths: np.ndarray, weighted: bool = True) -> Block:
     """The rows that begin at `starts`, one after another."""
     offsets = offsets_of(lengths)
-    out = Block(
-        source.first, offsets, np.empty(offsets[-1], np.int32), np.empty(offsets[-1] * weighted, source.weights.dtype)
-    )
+    weights = np.empty(offsets[-1] * weighted, source.weights.dtype)
+    out = Block(source.first, offsets, np.empty(offsets[-1], np.int32), weights)
     _copy_rows(source, starts, out, offsets[:-1], lengths)
     return out
 
@@ -120,16 +114,20 @@ def packed(level: Level, first: int, end: int) -> Block:
     return block if is_packed else _gathered(block, starts, lengths)
 
 
-def merged(blocks: list[Block], most_entries: int) -> list[Block]:
+def merged(blocks: list[Block], most_entries: int, weight_type: Any) -> list[Block]:
     """Consecutive blocks of the first level as fewer, larger ones. It empties the list, to free each in turn."""
     larger = []
     while blocks:
         count = max(1, int((np.cumsum([len(block.neighbours) for block in blocks]) <= most_entries).sum()))
         group, blocks[:count] = blocks[:count], []
-        offsets = offsets_of(degrees_of(group, group[0].first, group[-1].end))
-        neighbours, weights = np.concatenate([b.neighbours for b in group]), np.concatenate([b.weights for b in group])
-        larger.append(Block(group[0].first, offsets, neighbours, _stored_once(weights)))
+        block = joined(group, group[0].first, group[-1].end, weight_type)
+        larger.append(block._replace(weights=_stored_once(block.weights)))
     return larger
+
+
+def weight_type_of(blocks: Sequence[Block]) -> np.dtype:
+    """The type that holds the weights of all these blocks of the first level."""
+    return np.result_type(np.float32, *{block.weights.dtype for block in blocks})
 
 
 def _stored_once(weights: np.ndarray) -> np.ndarray:

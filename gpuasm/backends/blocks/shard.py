@@ -24,6 +24,7 @@ class Communicator(Protocol):
     """The shards, in the order of their nodes. Arguments and results are never changed, so they may be shared."""
 
     size: int
+    cores: int  # this process's share of its machine, or 0 for all of it
 
     def each(self, step: Callable[..., T], *arguments: Any) -> list[T]:
         """`step(shard, *arguments)` on every shard, exactly once."""
@@ -41,7 +42,7 @@ class Communicator(Protocol):
 class Alone:
     """The communicator of one shard, in this process."""
 
-    size = 1
+    size, cores = 1, 0
 
     def __init__(self, shard: Shard) -> None:
         self.shard = shard

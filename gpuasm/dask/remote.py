@@ -1,0 +1,196 @@
+"""Keeps a graph on a cluster for the client: puts it there, hands out jobs, and starts over when a worker is lost."""
+
+from __future__ import annotations
+
+import pickle
+import threading
+import warnings
+from collections.abc import Callable, Sequence, Sized
+from contextlib import suppress
+from itertools import pairwise
+from types import SimpleNamespace
+from typing import Any, TypeVar
+
+import dask
+import numpy as np
+
+from ..backends import to_host
+from ..backends.blocks import Block
+from ..backends.blocks.pieces import even_cuts
+from ..backends.faults import GpuError
+from ..backends.interface import Rows
+from ..graph import Graph
+from ..graph.storage import Job
+from ..io.streams import blaming
+from ..progress import Progress
+from . import budget, building, jobs, loading
+from .budget import Peer
+from .errors import WorkerError, WorkerLost
+from .group import Task, WorkerGroup, check_connected, dropping, running_workers
+from .messages import dumps
+from .tables import EdgeTable, store_partitions
+from .worker import WorkerState
+
+T = TypeVar("T")
+
+ATTEMPTS = 3  # in a row without a finished job. A worker that dies for lack of memory would die every time
+SENT_ENTRIES = 2**22  # at a time, when the client cuts its own graph into blocks
+
+
+def _configured(name: str, least: int) -> int | None:
+    value = dask.config.get(f"gpuasm.{name}", None)
+    if value is not None and not (isinstance(value, int) and value >= least):
+        raise ValueError(f"Dask's setting gpuasm.{name} must be an integer of at least {least}, not {value!r}")
+    return value
+
+
+class Remote:
+    """The `Storage` of a graph on a cluster. The workers forget it with this object.
+
+    `origin` is what it is built from, and built again from. If it `is_lent`, it travels only as its jobs need it.
+    """
+
+    in_blocks = True
+
+    def __init__(self, client: Any, origin: EdgeTable | Graph, backend: str, is_lent: bool = False) -> None:
+        self.client, self.origin, self.is_lent = client, origin, is_lent
+        self.settings = budget.Settings(backend, _configured("block-entries", 1), _configured("whole-entries", 0))
+        self.summary: building.Summary | None = None
+        self.nodes: Any = None
+        self.group: WorkerGroup | None = None
+        self._n_workers = 0  # in the latest group
+        self._has_blocks, self._has_whole = False, set[Peer]()
+        self._lock = threading.RLock()
+        facts: Any = origin if is_lent else self._retrying(self._spread)
+        self.n_nodes, self.n_edges, self.volume, self.notes = facts.n_nodes, facts.n_edges, facts.volume, facts.notes
+        # Here it serves only for arrays by node. Its name is the driver's.
+        self.backend = SimpleNamespace(name=backend if is_lent else facts.backend, xp=np, asarray=to_host)
+
+    def whole_rows(self) -> Rows:
+        raise MemoryError(
+            "this needs the graph's edges in this process, but they lie in row blocks on the Dask cluster. "
+            "If they fit here, make the Graph without client="
+        )
+
+    def close(self) -> None:
+        group, self.group, self._has_blocks, self._has_whole = self.group, None, False, set()
+        if group is not None:
+            group.close()
+
+    def run(self, all_jobs: Sequence[Job], backend: str, threads: int | None, report: Progress) -> list[Any]:
+        outcomes: dict[int, Any] = {}
+        reported = 0.0
+
+        def attempt(group: WorkerGroup) -> None:
+            nonlocal reported
+            waiting = [index for index in range(len(all_jobs)) if index not in outcomes]
+            idle = self._copy(group, len(waiting)) if self.is_lent or len(all_jobs) > 1 else []
+            if not (on_whole := bool(idle)):
+                self._spread(group)
+                idle = group.peers[:1]
+            running: dict[Task, tuple[int, Peer]] = {}
+            with dropping(running):
+                while waiting or running:
+                    while waiting and idle:
+                        index, peer = waiting.pop(0), idle.pop(0)
+                        cores = threads or (peer.cores if on_whole else None)  # a communicator knows each worker's
+                        (task,) = group.start("run", [peer], jobs.run, dumps(all_jobs[index]), on_whole, backend, cores)
+                        running[task] = index, peer
+                    for task in group.poll(running, need_everyone=not on_whole):
+                        outcomes[running[task][0]] = pickle.loads(task.result())
+                        task.drop()
+                        idle.append(running.pop(task)[1])
+                    fraction = (len(outcomes) + sum(task.fraction for task in running)) / len(all_jobs)
+                    if fraction > reported:  # it waits while lost work is done again
+                        report(reported := fraction)
+
+        self._retrying(attempt, outcomes)
+        return [outcomes[index] for index in range(len(all_jobs))]
+
+    def _retrying(self, attempt: Callable[[WorkerGroup], T], finished: Sized = ()) -> T:
+        losses: list[str] = []
+        n_finished = n_before = 0
+        with self._lock:
+            while True:
+                check_connected(self.client)
+                try:
+                    return attempt(self.group or self._form_group())
+                except WorkerLost as error:
+                    losses = [*(losses if len(finished) == n_finished else []), str(error)]
+                    n_finished, n_before = len(finished), max(n_before, self._n_workers)
+                    self.close()
+                    if len(losses) == ATTEMPTS:
+                        raise WorkerError(
+                            f"gave up after {ATTEMPTS} attempts on the Dask cluster: {'; '.join(losses)}. "
+                            "If their logs show that the workers ran out of memory, add workers or give each more"
+                        ) from None
+                    warnings.warn(f"{error}; starting over on the other workers", RuntimeWarning, stacklevel=2)
+                except GpuError as error:
+                    if self.settings.backend != "auto":
+                        raise
+                    self.close()
+                    self.settings = self.settings._replace(backend="cpu")
+                    error.warn()
+                except MemoryError as error:
+                    if not losses:
+                        raise
+                    self.close()
+                    # A nanny, or the cluster's manager, may be about to replace the lost worker.
+                    if self._n_workers >= n_before or len(running_workers(self.client, n_before)) < n_before:
+                        raise WorkerError(f"{losses[-1]}, and without it {error}") from None
+                    n_before = 0
+
+    def _form_group(self) -> WorkerGroup:
+        # The scheduler may still list the worker whose death a peer has just noticed. That is no second loss.
+        with suppress(WorkerLost):
+            self.group = WorkerGroup(self.client)
+        self.group = self.group or WorkerGroup(self.client)
+        self._n_workers = len(self.group.peers)
+        return self.group
+
+    def _copy(self, group: WorkerGroup, most: int) -> list[Peer]:
+        """Up to so many workers that hold the whole graph: none if it is too large."""
+        rows = self.origin.storage.whole_rows() if isinstance(self.origin, Graph) else None
+        n_entries = self._spread(group).n_entries if rows is None else len(rows.neighbours)
+        held = budget.MOST_BYTES_PER_ROW_ENTRY * n_entries // len(group.peers) * self._has_blocks
+        peers = [peer for peer in group.peers if budget.fits_whole(peer, self.settings, self.n_nodes, n_entries, held)]
+        if lacking := [peer for peer in peers[:most] if peer not in self._has_whole]:
+            if rows is None:
+                group.call("copy", lacking, jobs.gather_whole, self.n_nodes, self.settings.backend)
+            else:
+                group.call("copy", lacking, jobs.keep_whole, Rows(*map(to_host, rows)), self.settings.backend)
+            self._has_whole.update(lacking)
+        return peers[:most]
+
+    def _spread(self, group: WorkerGroup) -> building.Summary:
+        if self._has_blocks and self.summary:
+            return self.summary
+        try:
+            group.call("join", group.peers, WorkerState.join, group.peers)
+            group.call("connect", group.peers, WorkerState.connect)
+            origin = self.origin
+            summary, nodes = self._send(group, origin) if isinstance(origin, Graph) else self._build(group, origin)
+            if self.summary and not (
+                summary._replace(backend=self.summary.backend) == self.summary and np.array_equal(nodes, self.nodes)
+            ):
+                raise ValueError("the graph had to be built again, but its table has changed; make a new Graph")
+        except BaseException:
+            self.close()  # steps that are still running must not meet those of the next build
+            raise
+        self.summary, self.nodes, self._has_blocks = summary, nodes, True
+        return summary
+
+    def _send(self, group: WorkerGroup, graph: Graph) -> tuple[building.Summary, Any]:
+        whole = Block(0, *map(to_host, graph.storage.whole_rows()))
+        for peer, span in zip(group.peers, pairwise(even_cuts(whole.offsets, len(group.peers))), strict=True):
+            for block in whole.between(*span).cut(SENT_ENTRIES):
+                group.call("rows", [peer], loading.keep_block, block, graph.n_nodes)
+        (summary,) = group.call("build", group.peers[:1], building.assemble, graph.n_nodes, self.settings)
+        return summary._replace(notes=graph.notes), graph.ids
+
+    def _build(self, group: WorkerGroup, table: EdgeTable) -> tuple[building.Summary, Any]:
+        if isinstance(table.data, str):
+            with blaming(table.data):
+                return group.call("build", group.peers[:1], building.build, table, None, self.settings)[0]
+        stored = store_partitions(table, group)
+        return group.call("build", group.peers[:1], building.build, table._replace(data=None), stored, self.settings)[0]
