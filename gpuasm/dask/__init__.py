@@ -14,9 +14,10 @@ from typing import Any
 
 from ..backends import NAMES
 from ..graph import Graph, as_graph
+from ..graph.building import Rules
 from ..graph.storage import Stored
 from ..inputs import is_dask_frame
-from ..inputs.advice import advising_on
+from ..inputs.advice import KIND_OPTIONS, advising_on
 from ..io.parquet import is_parquet
 from .errors import WorkerError
 
@@ -80,14 +81,17 @@ def _store_remotely(data: Any, backend: str, options: dict[str, Any], client: An
 
     check_backend_name(backend)
     origin: EdgeTable | Graph
-    if workers_can_read(data):  # their working folder may be another
-        origin = EdgeTable(data if is_dask_frame(data) else os.path.abspath(os.path.expanduser(data)), **options)
-    elif isinstance(data, Graph) and not options:
+    if isinstance(data, Graph):
         origin = getattr(data.storage, "origin", data)
-    else:
-        origin = Graph(data.as_source() if isinstance(data, Graph) else data, "cpu", **options)
+        if options:
+            origin = Graph(origin if isinstance(origin, Graph) else data.as_source(), "cpu", **options)
+    elif workers_can_read(data) and all(options.get(name) is None or options[name] is False for name in KIND_OPTIONS):
+        table = data if is_dask_frame(data) else os.path.abspath(os.path.expanduser(data))  # their folder may differ
+        origin = EdgeTable(table, Rules(**options))
+    else:  # a null model's sums must be taken in one order, so only a plain graph is built in parts
+        origin = Graph(data.compute(scheduler=client) if is_dask_frame(data) else data, "cpu", **options)
     storage = Remote(client, origin, backend)
-    return Stored(storage, storage.nodes, storage.notes)
+    return Stored(storage, storage.nodes, storage.notes, False, storage.kind, getattr(origin, "layers", None))
 
 
 Graph.store_remotely = _store_remotely

@@ -49,6 +49,10 @@ class Settings(NamedTuple):
     backend: str
     block_entries: int | None
     whole_entries: int | None
+    n_columns: int = 0  # of the graph's null model
+
+    def column_bytes(self, n_nodes: int) -> int:
+        return 2 * memory.BYTES_PER_COLUMN * self.n_columns * n_nodes  # a block's come on top of the search's own
 
 
 class Share(NamedTuple):
@@ -89,7 +93,8 @@ def fits_whole(peer: Peer, settings: Settings, n_nodes: int, n_entries: int, hel
     """Whether this worker can search the graph by itself, beside the rows that it already holds."""
     if settings.whole_entries is not None:
         return n_entries <= settings.whole_entries
-    return memory.needed_bytes(n_entries, n_nodes) + held_bytes <= max(_room(peer, 0), memory.SURELY_FREE / 8)
+    needed = memory.needed_bytes(n_entries, n_nodes) + settings.column_bytes(n_nodes)
+    return needed + held_bytes <= max(_room(peer, 0), memory.SURELY_FREE / 8)
 
 
 class ShardPlan(NamedTuple):
@@ -102,25 +107,27 @@ class ShardPlan(NamedTuple):
 
 
 def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> ShardPlan:
-    spare = _room(peer, n_nodes) - share.n_bytes - COARSE_BYTES_PER_ENTRY * share.n_entries
+    room = _room(peer, n_nodes) - settings.column_bytes(n_nodes) - share.n_bytes
     host_block = block_entries(peer, settings, n_nodes, BYTES_PER_BLOCK_ENTRY)
     rounded = ROUNDED_BYTES_PER_ENTRY * share.n_entries * share.weighted
     # Rounding in every step is several times slower, so it is the last resort.
-    resident = not rounded or share.n_bytes + rounded <= _room(peer, n_nodes) + (FATAL - USABLE) / 2 * peer.memory
+    resident = not rounded or rounded <= room + (FATAL - USABLE) / 2 * peer.memory
+    spare = room - COARSE_BYTES_PER_ENTRY * share.n_entries
     whole = max(int(spare) // memory.BYTES_PER_WEIGHTED_ENTRY, LEAST_BLOCK_ENTRIES)
     chosen = ShardPlan(backends.select("cpu", 0), host_block, resident, whole)
     engine = backends.select(settings.backend, share.n_entries)
     if engine.name != "cpu":
-        on_gpu = _gpu_plan(engine, peer.gpu_share, chosen, n_nodes, share)
+        free = peer.gpu_share * memory.free_bytes(engine) - settings.column_bytes(n_nodes)
+        on_gpu = _gpu_plan(engine, free, chosen, n_nodes, share)
         if on_gpu is None and settings.backend != "auto":
             raise memory.out_of_gpu_memory(engine, share.n_entries, n_nodes)
         chosen = on_gpu or chosen
     return chosen if settings.whole_entries is None else chosen._replace(whole_entries=settings.whole_entries)
 
 
-def _gpu_plan(engine: Any, gpu_share: float, host: ShardPlan, n_nodes: int, share: Share) -> ShardPlan | None:
+def _gpu_plan(engine: Any, free: float, host: ShardPlan, n_nodes: int, share: Share) -> ShardPlan | None:
     """The host's plan within the card's free memory, or None if no block fits there."""
-    room = memory.room_for_blocks(gpu_share * memory.free_bytes(engine), n_nodes)
+    room = memory.room_for_blocks(free, n_nodes)
     most = int(room) // memory.BYTES_PER_WEIGHTED_ENTRY
     if most < memory.least_block_entries(n_nodes):
         return None

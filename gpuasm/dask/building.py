@@ -15,6 +15,7 @@ from ..backends import select, to_host
 from ..backends.blocks import BlockedBackend, Shard
 from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of, weight_type_of
 from ..graph import Graph
+from ..graph.kinds import PLAIN, Kind
 from ..graph.storage import Blocked, Stored
 from ..inputs import diagonal, placing
 from ..inputs.checks import check_node_count
@@ -54,29 +55,30 @@ def build(
 ) -> tuple[Summary, np.ndarray]:
     """The graph of a Parquet table, or of the partitions that are `stored`, and its ids."""
     parts, chosen = stored or list_row_groups(table, len(state.peers))
+    loops, symmetrize = table.rules.loops, table.rules.symmetrize
     loaders = _open_loaders(state, parts, chosen.source == chosen.target)
     nodes = _find_nodes(loaders)
     sums = _number_edges(loaders, nodes, chosen.if_shared)
     tally, n_rows = diagonal.Tally(*sums.tally.tolist()), int(sums.degrees.sum()) // 2
     notes = ["Parquet"] * (not stored) + [chosen.note, *placing.zeros_note(sum(part.n_rows for part in parts) - n_rows)]
-    keep_loops = not tally.is_similarity(int(np.count_nonzero(sums.degrees))) if table.loops is None else table.loops
+    keep_loops = not tally.is_similarity(int(np.count_nonzero(sums.degrees))) if loops is None else loops
     if not keep_loops:
         n_rows -= tally.loops
-        notes += diagonal.note(tally.loops, table.loops)
+        notes += diagonal.note(tally.loops, loops)
 
     loaders.each(Loader.plan_blocks, _spans(state, offsets_of(sums.degrees), settings), keep_loops)
     del sums
     while any(loaders.shuffle(Loader.deal, Loader.receive)):
         pass
-    n_arcs, seem_mutual = zip(*loaders.each(Loader.build, table.symmetrize, True), strict=True)
+    n_arcs, seem_mutual = zip(*loaders.each(Loader.build, symmetrize, True), strict=True)
     if not (is_mutual := all(seem_mutual)):
-        loaders.each(Loader.build, table.symmetrize, False)
+        loaders.each(Loader.build, symmetrize, False)
     loaders.each(Loader.discard, "*")
     end_sessions(state)
 
-    graph = assemble(state, len(nodes), settings)
+    graph = assemble(state, len(nodes), settings, PLAIN)
     n_loops = graph.n_entries - 2 * graph.n_edges
-    notes += edge_notes(n_rows, sum(n_arcs), graph.n_edges, n_loops, table.symmetrize, is_mutual)
+    notes += edge_notes(n_rows, sum(n_arcs), graph.n_edges, n_loops, symmetrize, is_mutual)
     return graph._replace(notes=tuple(notes)), nodes
 
 
@@ -128,13 +130,13 @@ def _spans(state: WorkerState, offsets: np.ndarray, settings: Settings) -> list[
     return spans
 
 
-def assemble(state: WorkerState, n_nodes: int, settings: Settings) -> Summary:
+def assemble(state: WorkerState, n_nodes: int, settings: Settings, kind: Kind) -> Summary:
     """Make one graph of the blocks that the workers hold."""
     weight_type = np.result_type(*state.ask_all(_weight_type))
     whole_entries = state.ask_all(_open_shard, n_nodes, weight_type, settings)[0]
     engine = state.sessions[SHARD].subject.engine
     blocks = BlockedBackend(engine, ActorCommunicator(state, SHARD), whole_entries, weight_type)
-    graph = state.in_blocks = Graph.of(Stored(storage := Blocked(blocks)))
+    graph = state.in_blocks = Graph.of(Stored(storage := Blocked(blocks, kind=kind)))
     level, unit, total = storage.encoded[:3]
     checksum = zlib.crc32(np.ascontiguousarray(to_host(level.volumes)).data)
     return Summary(n_nodes, graph.n_edges, level.n_entries, unit, total, checksum, (), blocks.name)

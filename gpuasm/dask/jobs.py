@@ -8,7 +8,8 @@ from operator import attrgetter
 from ..backends.blocks.pieces import joined, weight_type_of
 from ..backends.interface import Rows
 from ..graph import Graph
-from ..graph.storage import as_source
+from ..graph.kinds import PLAIN, Kind
+from ..graph.storage import as_source, store
 from .communicator import end_sessions
 from .messages import dumps
 from .worker import WorkerState
@@ -25,8 +26,8 @@ def run(state: WorkerState, job: bytes, on_whole: bool, backend: str, threads: i
             end_sessions(state)
 
 
-def keep_whole(state: WorkerState, rows: Rows, backend: str) -> None:
-    state.whole = Graph(as_source(rows), backend)
+def keep_whole(state: WorkerState, rows: Rows, backend: str, kind: Kind = PLAIN) -> None:
+    state.whole = Graph.of(store(as_source(rows), backend, kind=kind))
 
 
 def gather_whole(state: WorkerState, n_nodes: int, backend: str) -> None:

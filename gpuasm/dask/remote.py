@@ -20,6 +20,7 @@ from ..backends.blocks.pieces import even_cuts
 from ..backends.faults import GpuError
 from ..backends.interface import Rows
 from ..graph import Graph
+from ..graph.kinds import PLAIN
 from ..graph.storage import Job
 from ..io.streams import blaming
 from ..progress import Progress
@@ -54,7 +55,9 @@ class Remote:
 
     def __init__(self, client: Any, origin: EdgeTable | Graph, backend: str, is_lent: bool = False) -> None:
         self.client, self.origin, self.is_lent = client, origin, is_lent
-        self.settings = budget.Settings(backend, _configured("block-entries", 1), _configured("whole-entries", 0))
+        self.kind = origin.kind if isinstance(origin, Graph) else PLAIN
+        sizes = _configured("block-entries", 1), _configured("whole-entries", 0)
+        self.settings = budget.Settings(backend, *sizes, self.kind.n_columns)
         self.summary: building.Summary | None = None
         self.nodes: Any = None
         self.group: WorkerGroup | None = None
@@ -67,6 +70,8 @@ class Remote:
         self.backend = SimpleNamespace(name=backend if is_lent else facts.backend, xp=np, asarray=to_host)
 
     def whole_rows(self) -> Rows:
+        if isinstance(self.origin, Graph):
+            return Rows(*map(to_host, self.origin.storage.whole_rows()))
         raise MemoryError(
             "this needs the graph's edges in this process, but they lie in row blocks on the Dask cluster. "
             "If they fit here, make the Graph without client="
@@ -150,7 +155,7 @@ class Remote:
 
     def _copy(self, group: WorkerGroup, most: int) -> list[Peer]:
         """Up to so many workers that hold the whole graph: none if it is too large."""
-        rows = self.origin.storage.whole_rows() if isinstance(self.origin, Graph) else None
+        rows = self.whole_rows() if isinstance(self.origin, Graph) else None
         n_entries = self._spread(group).n_entries if rows is None else len(rows.neighbours)
         held = budget.MOST_BYTES_PER_ROW_ENTRY * n_entries // len(group.peers) * self._has_blocks
         peers = [peer for peer in group.peers if budget.fits_whole(peer, self.settings, self.n_nodes, n_entries, held)]
@@ -158,7 +163,7 @@ class Remote:
             if rows is None:
                 group.call("copy", lacking, jobs.gather_whole, self.n_nodes, self.settings.backend)
             else:
-                group.call("copy", lacking, jobs.keep_whole, Rows(*map(to_host, rows)), self.settings.backend)
+                group.call("copy", lacking, jobs.keep_whole, rows, self.settings.backend, self.kind)
             self._has_whole.update(lacking)
         return peers[:most]
 
@@ -181,11 +186,11 @@ class Remote:
         return summary
 
     def _send(self, group: WorkerGroup, graph: Graph) -> tuple[building.Summary, Any]:
-        whole = Block(0, *map(to_host, graph.storage.whole_rows()))
+        whole = Block(0, *self.whole_rows())
         for peer, span in zip(group.peers, pairwise(even_cuts(whole.offsets, len(group.peers))), strict=True):
             for block in whole.between(*span).cut(SENT_ENTRIES):
                 group.call("rows", [peer], loading.keep_block, block, graph.n_nodes)
-        (summary,) = group.call("build", group.peers[:1], building.assemble, graph.n_nodes, self.settings)
+        (summary,) = group.call("build", group.peers[:1], building.assemble, graph.n_nodes, self.settings, self.kind)
         return summary._replace(notes=graph.notes), graph.ids
 
     def _build(self, group: WorkerGroup, table: EdgeTable) -> tuple[building.Summary, Any]:

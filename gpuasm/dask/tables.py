@@ -14,7 +14,8 @@ import dask
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from ..inputs.columns import Column, Columns, choose_columns
+from ..graph.building import Rules
+from ..inputs.columns import Columns, choose_columns
 from ..inputs.sample import SAMPLE_ROWS, Sample
 from ..inputs.square import find_square
 from ..inputs.tables import first_fields, index_columns, to_arrow
@@ -26,21 +27,18 @@ BATCH_ROWS = 2**18
 
 
 class EdgeTable(NamedTuple):
-    """A path or a Dask DataFrame, with the options of `Graph`."""
+    """A path or a Dask DataFrame that holds a plain graph."""
 
     data: Any
-    source: Column | None = None
-    target: Column | None = None
-    weight: Column | bool = True
-    symmetrize: str | None = None
-    loops: bool | None = None
+    rules: Rules
 
     def choose(self, sample: Sample) -> Columns:
-        if self.source is None and self.target is None and isinstance(self.weight, bool) and find_square(sample):
+        source, target, weight = self.rules.source, self.rules.target, self.rules.weight
+        if source is None and target is None and isinstance(weight, bool) and find_square(sample):
             raise sample.refusal(
                 "this is an adjacency matrix, and Dask's workers read only edges. Pass it as a pandas table instead"
             )
-        return choose_columns(sample, self.source, self.target, self.weight)
+        return choose_columns(sample, source, target, weight)
 
 
 class TablePart(NamedTuple):
