@@ -35,6 +35,7 @@ ROOT = Path(__file__).parent.parent
 RESULTS, PAGE = ROOT / "benchmarks" / "results" / "dask.json", ROOT / "docs" / "dask.md"
 HEADING = "## Measurements\n"
 
+OBJECTIVE = gpuasm.AdaptiveScaleModularity()
 PART_ROWS = 1_000_000
 COMMUNITY, MIXING = 200, 0.2  # nodes in a planted community, and the share of the edges that run anywhere
 THINNING = 4  # the second graph has the same nodes and so many times fewer edges
@@ -73,7 +74,7 @@ def timed_run(folder: Path, client: Any, count_bytes: Callable[[], int]) -> dict
     times, sent = [time.perf_counter()], [count_bytes()]
     graph = gpuasm.Graph(folder, "cpu", client=client)
     times, sent = [*times, time.perf_counter()], [*sent, count_bytes()]
-    result = gpuasm.cluster(graph, progress=False)
+    result = gpuasm.cluster(graph, OBJECTIVE, progress=False)
     times, sent = [*times, time.perf_counter()], [*sent, count_bytes()]
     return {
         "nodes": graph.n_nodes,
@@ -89,7 +90,7 @@ def timed_run(folder: Path, client: Any, count_bytes: Callable[[], int]) -> dict
 
 
 def alone(warm_up: Path, folder: Path) -> dict[str, Any]:
-    gpuasm.cluster(warm_up, backend="cpu")
+    gpuasm.cluster(warm_up, OBJECTIVE, backend="cpu")
     return timed_run(folder, None, lambda: 0)
 
 
@@ -103,7 +104,7 @@ def on_workers(warm_up: Path, folder: Path, n_workers: int, limit: float) -> dic
     private |= {"scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
     sizes = {"n_workers": n_workers, "threads_per_worker": 1, "memory_limit": int(limit)}
     with LocalCluster(**sizes, **private, silence_logs=logging.ERROR) as cluster, Client(cluster) as client:
-        gpuasm.cluster(warm_up, backend="cpu", client=client)
+        gpuasm.cluster(warm_up, OBJECTIVE, backend="cpu", client=client)
         idle = max(client.run(peak_bytes).values())
         figures = timed_run(folder, client, bytes_sent)
         return figures | {"idle_peak": idle, "worker_peaks": sorted(client.run(peak_bytes).values(), reverse=True)}
@@ -154,27 +155,20 @@ def measurements(results: dict[str, Any]) -> str:
     single, n_workers, runs = results["alone"], results["n_workers"], [results["full"], results["thin"]]
     every = [single, *runs]
     figures = table(
-        ["", "One process", f"{n_workers} workers", f"{n_workers} workers, fewer edges"],
-        ["Nodes", *(f"{run['nodes']:,}" for run in every)],
+        ["", "One process", f"{n_workers} workers", "Fewer edges"],
         ["Edges", *(f"{run['edges']:,}" for run in every)],
-        ["Peak of the process, or of each worker", size(single["own_peak"])]
-        + [", ".join(map(size, run["worker_peaks"])) for run in runs],
-        ["Peak of a worker on a tiny graph", "", *(size(run["idle_peak"]) for run in runs)],
-        ["Peak of the client with the scheduler", "", *(size(run["own_peak"]) for run in runs)],
-        ["Moved between workers to build", "", *(size(run["build_bytes"]) for run in runs)],
-        ["Moved between workers to cluster", "", *(size(run["search_bytes"]) for run in runs)],
-        ["Time to read and build", *(f"{run['build_seconds']:.1f} s" for run in every)],
-        ["Time to cluster", *(f"{run['search_seconds']:.1f} s" for run in every)],
+        ["Peak memory of any process", size(single["own_peak"]), *(size(run["worker_peaks"][0]) for run in runs)],
+        ["Traffic", "", *(size(run["build_bytes"] + run["search_bytes"]) for run in runs)],
+        ["Building", *(f"{run['build_seconds']:.1f} s" for run in every)],
+        ["Clustering", *(f"{run['search_seconds']:.1f} s" for run in every)],
     )
     return f"""{HEADING}
-`python -m benchmarks.dask_cluster --save` writes this section and the next. It clusters planted
-communities from Parquet at the default effort, on the CPU. Each worker's limit is {size(results["limit"])}, and one
-process alone peaks at {single["own_peak"] / results["limit"]:.1f} times that. Both give the same labels.
+`python -m benchmarks.dask_cluster --save` clusters {single["nodes"]:,} nodes from Parquet at a fixed scale, with
+{size(results["limit"])} for each worker. The workers share one machine ({results["machine"]}), so the times show only
+the overhead of spreading, and nothing of a real network. The client peaks at {size(runs[0]["own_peak"])},
+and a worker on a tiny graph at {size(runs[0]["idle_peak"])}.
 
 {figures}
-
-All the workers share one machine ({results["machine"]}; load {results["load_before"]:.1f} at the start). So the times
-show the overhead of spreading, and nothing of a real network or of more cores.
 """
 
 
@@ -186,42 +180,30 @@ def estimates(results: dict[str, Any]) -> str:
     crossing = (n_workers - 1) / n_workers  # the share of what is dealt out that leaves its worker
     edge_traffic, node_traffic = split_costs(results, lambda run: run["build_bytes"] + run["search_bytes"])
     edge_traffic, node_traffic = edge_traffic / crossing, node_traffic / (n_workers - 1)
-    columns = [
-        [
-            "",
-            "Nodes assumed",
-            "Memory assumed for a worker",
-            "Of that, for the arrays by node",
-            "Memory for the edges, over all workers",
-            "Workers",
-            "Moved in all",
-            "Least time for that at 25 Gbit/s a worker",
-        ]
-    ]
+    lines = []
     for n_edges, n_nodes in SCALES:
         by_node, by_edge = node_memory * n_nodes, edge_memory * n_edges
         memory = next(memory for memory in WORKER_SIZES if HEADROOM * memory >= 1.5 * by_node)
         count = math.ceil(by_edge / (HEADROOM * memory - full["idle_peak"] - by_node))
         through_driver, dealt = node_traffic * n_nodes * (count - 1), edge_traffic * n_edges * (count - 1) / count
         minutes = (through_driver + dealt / count) / LINK / 60
-        cells = [f"{n_nodes:,}", size(memory), size(by_node), size(by_edge), str(count), size(through_driver + dealt)]
-        columns.append([f"{n_edges // 10**9} billion edges", *cells, f"{minutes:.1f} min"])
-    return f"""## 10 and 100 billion edges
+        lines.append(
+            f"- {n_edges // 10**9} billion edges and {n_nodes:,} nodes need {count} workers of {size(memory)}, "
+            f"and move {size(through_driver + dealt)}: at least {minutes:.1f} min at 25 Gbit/s.\n"
+        )
+    return f"""The difference between the two graphs gives the costs below. The driver is left out, since it fills its
+spare memory with the levels that it takes over.
 
-This is arithmetic, not measurement. The two graphs above differ only in their edges, which splits each cost in two.
-The highest peak of each is left out, since the driver fills its spare memory with the levels that it takes over.
+- Memory: {edge_memory:.0f} bytes an edge, shared among the workers, and {node_memory:.0f} bytes a node on each.
+  So a few large workers do better than many small ones.
+- Traffic: {edge_traffic:.0f} bytes an edge between workers, and {node_traffic:.0f} bytes a node between the driver
+  and each other worker.
 
-- Memory: {edge_memory:.0f} bytes an edge, shared among the workers, and {node_memory:.0f} bytes a node on each of them.
-- Traffic: {edge_traffic:.0f} bytes an edge, from worker to worker, and {node_traffic:.0f} bytes a node between the
-  driver and each other worker.
+By arithmetic, not measurement, with workers that fill {HEADROOM:.0%} of their memory:
 
-A worker may fill {HEADROOM:.0%} of its memory. What the arrays by node leave of that decides how many are needed:
-
-{table(*map(list, zip(*columns, strict=True)))}
-
-More workers never shrink the arrays by node, so a few large workers do better than many small ones. These figures are
-for weights that are small whole numbers, from repeated edges. Fractional weights take up to twice the memory an edge,
-and a graph with weaker communities contracts less, which takes more memory and traffic.
+{"".join(lines)}
+These figures are for small whole weights. Fractional ones take up to twice the memory an edge. A graph with weaker
+communities contracts less, which takes more memory and traffic.
 """
 
 
