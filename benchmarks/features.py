@@ -40,16 +40,18 @@ def make_features(n_groups, variance, n_rows, n_columns, seed):
     return (0.9 * centres[groups] + noise) / np.sqrt(np.arange(1, n_columns + 1, dtype=np.float32)), groups
 
 
-def peer(X, name):
+def their_neighbours(X, name):
     index = faiss.index_factory(X.shape[1], "HNSW32" if name == "HNSW" else f"IVF{math.isqrt(len(X))},Flat")
     index.train(X)
     index.add(X)
     if name == "IVF":
         index.nprobe = 10
-    found = index.search(X, COUNT + 1)[1]
-    edges = np.c_[np.repeat(np.arange(len(X)), COUNT), found[:, 1:].ravel()]
-    graph = igraph.Graph(len(X), edges[edges[:, 1] >= 0])
-    return graph.community_leiden("modularity").membership, found
+    return index.search(X, COUNT + 1)[1]
+
+
+def their_labels(found):
+    edges = np.c_[np.repeat(np.arange(len(found)), COUNT), found[:, 1:].ravel()]
+    return igraph.Graph(len(found), edges[edges[:, 1] >= 0]).community_leiden("modularity").membership
 
 
 def timed(work, *arguments, repeats=1):
@@ -77,18 +79,19 @@ def compare(sizes, backend, seed):
             ours, _ = timed(model.fit, X, repeats=3)
             found = neighbours.Neighbours(X, COUNT, backend=backend).of_samples().indices.reshape(n_rows, COUNT)
             random.seed(seed)
-            peers = {name: timed(peer, X, name) for name in ("IVF", "HNSW")}
+            peers = {name: timed(their_neighbours, X, name) for name in ("IVF", "HNSW")}
             name = min(peers, key=lambda name: peers[name][0])
-            theirs, (labels, their_found) = peers[name]
+            searching, their_found = peers[name]
+            clustering, labels = timed(their_labels, their_found)
             scores = [adjusted_rand_score(groups, each) for each in (model.labels_, labels)]
-            ratios.append(theirs / ours)
+            ratios.append((searching + clustering) / ours)
             margins.append(scores[0] - scores[1])
-            times = (f"{each:.2f}" for each in (ours, peers["IVF"][0], peers["HNSW"][0]))
+            times = (f"{each:.2f}" for each in (ours, peers["IVF"][0], peers["HNSW"][0], clustering))
             pairs = (f"{a:.3f}, {b:.3f}" for a, b in [(recall(X, found), recall(X, their_found)), scores])
             rows.append(
                 [f"{n_rows:,} × {n_columns}", f"{n_groups}, {variance}", *times, f"{ratios[-1]:.1f}× {name}", *pairs]
             )
-    header = ["Features", "Groups, variance", "gpuasm, s", "IVF + igraph, s", "HNSW + igraph, s", "Against the faster"]
+    header = ["Features", "Groups, variance", "gpuasm, s", "IVF, s", "HNSW, s", "Then igraph, s", "Speed-up"]
     print(table([*header, "Recall: ours, its", "ARI: ours, its"], rows))
     print(f"{statistics.geometric_mean(ratios):.1f}× as fast (target {TARGET}×), and at least {min(ratios):.1f}×.")
     print(f"Our ARI less theirs: {statistics.mean(margins):+.3f} (target 0), and at least {min(margins):+.3f}.")

@@ -59,8 +59,36 @@ def test_a_call_written_for_scanpy_means_the_same(adata, resolution, use_weights
     assert ours.value_counts(sort=False).is_monotonic_decreasing
 
 
-def test_the_docs_example_plots_and_saves(tmp_path):
-    adata = run_page("scanpy.md")["adata"]
+def test_the_tutorial(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = run_page("scanpy.md")
+    first, both = names["first"], names["both"]
+    assert both.obs["cell_type"][first.obs_names].tolist() == first.obs["cell_type"].tolist()
+    found = pd.crosstab(both.obs["bulk_labels"], both.obs["cell_type"]).idxmax(axis=1)
+    expected = {"CD19+ B": "new-1", "CD14+ Monocyte": "Monocyte", "Dendritic": "Dendritic", "CD56+ NK": "T and NK"}
+    assert found[list(expected)].to_dict() == expected
+    legend = [text.get_text() for text in names["axes"][0].get_legend().get_texts()]
+    assert legend == list(both.obs["cell_type"].cat.categories)
+
+
+def test_unrelated_cells_merge_clusters_under_modularity_only(adata):
+    atlas = sc.AnnData(
+        obsp={"connectivities": sp.block_diag([adata.obsp["connectivities"]] * 8, "csr")}, shape=(5600, 0)
+    )
+    for objective, is_local in [(gpuasm.Modularity(), False), (gpuasm.AdaptiveScaleModularity(), True)]:
+        leiden(adata, objective=objective)
+        atlas.obs["leiden"], atlas.uns = [*adata.obs["leiden"], *[None] * 4900], adata.uns
+        later = gpuasm.scanpy.update(atlas, hold=False, out=True)[:700]
+        assert (len(set(later)) >= adata.obs["leiden"].nunique()) == is_local
+
+
+def test_columns_plot_and_save(adata, tmp_path):
+    leiden(adata)
+    sc.pl.umap(adata, color="leiden", show=False)
+    leiden(adata, [0.25, 2])
+    leiden(adata, restrict_to=("leiden", ["0"]))
+    leiden(adata, n_clusters=8, key_added="eight")
+    leiden(adata, objective=gpuasm.AdaptiveScaleModularity(), key_added="adaptive")
     assert adata.obs["leiden_0.25"].nunique() < adata.obs["leiden"].nunique() < adata.obs["leiden_2"].nunique()
     assert adata.obs["eight"].nunique() == 8
     legend = sc.pl.umap(adata, color="leiden_R", show=False).get_legend()

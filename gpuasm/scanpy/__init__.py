@@ -1,4 +1,4 @@
-"""`leiden` for an AnnData or a MuData, in place of scanpy's, rapids-singlecell's and muon's."""
+"""For an AnnData or a MuData: `leiden`, in place of scanpy's, rapids-singlecell's and muon's, and `update`."""
 
 from __future__ import annotations
 
@@ -13,14 +13,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .. import updates
 from ..api import cluster
-from ..objectives import Modularity, Objective, check_objective
+from ..objectives import DEFAULT, Modularity, Objective, check_objective
 from . import records
-from .columns import AllCells, Restriction, column_name
+from .columns import AllCells, Labelled, Restriction, column_name
 from .graphs import Choice
 from .records import Outcome
 
-__all__ = ["leiden"]
+__all__ = ["leiden", "update"]
 
 # These pick or tune another library's search and say nothing about what is sought, so existing calls may keep them.
 _PEER_TUNING = ("flavor", "n_iterations", "theta", "dtype")
@@ -89,11 +90,65 @@ def leiden(
         outcomes[key] = Outcome(scope.column(result), records.record(result, seed, choice, options))
         if each.is_auto if diagnose is None else diagnose:
             found = records.diagnosis(result, scope.names(result))
-            shares = records.confidence(result, result.labels, adata.n_obs, scope.cells)
+            shares = records.confidence(result, adata.n_obs, scope.cells)
             outcomes[key] = Outcome(outcomes[key].column, outcomes[key].record | found, shares)
             if found["cautions"]:
                 warnings.warn(f"{key}: {found['cautions']}", stacklevel=2)
     return _delivered(adata, outcomes, out, copy)
+
+
+def update(
+    adata: Any,
+    key: str = "leiden",
+    *,
+    objective: Objective | str | None = None,
+    hold: bool = True,
+    random_state: Any = 0,
+    out: Any = False,
+    copy: bool = False,
+    backend: str = "auto",
+    **options: Any,
+) -> Any:
+    """Label the cells that have NaN in `adata.obs[key]`. Each joins an existing cluster, or a new one.
+
+    It also writes each cell's confidence, and a table of the changes in `adata.uns[key]["changes"]`.
+
+    Args:
+        adata: The old and the new cells, with a graph of neighbours over all of them.
+        key: A column of labels, which may be text.
+        objective: An objective, or the entry of `adata.uns` where `leiden` recorded one. The default entry is `key`.
+            The graph is named and weighted as it was then, unless the options say otherwise.
+        hold: False lets old cells move too. Their clusters still keep their labels.
+        out: Another column to write, or True to return the labels.
+        random_state, copy, backend, options: As for `leiden`, but without constraints.
+
+    Example:
+        both = anndata.concat([annotated, batch], join="outer", uns_merge="first")
+        scanpy.pp.neighbors(both)
+        gpuasm.scanpy.update(both, "cell_type", objective="leiden")
+    """
+    choice, seed, options = _sorted_out(adata, out, copy, random_state, **options)
+    labelled, target = Labelled(adata.obs, key), column_name(out, options.pop("key_added", None), key)
+    if out is not True and not isinstance(adata.uns.get(target, {}), Mapping):
+        raise ValueError(f"adata.uns[{target!r}] is in use; to write elsewhere, pass out='obs.{target}_updated'")
+    params = records.params_in(adata, objective if isinstance(objective, str) else key)
+    choice = choice.completed(params)
+    if objective is None and not params:
+        warnings.warn(
+            f"adata.uns[{key!r}] records no objective, so a scale is chosen anew. To keep the earlier one, join the "
+            "batches with uns_merge='first', and name its entry, as in objective='leiden'",
+            stacklevel=2,
+        )
+        objective = DEFAULT
+    elif objective is None or isinstance(objective, str):
+        objective = records.objective_in(params, objective or key)
+    else:
+        choice = replace(choice, resolutions=None)
+    graph = choice.graph(adata, backend, options.get("client"))
+    result = updates.update(labelled.previous(), graph, objective, hold=hold, seed=seed, backend=backend, **options)
+    column, changes = labelled.after(result)
+    record = records.record(result, seed, choice, options) | {"changes": changes}
+    return _delivered(adata, {target: Outcome(column, record, records.confidence(result, adata.n_obs))}, out, copy)
 
 
 def _sorted_out(adata: Any, out: Any, copy: bool, state: Any, /, **options: Any) -> tuple[Choice, int, dict[str, Any]]:

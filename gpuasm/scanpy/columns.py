@@ -10,6 +10,8 @@ import pandas as pd
 
 from ..backends import to_host
 from ..clustering import Clustering
+from ..updates import Update
+from ..updates.naming import as_names, unused_names
 
 
 def column_name(out: Any, key_added: str | None, default: str) -> str:
@@ -63,3 +65,33 @@ class Restriction(AllCells):
         codes[self.cells] = len(old) + to_host(result.labels)
         column = pd.Categorical.from_codes(codes, old + new).remove_unused_categories()
         return column.reorder_categories(natsorted(column.categories))
+
+
+class Labelled:
+    """A column with gaps. An update gets its codes, so that the categories keep their order, unused ones too."""
+
+    def __init__(self, obs: pd.DataFrame, key: str) -> None:
+        if key not in obs:
+            raise ValueError(f"adata.obs has no column {key!r}. To keep it, anndata.concat needs join='outer'")
+        self.column = pd.Categorical(obs[key])
+        if self.column.isna().all():
+            raise ValueError(f"no cell has a label in adata.obs[{key!r}]; run gpuasm.scanpy.leiden first")
+
+    def previous(self) -> np.ndarray:
+        codes = self.column.codes.astype(object)
+        codes[self.column.isna()] = None
+        return codes
+
+    def after(self, result: Update) -> tuple[pd.Categorical, pd.DataFrame]:
+        """The column, with any new categories last, and the table of changes."""
+        old, codes = as_names(self.column.categories.tolist()), result.clusters.astype(np.int64)
+        last = int(self.column.codes.max())
+        n_new = int(np.count_nonzero(codes > last))
+        names = pd.Index([*old.tolist(), *unused_names(old, 0, n_new)[0].tolist()])
+        codes[codes > last] = len(old) + np.arange(n_new)
+        column = pd.Categorical.from_codes(codes[to_host(result.positions)], names, self.column.ordered)
+        changes = result.changes()
+        rows = changes["cluster"].to_numpy(np.int64, copy=True)
+        rows[: len(codes)] = codes
+        index = pd.Index(names[rows].astype(str), name="cluster")
+        return column, changes[["change", "before", "after"]].set_axis(index)
