@@ -81,6 +81,17 @@ def test_old_cells_move_only_if_they_may():
     assert adata.obs["free"].tolist() == np.take(["T", "B", "NK"], OLD).tolist() and adata.obs["type"].iloc[0] == "B"
 
 
+def test_another_tools_confidence_is_left_alone():
+    adata = cells(OLD)
+    adata.obs["type"], adata.obs["type_confidence"] = [*OLD[:-1], np.nan], 0.25
+    with pytest.warns(UserWarning, match="'type_confidence'. is in use") as said:
+        update(adata, "type", objective=gpuasm.Modularity())
+    assert (adata.obs["type_confidence"] == 0.25).all() and said[0].filename == __file__
+    del adata.obs["type_confidence"]
+    update(adata, "type")
+    assert (adata.obs["type_confidence"] > 0.9).all()
+
+
 def test_the_graphs_are_named_and_weighted_as_before(tmp_path):
     first = cells(OLD)
     first.obsp["other"] = cells(np.arange(30) % 2).obsp["connectivities"]

@@ -39,7 +39,10 @@ def modularity(layers, column, resolutions=(1, 1)):
 
 @pytest.fixture
 def mdata():
-    mudata = pytest.importorskip("mudata")
+    try:
+        mudata = pytest.importorskip("mudata")
+    except TypeError:
+        pytest.skip("mudata 0.4.1 fails to import beside anndata 0.14")
     modalities = {"rna": cells(connectivities=RNA), "protein": cells(connectivities=PROTEIN)}
     modalities["protein"].var_names = ["CD4"]
     return mudata.MuData(modalities)

@@ -194,6 +194,8 @@ def _delivered(adata: Any, outcomes: dict[str, Outcome], out: Any, copy: bool) -
     if out is True:
         columns = {key: each.column for key, each in outcomes.items()}
         return pd.DataFrame(columns, adata.obs_names) if len(columns) > 1 else columns.popitem()[1]
+    for key, outcome in outcomes.items():
+        outcomes[key] = outcome.sparing(adata, key)
     adata = adata.copy() if copy else adata
     for key, outcome in outcomes.items():
         outcome.write(adata, key)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import warnings
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -20,14 +21,28 @@ class Outcome(NamedTuple):
     record: dict[str, Any]
     confidence: np.ndarray | None = None
 
+    def sparing(self, adata: Any, key: str) -> Outcome:
+        """Without the confidence if its column is another's: tools that annotate cells write such columns too."""
+        if self.confidence is None or (name := f"{key}_confidence") not in adata.obs or _has_confidence(adata, key):
+            return self
+        warnings.warn(
+            f"adata.obs[{name!r}] is in use and stays as it is; delete it to get the confidence", stacklevel=4
+        )
+        return self._replace(confidence=None)
+
     def write(self, adata: Any, key: str) -> None:
-        name, earlier = f"{key}_confidence", adata.uns.get(key)
+        name, record = f"{key}_confidence", self.record
         adata.obs[key] = self.column
-        adata.uns[key] = self.record | ({} if self.confidence is None else {"confidence_key": name})
         if self.confidence is not None:
-            adata.obs[name] = self.confidence
-        elif isinstance(earlier, Mapping) and earlier.get("confidence_key") == name and name in adata.obs:
+            adata.obs[name], record = self.confidence, record | {"confidence_key": name}
+        elif name in adata.obs and _has_confidence(adata, key):
             del adata.obs[name]  # it was about the clusters that are now replaced
+        adata.uns[key] = record
+
+
+def _has_confidence(adata: Any, key: str) -> bool:
+    earlier = adata.uns.get(key)
+    return isinstance(earlier, Mapping) and earlier.get("confidence_key") == f"{key}_confidence"
 
 
 def record(result: Clustering, seed: int, choice: Choice, options: Mapping[str, Any]) -> dict[str, Any]:
