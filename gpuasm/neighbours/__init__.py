@@ -17,7 +17,7 @@ from ..backends.cores import available_cores
 from .points import TRIAL_ROWS, Space
 from .scan import Scan
 
-# Below either, scikit-learn's exact search is nearly as fast. `benchmarks/features.py --crossover` measures that.
+# Below either, scikit-learn's exact search is quick enough. `benchmarks/features.py --crossover` measures that.
 MANY_ROWS, MANY_COLUMNS = 10_000, 5
 
 
