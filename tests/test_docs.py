@@ -1,7 +1,11 @@
-"""The first examples that a user meets."""
+"""The manual's examples and links."""
+
+import re
 
 import pytest
 from docs_examples import DOCS, run_page
+
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
 
 @pytest.mark.parametrize("page", ["../README.md", "clustering.md"])
@@ -18,3 +22,15 @@ def test_each_kind_of_graph_gives_what_its_page_says():
     assert found["tastes"].labels.tolist() == [0, 0, 1, 1, 0, 0, 1, 1]
     assert (found["same"].to_scipy() != found["people"].graph.to_scipy()).nnz == 0
     assert found["districts"].table().node_weight.max() == 90
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(DOCS.parent)))
+def test_links_lead_somewhere(page):
+    for file, _, anchor in (
+        link.partition("#") for link in re.findall(r"\]\((?!http)(\S+?)\)", page.read_text("utf-8"))
+    ):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]

@@ -169,10 +169,12 @@ def test_steering_on_the_command_line(run):  # noqa: F811
     assert "four.csv" in run("cluster edges.csv --initial no-four.csv", fails=True)
 
 
-def test_the_manual_runs_and_prints_what_it_shows(pyplot, capsys):  # noqa: F811
-    text, names = (Path(__file__).parents[1] / "docs" / "scale.md").read_text("utf-8"), {}
+@pytest.mark.parametrize("page", ["scale.md", "constraints.md", "results.md"])
+def test_the_manual_runs_and_prints_what_it_shows(page, pyplot, capsys):  # noqa: F811
+    text, names = (Path(__file__).parents[1] / "docs" / page).read_text("utf-8"), {}
     shown = []
     for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
         exec(example, names)
         shown += capsys.readouterr().out.splitlines()
-    assert shown and all(indent(line.rstrip(), "    ") in text for line in shown)
+    assert shown or names["sweep"].best().n_clusters in range(9, 13)  # the digits
+    assert all(indent(line.rstrip(), "    ") in text or f"# {line}\n" in text for line in shown)
