@@ -84,14 +84,14 @@ def list_members(level: Any, members: Any, labels: Any, coarse_labels: Any, firs
 def look_ahead(level: Any, weighted: bool, members: Any, index: int) -> None:
     """Prefetch for the coming members, which lie anywhere: where their rows are, the rows, and the first labels."""
     last = members.summary[N_MEMBERS] - 1
-    far = members.nodes[min(index + 12, last)]
+    far = members.nodes[min(index + 20, last)]
     prefetch(level.starts, far)
     prefetch(level.ends, far)
     prefetch(level.loops, far)
     prefetch(level.volumes, far)
     prefetch(level.sizes, far)
-    prefetch_row(level, weighted, members.nodes[min(index + 6, last)])
-    prefetch_labels(level, members.places, members.nodes[min(index + 3, last)])
+    prefetch_row(level, weighted, members.nodes[min(index + 10, last)])
+    prefetch_labels(level, members.places, members.nodes[min(index + 4, last)])
 
 
 @helper

@@ -64,13 +64,12 @@ def size_table(table: Any, cleared: int, most_keys: int, n_labels: int) -> Any:
 
 @helper
 def prefetch_row(level: Any, weighted: bool, node: int) -> None:
-    start = level.starts[node]
-    prefetch(level.neighbours, start)
-    prefetch(level.neighbours, start + 16)
+    start, last = level.starts[node], level.ends[node] - 1
+    for entry in (start, min(start + 16, last), min(start + 32, last)):
+        prefetch(level.neighbours, entry)
     if weighted:
-        prefetch(level.weights, start)
-        prefetch(level.weights, start + 8)
-        prefetch(level.weights, start + 16)
+        for entry in (start, min(start + 8, last), min(start + 16, last), min(start + 24, last), min(start + 32, last)):
+            prefetch(level.weights, entry)
 
 
 @helper

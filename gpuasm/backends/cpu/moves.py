@@ -121,6 +121,13 @@ def tie_salt(moves: Any, node: int) -> int:
 
 
 @helper
+def prefetch_cluster(moves: Any, program: Any, cluster: int) -> None:
+    prefetch(moves.totals, cluster * count_totals(program))
+    if moves.refining:
+        prefetch(moves.bounds, cluster)
+
+
+@helper
 def consider(
     level: Any, moves: Any, formula: Any, node: int, mover: Any, choice: Any, cluster: int, link: int, rival: bool
 ) -> Any:
@@ -193,6 +200,9 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
         if moves.prune_weak_links and degree <= HUB_DEGREE:
             needed = max(needed, max(own_link, strongest) // 2 + 1)
         count, weak_link = drain(table, count, needed, table.clusters, table.links)
+        for index in range(count if level.n_nodes > CACHED_NODES else 0):
+            keep_rolled()
+            prefetch_cluster(moves, program, table.clusters[index])
         for index in range(count):
             keep_rolled()
             choice = consider(
@@ -216,15 +226,26 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
 
 @helper
 def look_ahead(level: Any, moves: Any, program: Any, queue: Any, index: int, last: int) -> None:
-    """Prefetch for the coming nodes, in three stages: rows, then neighbours' labels, then their clusters' totals."""
-    far, near, nearest = queue[min(index + 8, last)], queue[min(index + 4, last)], queue[min(index + 2, last)]
+    """Prefetch for the coming nodes, in stages: where their rows are, the rows, the neighbours' labels, their clusters.
+
+    A batch takes every few nodes, and with so many arrays at once the processor does not see that pattern itself.
+    """
+    farthest, far = queue[min(index + 24, last)], queue[min(index + 12, last)]
+    near, nearest = queue[min(index + 5, last)], queue[min(index + 2, last)]
+    prefetch(level.starts, farthest)
+    prefetch(level.ends, farthest)
+    prefetch(moves.labels, farthest)
+    prefetch(level.loops, far)
+    prefetch(level.volumes, far)
+    prefetch(moves.slack, far)
+    prefetch(moves.targets, far)
     prefetch_row(level, moves.weighted, far)
     prefetch(moves.totals, moves.labels[far] * count_totals(program))
     prefetch_labels(level, moves.labels, near)
     if level.n_nodes > CACHED_NODES:
         for ahead in range(4):
             neighbour = level.neighbours[min(level.starts[nearest] + ahead, level.ends[nearest] - 1)]
-            prefetch(moves.totals, moves.labels[neighbour] * count_totals(program))
+            prefetch_cluster(moves, program, moves.labels[neighbour])
 
 
 @helper
