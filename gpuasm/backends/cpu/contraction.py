@@ -174,6 +174,7 @@ def project(board: Any, rank: int, arrays: Any, partition: Any, out: Any) -> Non
     coarse, n_nodes, n_totals = contraction.partition, len(partition.labels), partition.totals.shape[1]
     for chunk in phase(team, count_chunks(n_nodes, NODES_PER_CHUNK)):
         for node in span(chunk, NODES_PER_CHUNK, n_nodes):
+            prefetch(contraction.coarse_nodes, contraction.groups[min(node + 16, n_nodes - 1)])
             group = contraction.groups[node]
             coarse_node = contraction.coarse_nodes[group]
             if coarse_node < 0:  # a finished cluster of one node

@@ -31,6 +31,7 @@ from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, kee
 from .jit import helper
 from .links import (
     CACHED_NODES,
+    PREFETCHED_ENTRIES,
     add_row,
     drain,
     fetch_row,
@@ -200,9 +201,6 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
         if moves.prune_weak_links and degree <= HUB_DEGREE:
             needed = max(needed, max(own_link, strongest) // 2 + 1)
         count, weak_link = drain(table, count, needed, table.clusters, table.links)
-        for index in range(count if level.n_nodes > CACHED_NODES else 0):
-            keep_rolled()
-            prefetch_cluster(moves, program, table.clusters[index])
         for index in range(count):
             keep_rolled()
             choice = consider(
@@ -230,8 +228,8 @@ def look_ahead(level: Any, moves: Any, program: Any, queue: Any, index: int, las
 
     A batch takes every few nodes, and with so many arrays at once the processor does not see that pattern itself.
     """
-    farthest, far = queue[min(index + 24, last)], queue[min(index + 12, last)]
-    near, nearest = queue[min(index + 5, last)], queue[min(index + 2, last)]
+    farthest, far = queue[min(index + 24, last)], queue[min(index + 14, last)]
+    near, nearest = queue[min(index + 7, last)], queue[min(index + 3, last)]
     prefetch(level.starts, farthest)
     prefetch(level.ends, farthest)
     prefetch(moves.labels, farthest)
@@ -246,6 +244,12 @@ def look_ahead(level: Any, moves: Any, program: Any, queue: Any, index: int, las
         for ahead in range(4):
             neighbour = level.neighbours[min(level.starts[nearest] + ahead, level.ends[nearest] - 1)]
             prefetch_cluster(moves, program, moves.labels[neighbour])
+        # While its own cluster is small, so are those around it, and each neighbour's is another.
+        if read_totals(program, moves.totals, moves.labels[nearest])[1] < 4 * np.int64(level.volumes[nearest]):
+            first = level.starts[nearest]
+            for entry in range(first + 4, min(first + PREFETCHED_ENTRIES, level.ends[nearest])):
+                keep_rolled()
+                prefetch_cluster(moves, program, moves.labels[level.neighbours[entry]])
 
 
 @helper
@@ -306,7 +310,13 @@ def still_gains(level: Any, moves: Any, formula: Any, node: int, link: int, own_
 @helper
 def admit(level: Any, moves: Any, formula: Any, slot: int, chunk: int, salt: int) -> None:
     queue, links = queue_of(moves, slot, chunk)
-    for index in range(moves.queued[slot]):
+    count = moves.queued[slot]
+    for index in range(count):
+        ahead = moves.targets[queue[min(index + 8, count - 1)]]
+        prefetch(moves.inflow, ahead * count_totals(formula[0]))
+        prefetch(moves.totals, ahead * count_totals(formula[0]))
+        if moves.refining:
+            prefetch(moves.targets, ahead)
         node = queue[index]
         target = moves.targets[node]
         admitted = still_gains(level, moves, formula, node, links[2 * index], links[2 * index + 1], salt)

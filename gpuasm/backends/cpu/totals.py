@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import only_if, pointers
+from .intrinsics import only_if, pointers, prefetch
 from .team import count_chunks, phase, span
 
 NODES_PER_CHUNK = 1024
@@ -44,10 +44,12 @@ def cluster_totals(board: Any, rank: int, arrays: Any, label_array: Any, scratch
     team, rows, labels = (pointers(board), rank), pointers(arrays), pointers(label_array)
     (number_array, sum_array), clusters = scratch, pointers(out)
     numbers, sums, n_nodes = pointers(number_array), pointers(sum_array), len(label_array)
+    last = rows.offsets[n_nodes] - 1
     for chunk in phase(team, count_chunks(n_nodes, NODES_PER_CHUNK)):
         for node in span(chunk, NODES_PER_CHUNK, n_nodes):
             within, volume, label = 0.0, 0.0, labels[node]
             for entry in range(rows.offsets[node], rows.offsets[node + 1]):
+                prefetch(labels, rows.neighbours[min(entry + 32, last)])
                 weight = np.float64(rows.weights[entry])
                 neighbour = rows.neighbours[entry]
                 counts = (neighbour <= node) & (labels[min(neighbour, node)] == label)
