@@ -18,7 +18,6 @@ from ..graph.fingerprints import cluster_digests, name_digests, partition_digest
 from ..graph.rereading import rules_of
 from ..inputs.advice import GRAPH_OPTIONS
 from ..inputs.ids import from_numpy
-from ..io.labels import node_keys
 from ..io.streams import suffix_of
 from ..io.writing import label_columns, write_columns
 from ..objectives import Objective
@@ -91,6 +90,8 @@ def given_options(read: Callable[..., Graph]) -> dict[str, Any]:
 
 
 def digests_of(graph: Graph) -> np.ndarray:
+    from ..io.labels import node_keys  # which loads Arrow
+
     return name_digests(from_numpy(node_keys(graph.nodes, graph.sides)))
 
 

@@ -22,7 +22,6 @@ from .building import Rules
 from .layering import read_layers
 from .matching import ascends, positions_in, spelt_like
 from .rereading import COLUMNS, has_columns, rules_of
-from .subgraphs import running_total
 
 
 class Batch(NamedTuple):
@@ -86,7 +85,8 @@ def _source(data: Any, graph: Graph, may_name_layers: bool, weighted: bool) -> A
 def _listed(edges: Any, weighted: bool) -> Entries:
     """Rows of two or three values are edges here, even if they are as many as a square matrix has."""
     is_array = getattr(edges, "ndim", 0) == 2
-    widths = {edges.shape[1]} if is_array else {len(edge) if _is_row(edge) else 0 for edge in edges}
+    are_rows = is_array or all(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, edges)))
+    widths = {edges.shape[1]} if is_array else set(map(len, edges)) if are_rows else set()
     if widths not in ({2}, {3}):
         raise ValueError("edges must be a list of (source, target), a list of (source, target, weight), or a table")
     sources, targets, *rest = edges.T if is_array else map(list, zip(*edges, strict=True))
@@ -96,10 +96,6 @@ def _listed(edges: Any, weighted: bool) -> Entries:
     places = {name: at for at, name in enumerate(dict.fromkeys([*sources, *targets]))}  # as NetworkX's nodes may be
     first, second = (np.array([places[name] for name in names]) for names in (sources, targets))
     return as_edges(as_objects(list(places)), first, second, None if weights is None else as_weights(weights))
-
-
-def _is_row(edge: Any) -> bool:
-    return isinstance(edge, list | tuple | np.ndarray)
 
 
 def _on_two_sides(entries: Entries, ids: np.ndarray, graph: Graph) -> tuple[Entries, np.ndarray, np.ndarray]:
@@ -184,7 +180,8 @@ class Roster(NamedTuple):
         return earlier + np.searchsorted(gaps - np.arange(len(gaps)), earlier, "right")
 
     def origins(self) -> np.ndarray:
-        return np.where(self.is_new, MISSING, running_total(np, ~self.is_new)[:-1])
+        new = np.flatnonzero(self.is_new)
+        return np.insert(np.arange(len(self.is_new) - len(new)), new - np.arange(len(new)), MISSING)
 
 
 def _ranks(names: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from ..inputs.ids import as_objects
 from ..inputs.labels import MISSING
 
-FEW = 64  # for one id in so many, a binary search beats building a table
+FEW = 8  # for one id in so many, a binary search beats building a table
 
 
 def positions_in(

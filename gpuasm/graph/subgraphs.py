@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import to_host
 from ..backends.interface import Array, Backend, Level, Rows
 from ..inputs.sorting import run_heads, stable_order
 
@@ -52,26 +53,26 @@ def induced_level(backend: Backend, level: Level, nodes: Array) -> Level:
 
 
 def level_with_surroundings(
-    backend: Backend, level: Level, nodes: Array, labels: Array, within: bool
-) -> tuple[Level, Array]:
+    backend: Backend, level: Level, nodes: np.ndarray, labels: np.ndarray, totals: np.ndarray
+) -> tuple[Level, np.ndarray]:
     """A level with a node for each cluster next to `nodes`, and after those `nodes` themselves. Also those clusters.
 
-    No cluster may have nodes on both sides. Only the rows of `nodes` are read, so the links between the surrounding
-    clusters are left out, and so is their within weight unless that is asked for.
+    No cluster may have nodes on both sides. `totals` has each label's volume, within weight, size and columns. Only the
+    rows of `nodes` are read, so the links between the surrounding clusters are left out.
     """
-    xp, dtype = backend.xp, level.volumes.dtype
+    xp, dtype, nodes, labels = backend.xp, level.volumes.dtype, backend.asarray(nodes), backend.asarray(labels)
     entries, offsets = list_entries(xp, level.starts[nodes], level.ends[nodes])
     neighbours = level.neighbours.take(entries)
     weights = level.weights.take(entries) if len(level.weights) else xp.ones(len(entries), dtype)
-    clusters, is_around = labels.take(neighbours), xp.zeros(level.n_nodes, bool)
+    clusters, is_around = labels.take(neighbours), xp.zeros(len(totals), bool)
     is_around[clusters] = True
     is_around[labels[nodes]] = False
     around, leaves = xp.flatnonzero(is_around), is_around.take(clusters)
     count, places = len(around) + len(nodes), xp.empty(level.n_nodes, np.int32)
-    places[xp.concatenate([around, nodes])] = xp.arange(count, dtype=np.int32)
+    places[nodes] = xp.arange(len(around), count, dtype=np.int32)
 
     owners = xp.repeat(xp.arange(len(around), count), xp.diff(offsets))
-    others = places.take(xp.where(leaves, clusters, neighbours)).astype(np.int64)
+    others = xp.where(leaves, running_total(xp, is_around).take(clusters), places.take(neighbours))
     keys = xp.concatenate([others[leaves] * count + owners[leaves], owners * count + others])
     order = stable_order(xp, keys)
     keys, sums = keys.take(order), running_total(xp, xp.concatenate([weights[leaves], weights]).take(order))
@@ -79,18 +80,15 @@ def level_with_surroundings(
     keys, weights = keys.take(heads), xp.diff(xp.concatenate([sums.take(heads), sums[-1:]])).astype(dtype)
     keys, weights = keys[weights != 0], weights[weights != 0]  # loops, and signs that cancel
 
-    totals = backend.totals(level, labels, within, size=True)[around]
-    columns = level.columns
-    if columns.size:
-        columns = xp.concatenate([backend.column_sums(columns, labels, level.n_nodes)[around], columns[nodes]])
+    outer = backend.asarray(totals[to_host(around)])
     offsets = xp.searchsorted(keys, xp.arange(count + 1) * count).astype(np.int64)
     bare = Rows(offsets, (keys % count).astype(np.int32), xp.empty(0, np.float32))
     near = backend.first_level(bare, 1.0, dtype, uniform=True)._replace(
         weights=weights,
-        volumes=xp.concatenate([totals[:, 0], level.volumes[nodes]]),
-        loops=xp.concatenate([totals[:, 1] if within else xp.zeros(len(around), dtype), level.loops[nodes]]),
-        sizes=xp.concatenate([totals[:, -1], level.sizes[nodes]]),
-        columns=columns,
+        volumes=xp.concatenate([outer[:, 0].astype(dtype), level.volumes[nodes]]),
+        loops=xp.concatenate([outer[:, 1].astype(dtype), level.loops[nodes]]),
+        sizes=xp.concatenate([outer[:, 2].astype(dtype), level.sizes[nodes]]),
+        columns=xp.concatenate([outer[:, 3:], level.columns[nodes]]) if level.columns.size else level.columns,
         signed=level.signed,
     )
-    return near, around
+    return near, to_host(around)

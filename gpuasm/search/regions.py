@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from ..objectives import Modularity, Objective
 from ..objectives.tracing.formula import Formula
 from .efforts import REWORKING, plan_for
 from .evolution import optimise
+from .guiding import guide_for
 from .leiden import Search
 from .overlaps import Overlaps
 from .recombination import better_of
@@ -21,39 +23,47 @@ from .recombination import better_of
 WORTH_MOVING = 0.005
 
 
-def rework(search: Search, labels: Array, nodes: Array, effort: str) -> Array:
+class Reworked(NamedTuple):
+    """The clusters that the nodes are in, or were next to. First come those that had other nodes, in order."""
+
+    around: np.ndarray  # their labels
+    totals: np.ndarray
+    places: np.ndarray  # for each of the nodes, its cluster's
+
+
+def rework(search: Search, labels: np.ndarray, totals: np.ndarray, nodes: np.ndarray, effort: str) -> Reworked:
     """Split, merge and reshape the clusters of these ascending nodes. Other clusters can only gain nodes.
 
-    Clusters are labelled by their lowest nodes, and `nodes` holds each one wholly or not at all. Those that the
-    outcome has changed are connected, and each is labelled by one of its nodes.
+    `nodes` holds each cluster wholly or not at all, and `totals` has a row for each label. All are on the host.
     """
     backend, level, xp = search.backend, search.graph.level, search.backend.xp
-    if len(nodes) == level.n_nodes:
-        return _improved(search, labels, _afresh(search, effort)) if level.n_entries else labels
-    within = search.exact_formula(search.objective).program.tracks_within  # else it adds the same to every choice
-    near, around = level_with_surroundings(backend, level, nodes, labels, within)
-    if not near.n_entries:
-        return labels
-    region, n_around = _beside(search, near), len(around)
-    region.held = xp.arange(near.n_nodes) < n_around
+    around, region = np.empty(0, np.int64), search
+    if len(nodes) < level.n_nodes:
+        level, around = level_with_surroundings(backend, level, nodes, labels, totals)
+        region = Search(backend, search.graph._replace(level=level), search.objective, search.random.getrandbits(32))
+        region.held = xp.arange(level.n_nodes) < len(around)
 
     def among_the_others(own: Array) -> Array:
-        return xp.concatenate([xp.arange(n_around), n_around + own]).astype(np.int32)
+        return xp.concatenate([xp.arange(len(around)), len(around) + own]).astype(np.int32)
 
-    inside = induced_level(backend, near, xp.arange(n_around, near.n_nodes))
-    fresh = among_the_others(_afresh(_Part(search, inside), effort)) if inside.n_entries else None
-    found = _improved(region, among_the_others(xp.searchsorted(nodes, labels[nodes])), fresh)
-    labels = labels.copy()
-    labels[nodes] = xp.concatenate([around, nodes])[found[n_around:]]
-    return labels
-
-
-def _beside(search: Search, level: Level) -> Search:
-    return Search(search.backend, search.graph._replace(level=level), search.objective, search.random.getrandbits(32))
+    found = among_the_others(backend.asarray(np.unique(labels[nodes], return_inverse=True)[1]))
+    if level.n_entries:
+        inside = induced_level(backend, level, xp.arange(len(around), level.n_nodes)) if len(around) else level
+        fresh = _afresh(search, inside, effort) if inside.n_entries else None
+        found = _improved(region, found, None if fresh is None else among_the_others(fresh))
+    names, totals = region.totals(found)
+    return Reworked(around, totals, np.searchsorted(names, to_host(found[len(around) :])))
 
 
-def _afresh(search: Search, effort: str) -> Array:
-    return optimise(search, plan_for(effort, search.graph.level.n_entries), None, lambda fraction: None)
+def _afresh(whole: Search, level: Level, effort: str) -> Array:
+    """The clusters that a run on the whole graph might find among these nodes."""
+    search, plan = whole if level is whole.graph.level else _Part(whole, level), plan_for(effort, level.n_entries)
+    if search is whole or plan.runs > 1 or guide_for(whole):
+        return optimise(search, plan, None, lambda fraction: None)
+    stage = search.start()
+    for cycle in plan.cycles:  # to a small part any scale seems so coarse that it would call for a guide
+        stage = search.cycle(stage, cycle, search.objective)
+    return search.connected(stage)
 
 
 def _improved(search: Search, start: Array, fresh: Array | None) -> Array:
@@ -62,16 +72,15 @@ def _improved(search: Search, start: Array, fresh: Array | None) -> Array:
     def cycled(labels: Array, groups: Array = None) -> Array:
         return search.connected(search.cycle(search.start(labels), REWORKING, search.objective, groups))
 
+    start = search.pieces(start)
     best = better_of(search, start, cycled(start))
     if fresh is None:
-        return search.pieces(best)
+        return best
     # No move of a node or a small group splits a cluster down the middle, but the fresh borders show where to.
     groups = Overlaps.of(best, fresh).pairs
     best = better_of(search, best, cycled(best, groups))
     rival = better_of(search, best, cycled(fresh))
-    if _is_worth_moving(search, best, rival):
-        best = rival
-    return search.pieces(best)
+    return rival if _is_worth_moving(search, best, rival) else best
 
 
 def _is_worth_moving(search: Search, labels: Array, rival: Array) -> bool:

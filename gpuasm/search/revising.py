@@ -9,39 +9,42 @@ The weight that has changed adds up, from one update to the next, as a cluster's
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import to_host
-from ..backends.interface import Array, Backend, Schedule
+from ..backends.interface import Backend, Partition, Schedule
 from ..graph.storage import Local
 from ..objectives import Objective
 from ..objectives.information import FunctionOfSums
 from ..objectives.tracing.formula import trace
 from ..progress import Progress
+from .ladder import node_totals
 from .leiden import Search, Stage
-from .nesting import by_lowest_node
+from .merging import SIZE, VOLUME, WITHIN
 from .regions import rework
-from .solvers import Request
+from .solvers import Request, score
 
 CHEAP = 2**16  # stored entries; touched clusters that have no more between them are all reworked
 WORN_OUT = 0.1  # wear as a share of the volume
-# So is a cluster on which changes pile up: this many times its share of them, and this many mean weights more.
-PILED_UP, BY_CHANCE = 4, 8
-WAKINGS = 4
+# A cluster is also reworked if changes pile up on it: this many times its share of them, and this many mean weights.
+PILED_UP, BY_CHANCE = 4, 32
+WAKINGS = 3
 NUDGE = Schedule(iterations=2)
 QUANTA = 1024  # to a mean weight. Whole numbers add up alike in any order
+PRECISE_BITS = 34  # in a node's mean integer weight, for the totals to stand in for the weights as given
 
 
 class Revised(NamedTuple):
-    """Clusters in the order of their lowest nodes, as plain data on the host."""
+    """Plain data on the host. Labels from those of the start on are new clusters, and some labels may be unused."""
 
-    labels: np.ndarray
+    moved: np.ndarray  # the nodes whose label has changed
+    targets: np.ndarray
+    wear: np.ndarray  # by label
     quality: float
-    sizes: np.ndarray
-    wear: np.ndarray
     backend: str
 
 
@@ -59,7 +62,7 @@ class Revision:
     """The job of `update`. Its arrays are on the host."""
 
     request: Request
-    start: np.ndarray  # int32 labels below the node count. Each new node is alone
+    start: np.ndarray  # int32 labels from 0, without gaps. Each new node is alone
     wear: np.ndarray  # by label, from earlier updates. It is infinite for a new node, and where the changes are unknown
     touched: np.ndarray  # by label
     nodes: np.ndarray  # as in a `Difference`
@@ -68,103 +71,136 @@ class Revision:
     growth: float = 0.0  # the share by which the graph's volume has changed
 
     def __call__(self, graph: Local, engine: Backend, report: Progress) -> Revised:
-        objective, labels, wear = self.request.objective, engine.asarray(self.start), self.wear
+        objective, labels, wear, quality = self.request.objective, self.start, self.wear, math.nan
         objective.on(graph.encoded.model)  # refuses a kind of graph that it has no meaning on
-        if not self.touched.any():
-            labels, wear = _by_lowest_node(engine, labels, wear)
-        elif not _is_sum(objective) or any(self.request.limits):
-            labels, wear = self._solved(graph, engine, report), np.zeros(graph.n_nodes)
-        else:
-            labels, wear = self._searched(Search(engine, graph.encoded, objective, self.request.seed))
-        clusters = engine.cluster_totals(graph.rows, graph.encoded.level, labels)
-        quality = self.request.solver.quality(graph, engine, objective, clusters)
-        numbers, worn = to_host(clusters.labels), np.flatnonzero(wear)
-        wear = np.bincount(numbers[worn], wear[worn], len(clusters.sizes))
-        return Revised(numbers, quality, to_host(clusters.sizes), wear, engine.name)
+        if self.touched.any() or (self.growth and len(labels) and not is_local(objective)):
+            if _is_sum(objective) and not any(self.request.limits):
+                clusters = self._searched(Search(engine, graph.encoded, objective, self.request.seed))
+                labels, wear, quality = clusters.labels, clusters.wear, clusters.quality(graph)
+            else:
+                labels, wear = self._solved(graph, engine, report), np.zeros(graph.n_nodes)
+        if not math.isfinite(quality):
+            numbers = np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1
+            quality = score(numbers[labels], objective, graph, engine, report)[0]
+        moved = np.flatnonzero(labels != self.start)
+        return Revised(moved, labels[moved], wear, quality, engine.name)
 
-    def _solved(self, graph: Local, engine: Backend, report: Progress) -> Array:
+    def _solved(self, graph: Local, engine: Backend, report: Progress) -> np.ndarray:
         """Limits on sizes, and objectives that are no sum over clusters, take the whole search from the labels on."""
         held = None if self.free is None else np.isin(np.arange(graph.n_nodes), self.free, invert=True)
         if held is None and is_local(self.request.objective):
             held = ~self.touched[self.start]
-        request = replace(self.request, start=self.start, held=held)
-        return by_lowest_node(engine.xp, engine.asarray(request(graph, engine, report).labels))
+        return to_host(replace(self.request, start=self.start, held=held)(graph, engine, report).labels)
 
-    def _searched(self, search: Search) -> tuple[Array, np.ndarray]:
-        """Clusters labelled by their lowest nodes, and wear by node, which counts for the node's cluster."""
-        backend, graph, xp = search.backend, search.graph, search.backend.xp
-        labels, touched, wear = backend.asarray(self.start), self.touched, self.wear
+    def _searched(self, search: Search) -> _Clusters:
+        graph, touched = search.graph, self.touched
         mean_weight = graph.total / graph.level.n_entries if graph.level.n_entries else 1.0
-        quantum = mean_weight / QUANTA
-        quanta = np.ceil(self.amounts / quantum)
-        changed = quantum * np.bincount(self.start[self.nodes], quanta, len(wear))
+        quanta = np.ceil(self.amounts * (QUANTA / mean_weight))
+        changed = np.bincount(self.start[self.nodes], quanta, len(touched)) * (mean_weight / QUANTA)
+        clusters = _Clusters(search, self.start, self.wear + changed)
         if self.free is not None:
-            labels, wear = _by_lowest_node(backend, labels, wear + changed)
-            wear[self.free] = 0
-            if len(self.free):
-                labels = by_lowest_node(xp, rework(search, labels, backend.asarray(self.free), self.request.effort))
-            return labels, wear
-
-        stage = search.start(labels)
-        volumes = to_host(stage.partition.totals[: len(wear), 0])
+            clusters.rework(self.free, self.request.effort)
+            return clusters
+        volumes = clusters.totals[:, VOLUME] * graph.unit
         if self.growth and not is_local(search.objective):  # the scale itself has moved under every cluster
-            touched, wear = np.ones_like(touched), wear + self.growth * graph.unit * volumes
-        wear, is_due = wear + changed, touched
-        if int(volumes[touched].sum()) * graph.unit > CHEAP * mean_weight:
-            volumes, share = volumes * graph.unit, quantum * quanta.sum() / graph.total
+            touched, clusters.wear = np.ones_like(touched), clusters.wear + self.growth * volumes
+        is_due = touched
+        if int(clusters.totals[touched, VOLUME].sum()) * graph.unit > CHEAP * mean_weight:
+            share = quanta.sum() * (mean_weight / QUANTA) / graph.total
             is_piled_up = changed >= PILED_UP * share * volumes + BY_CHANCE * mean_weight
-            is_due = touched & (is_piled_up | (wear >= WORN_OUT * volumes))
-            self._nudge(search, stage, touched)
-        labels, nodes, wear = self._connected(search, stage.partition.labels, touched, is_due, wear)
-        if len(nodes):
-            labels = by_lowest_node(xp, rework(search, labels, nodes, self.request.effort))
-        return labels, wear
+            is_due = touched & (is_piled_up | (clusters.wear >= WORN_OUT * volumes))
+            clusters.nudge(self.nodes, touched)
+        clusters.connect(self.start, touched)
+        # The clusters that have come about on the way are due as well.
+        is_due = np.append(is_due, np.ones(len(clusters.wear) - len(is_due), bool)) & (clusters.totals[:, SIZE] > 0)
+        if is_due.any():
+            clusters.rework(np.flatnonzero(is_due.take(clusters.labels)), self.request.effort)
+        return clusters
 
-    def _connected(
-        self, search: Search, labels: Array, touched: np.ndarray, is_due: np.ndarray, wear: np.ndarray
-    ) -> tuple[Array, Array, np.ndarray]:
-        """The clusters in connected pieces, the nodes to rework, and the wear of the other pieces at their roots."""
-        backend, xp, pieces = search.backend, search.backend.xp, search.pieces(labels)
-        roots = xp.flatnonzero(pieces == xp.arange(len(pieces), dtype=np.int32))
-        owners, roots = to_host(labels[roots]), to_host(roots)
-        # A node that has left for a cluster of its own has taken a label that was free.
-        touched, is_due = (np.append(flags, True)[owners.clip(None, len(flags))] for flags in (touched, is_due))
-        wear = np.append(wear, 0.0)[owners.clip(None, len(wear))]
-        if len(broken := np.flatnonzero(np.bincount(owners)[owners] > 1)):
-            sizes = to_host(xp.bincount(pieces)[backend.asarray(roots[broken])])
-            is_whole = np.zeros(len(pieces), bool)  # an untouched cluster stays whole, even if it never was connected
-            if not touched[broken].all():
-                is_whole[to_host(pieces)[~self.touched[self.start]]] = True
-            is_whole = is_whole[roots[broken]] & ~touched[broken]
-            order = np.lexsort((np.where(is_whole, -len(pieces) - 1, -sizes), owners[broken]))
-            broken, is_whole = broken[order], is_whole[order]
-            mains = broken[np.searchsorted(owners[broken], owners[broken])]
-            is_due[broken[(broken != mains) & ~is_whole]] = True
-            wear[broken[broken != mains]] = 0
-            if (is_whole & (broken != mains)).any():
-                joined = np.arange(len(pieces), dtype=np.int32)
-                joined[roots[broken[is_whole]]] = roots[mains[is_whole]]
-                pieces = backend.asarray(joined)[pieces]
-        is_reworked, by_node = np.zeros(len(pieces), bool), np.zeros(len(pieces))
-        is_reworked[roots[is_due]], by_node[roots[~is_due]] = True, wear[~is_due]
-        return pieces, xp.flatnonzero(backend.asarray(is_reworked).take(pieces)), by_node
 
-    def _nudge(self, search: Search, stage: Stage, touched: np.ndarray) -> None:
-        """Move the changed nodes, then the neighbours of those that moved, and so on."""
-        backend, labels, awake = search.backend, stage.partition.labels, self.nodes
+class _Clusters:
+    """Labels on the host, with each label's wear and integer totals. One pass over the rows starts those."""
+
+    def __init__(self, search: Search, labels: np.ndarray, wear: np.ndarray) -> None:
+        self.search, self.labels, self.wear = search, labels.copy(), wear
+        self.totals = search.totals(search.backend.asarray(labels))[1]
+
+    def _new_labels(self, count: int) -> np.ndarray:
+        self.wear = np.append(self.wear, np.zeros(count))
+        self.totals = np.vstack([self.totals, np.zeros((count, self.totals.shape[1]), np.int64)])
+        return np.arange(len(self.wear) - count, len(self.wear), dtype=np.int32)
+
+    def _move(self, nodes: np.ndarray, targets: np.ndarray) -> None:
+        """The nodes ascend, and each gets another label than it has."""
+        owners, neighbours, weights = self.search.edges_of(nodes)
+        own = node_totals(self.search.graph.level, self.search.backend.asarray(nodes))
+        before = self.labels[nodes], self.labels[owners], self.labels[neighbours]
+        self.labels[nodes] = targets
+        after = targets, self.labels[owners], self.labels[neighbours]
+        links = weights.astype(np.int64) * (1 + (before[2] == after[2]))  # between two that move, it is listed twice
+        for sign, (labels, here, there) in ((-1, before), (1, after)):
+            np.add.at(self.totals, labels, sign * own)
+            np.add.at(self.totals[:, WITHIN], here[here == there], sign * links[here == there])
+
+    def _stage(self) -> Stage:
+        search, level = self.search, self.search.graph.level
+        program = search.formula(search.objective).program
+        tracked = [VOLUME] + [WITHIN] * program.tracks_within + [SIZE] * program.tracks_size
+        tracked += range(SIZE + 1, SIZE + 1 + program.n_columns)
+        totals = search.backend.xp.zeros((level.n_nodes, len(tracked)), level.volumes.dtype)
+        totals[: len(self.totals)] = search.backend.asarray(self.totals[:, tracked].astype(totals.dtype))
+        return Stage(level, Partition(search.backend.asarray(self.labels.copy()), totals), None)
+
+    def nudge(self, awake: np.ndarray, touched: np.ndarray) -> None:
+        """Move these nodes, then the neighbours of those that moved, and so on. Untouched clusters lose none."""
+        search, backend, stage = self.search, self.search.backend, self._stage()
+        labels, held = stage.partition.labels, backend.xp.ones(len(self.labels), bool)
         for _ in range(WAKINGS):
-            awake = backend.asarray(np.unique(awake[touched[self.start[awake]]]))
-            if not len(awake):
-                return
-            held, before = backend.xp.ones(len(labels), bool), labels[awake]
-            held[awake] = False
+            chosen = backend.asarray(awake[touched[self.labels[awake]]])
+            if not len(chosen):
+                break
+            held[chosen], before = False, labels[chosen]
             search.move_nodes(stage._replace(held=held), search.objective, NUDGE)
-            awake = search.edges_of(to_host(awake[labels[awake] != before]))[1]
+            held[chosen] = True
+            awake = search.edges_of(np.unique(to_host(chosen[labels[chosen] != before])))[1]
+        moved = np.flatnonzero((labels := to_host(labels)) != self.labels)
+        targets = labels[moved]
+        is_vacancy = targets >= len(touched)
+        vacancies, places = np.unique(targets[is_vacancy], return_inverse=True)
+        targets[is_vacancy] = self._new_labels(len(vacancies))[places]
+        self._move(moved, targets)
 
+    def connect(self, start: np.ndarray, touched: np.ndarray) -> None:
+        """Give each piece of a cluster but the largest a new label. Nodes of untouched clusters keep theirs."""
+        pieces = to_host(self.search.pieces(self.search.backend.asarray(self.labels)))
+        roots = np.flatnonzero(pieces == np.arange(len(pieces), dtype=np.int32))
+        is_broken = np.bincount(self.labels[roots]) > 1
+        if not is_broken.any():
+            return
+        roots, nodes = roots[is_broken[self.labels[roots]]], np.flatnonzero(is_broken.take(self.labels))
+        numbers = np.empty(len(pieces), np.int32)
+        numbers[roots] = np.arange(len(roots))
+        pieces, owners = numbers[pieces[nodes]], self.labels[roots]
+        stays = np.zeros(len(roots), bool)
+        stays[pieces[~touched[start[nodes]]]] = True
+        order = np.lexsort((-np.bincount(pieces), ~stays, owners))
+        stays[order[np.unique(owners[order], return_index=True)[1]]] = True
+        owners[~stays] = self._new_labels(int(np.count_nonzero(~stays)))
+        leaves = ~stays[pieces]
+        self._move(nodes[leaves], owners[pieces[leaves]])
 
-def _by_lowest_node(backend: Backend, labels: Array, wear: np.ndarray) -> tuple[Array, np.ndarray]:
-    """The labels anew, and each cluster's wear at its lowest node."""
-    lowest, by_node = by_lowest_node(backend.xp, labels), np.zeros(len(labels))
-    roots = backend.xp.flatnonzero(lowest == backend.xp.arange(len(labels), dtype=np.int32))
-    by_node[to_host(roots)] = wear[to_host(labels[roots])]
-    return lowest, by_node
+    def rework(self, nodes: np.ndarray, effort: str) -> None:
+        if not len(nodes):
+            return
+        found = rework(self.search, self.labels, self.totals, nodes, effort)
+        self.totals[self.labels[nodes]] = 0
+        labels = np.append(found.around, self._new_labels(len(found.totals) - len(found.around)))
+        self.labels[nodes], self.totals[labels] = labels[found.places], found.totals
+
+    def quality(self, graph: Local) -> float:
+        """NaN if rounding the weights could show in it."""
+        level, is_whole = graph.encoded.level, graph.encoded.unit == 1 and graph.volume < 2**53
+        is_exact = is_whole or not len(level.weights)
+        if not (is_exact or bool((level.volumes >> PRECISE_BITS >= level.ends - level.starts).all())):
+            return math.nan
+        return float(self.search.scores(self.totals[self.totals[:, SIZE] > 0]).sum())

@@ -14,13 +14,15 @@ from ..graph.rereading import read_like
 from ..inputs.labels import MISSING
 from ..objectives import Objective
 from ..progress import Progress
-from ..search.revising import Revised, Revision
+from ..search.revising import Revision
 from ..search.solvers import Request
-from .naming import Lineage, in_order, unused_names
+from .naming import Lineage, handed_on
 from .previous import Previous
 from .result import Update
 
 __all__ = ["Update", "update"]
+
+WORN = 1e200  # a held cluster is reworked once it is touched. Infinite wear would count as a change by itself
 
 
 def update(
@@ -52,7 +54,7 @@ def update(
 
     Example:
         >>> result = gpuasm.cluster("examples/towns.csv")
-        >>> later = gpuasm.update(result, result.graph.edited(add=[("Elm-1", "Newcomer"), ("Elm-2", "Newcomer")]))
+        >>> later = gpuasm.update(result, result.graph.edited(add=[("Elm-01", "Newcomer"), ("Elm-02", "Newcomer")]))
         >>> later.changes()["change"].value_counts().to_dict()
         {'kept': 5, 'grew': 1}
     """
@@ -111,50 +113,51 @@ def revise(
     progress: Progress | bool | None,
     asked: Objective | None = None,
 ) -> Update:
+    """`update` from the point where the earlier clusters are lined up with the graph."""
     asked, request = asked or request.objective, replace(request, objective=call.scaled(request.objective))
-    graph, is_new = call.graph, before.clusters == MISSING
-    new = np.flatnonzero(is_new)
-    sizes = np.bincount(before.clusters[~is_new] if len(new) else before.clusters, minlength=len(before.names))
+    graph, new = call.graph, np.flatnonzero(before.clusters == MISSING)
+    sizes = np.bincount(before.clusters + 1, minlength=len(before.names) + 1)[1:]
     # The search needs labels below the node count, so clusters whose nodes are all gone give up theirs.
-    alive = np.flatnonzero(sizes)
-    numbers = (np.cumsum(sizes > 0) - 1).astype(np.int32)
-    start = np.append(numbers, np.int32(0)).take(before.clusters)
+    alive, numbers = np.flatnonzero(sizes), np.cumsum(np.append(sizes, 0) > 0, dtype=np.int32) - 1
+    start = before.clusters.astype(np.int32) if sizes.all() else numbers.take(before.clusters)
     start[new] = len(alive) + np.arange(len(new))
     wear = np.append(before.wear[alive], np.full(len(new), np.inf))
     touched = np.isinf(wear)
     touched[: len(alive)] |= sizes[alive] < before.sizes[alive]
     touched[start[before.nodes]] = True
-    growth = abs(1 - (graph.volume if before.volume is None else before.volume) / graph.volume) if graph.volume else 0.0
+    has_changed = touched.any() or not sizes.all()
+    growth = abs(1 - before.volume / graph.volume) if has_changed and before.volume and graph.volume else 0.0
     job = Revision(request, start, wear, touched, before.nodes, before.amounts, new if hold else None, growth)
-    return _named(graph, request, before, call.run([job], progress)[0], asked)
+    found = call.run([job], progress)[0]
 
-
-def _named(graph: Graph, request: Request, before: Previous, found: Revised, asked: Objective) -> Update:
-    lineage = Lineage.of(before.names, before.sizes, before.clusters, found.labels, found.sizes)
-    bequests, is_new = lineage.bequests(), np.ones(len(found.sizes), bool)
-    is_new[lineage.later[bequests]] = False
-    new = np.flatnonzero(is_new)
-    unused, next_number = unused_names(before.names, before.next_number, len(new))
-    names = np.empty(len(is_new), np.result_type(before.names, unused))
-    names[lineage.later[bequests]] = before.names[lineage.earlier[bequests]]
-    names[new[np.argsort(-found.sizes[new], kind="stable")]] = unused
-    order = in_order(names)
-    ranks = np.empty(len(order), np.int32)
-    ranks[order] = np.arange(len(order))
-    labels = names.take(found.labels)
+    # All that follows goes by the nodes that have moved, since those are few.
+    count, sources = len(found.wear), start[found.moved]
+    stayed = np.append(sizes[alive], np.ones(len(new), np.int64)) - np.bincount(sources, minlength=len(wear))
+    sizes = np.pad(stayed, (0, count - len(stayed))) + np.bincount(found.targets, minlength=count)
+    is_old, kept = sources < len(alive), np.flatnonzero(stayed[: len(alive)])
+    pairs, counts = np.unique(sources[is_old].astype(np.int64) * count + found.targets[is_old], return_counts=True)
+    sources, targets = np.divmod(pairs, max(count, 1))
+    shared = alive[np.append(kept, sources)], np.append(kept, targets), np.append(stayed[kept], counts)
+    lineage = Lineage(before.names, before.sizes, *shared)
+    names, used, next_number = handed_on(lineage, sizes, before.next_number)
+    ranks = np.empty(count, np.int32)
+    ranks[used] = np.arange(len(used))
+    positions = ranks.take(start)
+    positions[found.moved] = ranks[found.targets]
+    labels = names.take(positions)
     return Update(
         labels if labels.dtype == object else delivered(graph, labels),
         found.quality,
-        delivered(graph, found.sizes[order]),
+        delivered(graph, sizes[used]),
         graph.nodes,
         request.objective,
         found.backend,
         graph,
         asked=asked,
         recipe=request.recipe(),
-        names=names[order],
-        order=ranks.take(found.labels),
+        names=names,
+        order=positions,
         lineage=lineage._replace(later=ranks[lineage.later]),
-        wear=found.wear[order],
+        wear=found.wear[used].clip(None, WORN),
         next_number=next_number,
     )

@@ -23,22 +23,6 @@ class Lineage(NamedTuple):
     later: np.ndarray
     counts: np.ndarray
 
-    @classmethod
-    def of(
-        cls, names: np.ndarray, sizes: np.ndarray, before: np.ndarray, after: np.ndarray, n_after: np.ndarray
-    ) -> Lineage:
-        """From each node's cluster `before`, which may be `MISSING`, and `after`, where they have the sizes given."""
-        # Few nodes differ from the rest of their cluster, and only those need a sort.
-        usual = np.zeros(len(n_after), before.dtype)
-        usual[after[::-1]] = before[::-1]
-        odd = np.flatnonzero(usual.take(after) != before)
-        keys, counts = np.unique((before[odd] + 1).astype(np.int64) * len(n_after) + after[odd], return_counts=True)
-        earlier = np.append(usual, keys // max(len(n_after), 1) - 1)
-        later = np.append(np.arange(len(n_after)), keys % max(len(n_after), 1))
-        counts = np.append(n_after - np.bincount(after[odd], minlength=len(n_after)), counts)
-        is_old = earlier != MISSING
-        return cls(names, sizes, earlier[is_old], later[is_old], counts[is_old])
-
     def heirs(self) -> np.ndarray:
         """The pairs that hold the largest share of each earlier cluster. A tie goes to the smaller later one."""
         ties = np.bincount(self.later, self.counts)[self.later]
@@ -88,6 +72,17 @@ class Lineage(NamedTuple):
         }
 
 
+def handed_on(lineage: Lineage, sizes: np.ndarray, next_number: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The labels of the later clusters that have nodes, ascending; those clusters; and the next unused number."""
+    bequests, is_new = lineage.bequests(), sizes > 0
+    is_new[lineage.later[bequests]] = False
+    new = np.flatnonzero(is_new)
+    unused, next_number = _unused_names(lineage.names, next_number, len(new))
+    names = np.append(lineage.names[lineage.earlier[bequests]], unused)
+    clusters, order = np.append(lineage.later[bequests], new[np.argsort(-sizes[new], kind="stable")]), in_order(names)
+    return names[order], clusters[order], next_number
+
+
 def as_names(values: list[Any]) -> np.ndarray:
     """Distinct labels as an array. Whole numbers are integers, even if a gap in their column has made them floats."""
     return np.array(list(map(int, values)), np.int64) if all(map(_is_whole, values)) else as_objects(values)
@@ -106,7 +101,7 @@ def in_order(names: np.ndarray) -> np.ndarray:
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
 
 
-def unused_names(names: np.ndarray, least: int, n_wanted: int) -> tuple[np.ndarray, int]:
+def _unused_names(names: np.ndarray, least: int, n_wanted: int) -> tuple[np.ndarray, int]:
     """Labels like `names` for new clusters, numbered from `least` or above, and the number that comes after them."""
     if names.dtype != object:
         first = max(least, int(names.max(initial=-1)) + 1)

@@ -73,9 +73,27 @@ def test_clusters_away_from_the_changes_come_back_exactly(objective, weights, ei
         assert safe.items() <= members(later).items()
         assert not faults(later.graph.to_scipy(), later.positions)
         assert later.objective == result.objective
-        assert later.quality == pytest.approx(gpuasm.quality(later.graph, by_name(later), result.objective))
+        assert later.quality == pytest.approx(gpuasm.quality(later.graph, by_name(later), result.objective), 1e-11)
         result, n_checked = later, n_checked + len(safe)
     assert n_checked > 100
+
+
+@pytest.mark.parametrize("options", [{"directed": True}, {"signed": True}, {"node_weights": np.arange(1, 301) / 150}])
+def test_so_they_do_on_other_kinds_of_graph(options, either_size):
+    random, matrix = np.random.default_rng(1), planted(300, degree=6, block=10, mixing=0.03)
+    if "node_weights" not in options:
+        matrix = sp.triu(matrix).tocsr()
+        matrix.data[::10] *= -1 if "signed" in options else 3
+    result = gpuasm.cluster(Graph(matrix, **options), LOCAL[2 if "node_weights" in options else 0])
+    for _ in range(3):
+        edit, changed = random_edit(result.graph, random, 0.7)
+        later = update(result, result.graph.edited(edit["add"], remove_nodes=edit["remove_nodes"]))
+        safe = sheltered(result, changed)
+        assert len(safe) > 5
+        assert safe.items() <= members(later).items()
+        assert not faults(later.graph.to_scipy().maximum(0), later.positions)
+        assert later.quality == pytest.approx(gpuasm.quality(later.graph, later), 1e-11)
+        result = later
 
 
 def test_a_poor_or_disconnected_cluster_is_left_alone_too(either_size):
@@ -183,6 +201,8 @@ def test_hold_places_only_the_new_nodes():
     add = [(20, node) for node in (0, 1, 4, 5, 8, 9, 12)] + clique(range(21, 26)) + [(21, 2)]
     later = update(labels, graph.edited(add), CPM(0.3), since=graph, hold=True)
     assert later.labels.tolist() == [*labels, 3, *[9] * 5]
+    held = update([*labels, *[None] * 6], later.graph, CPM(0.3), hold=True)
+    assert update(held, held.graph).labels.tolist() == later.labels.tolist()
 
 
 @pytest.mark.parametrize(
@@ -217,7 +237,7 @@ def test_a_result_with_text_labels_does_all_that_others_do():
     assert later.cluster_graph().to_scipy().diagonal().tolist() == [20, 20, 26]
     assert later.subcluster("z", CPM(9)).n_clusters == 8
     assert (later.stability, later.levels[-1] is later.labels) == (1, True)
-    assert gpuasm.quality(later.graph, later) == later.quality
+    assert gpuasm.quality(later.graph, later) == pytest.approx(later.quality)
     assert "<td>z</td>" in later._repr_html_()
     assert [text.get_text() for text in later.plot_clusters().texts] == ["z", "a", "m"]
     assert later.plot_matrix().images
@@ -303,3 +323,12 @@ def test_faults():
         update(result, result.graph, hold=[True, False])
     with pytest.raises(ValueError, match="since is for labels"):
         update(result, result.graph, since=result.graph)
+
+
+def test_a_streamed_graph_gives_the_same(host_shim, either_size):
+    matrix, edit = planted(3000, weights="whole"), {"add": [(0, 3000), (0, 70, 30)], "remove_nodes": [9]}
+    result = gpuasm.cluster(Graph(matrix, "cpu"), AdaptiveScaleModularity(), effort="fast")
+    changed = result.graph.edited(**edit)
+    streamed = Graph(changed, "cuda", gpu_memory=900_000)
+    assert streamed.in_blocks
+    assert np.array_equal(update(result, streamed).labels, update(result, changed).labels)
