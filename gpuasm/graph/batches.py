@@ -88,7 +88,7 @@ def _listed(edges: Any, weighted: bool) -> Entries:
     are_rows = is_array or all(issubclass(kind, list | tuple | np.ndarray) for kind in set(map(type, edges)))
     widths = {edges.shape[1]} if is_array else set(map(len, edges)) if are_rows else set()
     if widths not in ({2}, {3}):
-        raise ValueError("edges must be a list of (source, target), a list of (source, target, weight), or a table")
+        raise ValueError("edges must be a list of tuples, all (source, target) or all (source, target, weight)")
     sources, targets, *rest = edges.T if is_array else map(list, zip(*edges, strict=True))
     weights = rest[0] if rest and weighted else None
     if is_array or all(issubclass(kind, str | Number | None) for kind in {*map(type, sources), *map(type, targets)}):

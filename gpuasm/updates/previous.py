@@ -11,7 +11,7 @@ from ..backends import to_host
 from ..clustering import Clustering
 from ..graph import Graph
 from ..graph.difference import difference
-from ..inputs.labels import MISSING, by_node, is_missing, listed_labels
+from ..inputs.labels import MISSING, by_node, is_missing, listed_labels, name_nodes
 from .naming import as_names, in_order
 from .result import Update
 
@@ -64,5 +64,16 @@ class Previous(NamedTuple):
     def carried(self, earlier: Graph, later: Graph) -> Previous:
         """From the nodes of the earlier graph to those of the later."""
         origins, nodes, amounts = difference(earlier, later)
+        if (
+            origins is not None
+            and earlier.n_nodes
+            and later.edit is None
+            and later.n_nodes
+            and (origins == MISSING).all()
+        ):
+            raise ValueError(
+                f"the two graphs share no node: the earlier has {name_nodes(earlier.nodes)}, and this one has "
+                f"{name_nodes(later.nodes)}. To go by position, pass result.labels and result.objective"
+            )
         clusters = self.clusters if origins is None else np.append(self.clusters, np.int32(MISSING))[origins]
         return self._replace(clusters=clusters, nodes=nodes, amounts=amounts, volume=earlier.volume)

@@ -147,6 +147,7 @@ def test_where_new_nodes_go():
 def test_no_edit_and_no_graph_left():
     graph = Graph(PATH)
     assert_built_alike(graph.edited([], pd.DataFrame(), ()), graph)
+    assert_built_alike(graph.edited({"source": [], "target": []}, np.empty((0, 2))), graph)
     empty = graph.edited(remove_nodes=graph.nodes)
     assert (empty.n_nodes, empty.edited([("x", "y")]).n_edges) == (0, 1)
 

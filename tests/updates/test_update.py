@@ -319,6 +319,8 @@ def test_faults():
     assert update({"a": 0}, result.graph, AdaptiveScaleModularity("auto")).labels.tolist() == [0, 0]
     with pytest.raises(ValueError, match="names none of the graph's nodes"):
         update({"x": 0}, result.graph, POTTS)
+    with pytest.raises(ValueError, match="share no node"):
+        update(result, [(1, 2)])
     with pytest.raises(TypeError, match="hold must be True or False"):
         update(result, result.graph, hold=[True, False])
     with pytest.raises(ValueError, match="since is for labels"):
@@ -326,7 +328,7 @@ def test_faults():
 
 
 def test_a_streamed_graph_gives_the_same(host_shim, either_size):
-    matrix, edit = planted(3000, weights="whole"), {"add": [(0, 3000), (0, 70, 30)], "remove_nodes": [9]}
+    matrix, edit = planted(3000, weights="whole"), {"add": [(0, 3000, 1), (0, 70, 30)], "remove_nodes": [9]}
     result = gpuasm.cluster(Graph(matrix, "cpu"), AdaptiveScaleModularity(), effort="fast")
     changed = result.graph.edited(**edit)
     streamed = Graph(changed, "cuda", gpu_memory=900_000)
