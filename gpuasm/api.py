@@ -27,14 +27,15 @@ def cluster(
     initial: Any = None,
     fixed: Any = None,
     n_clusters: int | None = None,
-    min_size: int | None = None,
-    max_size: int | None = None,
+    min_size: float | None = None,
+    max_size: float | None = None,
     progress: Progress | bool | None = None,
     client: Any = None,
 ) -> Clustering:
     """Find connected clusters that score well under `objective`.
 
     The same graph, options and seed give the same labels on every backend and with any number of threads.
+    In a signed graph, "connected" means along positive edges.
 
     Args:
         graph: A `Graph`, or anything that makes one.
@@ -48,7 +49,8 @@ def cluster(
         fixed: A boolean mask of nodes that stay together, or apart, as `initial` has them.
         n_clusters: Exactly this many clusters. For more than the objective gives by itself, its scale is
             searched, and the result reports it.
-        min_size, max_size: Bounds on the nodes in a cluster. A component below `min_size` is one cluster.
+        min_size, max_size: Bounds on the nodes in a cluster, or on their weight if the graph has node weights.
+            A component below `min_size` is one cluster.
         progress: True or False for a bar, or a function to call with the fraction done.
             The default is a bar on a terminal or in a notebook.
         client: A Dask client, to run on its workers. They read Parquet or a Dask DataFrame in parts, and share

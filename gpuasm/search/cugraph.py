@@ -28,6 +28,8 @@ def check_request(objective: Any, **options: Any) -> None:
 
 def leiden(graph: Local, objective: Any, seed: int) -> Array:
     """cuGraph's clusters of a graph on the GPU, split into connected pieces that are labelled by their lowest nodes."""
+    if graph.encoded.model.kinds:
+        raise ValueError(f"the cugraph backend does not take a {graph.encoded.model} graph; the cuda backend does")
     xp = graph.backend.xp
     labels = xp.zeros(graph.n_nodes, np.int32)
     if graph.n_edges:

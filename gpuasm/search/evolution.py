@@ -76,7 +76,7 @@ def _folded(search: Search, stage: Stage) -> tuple[Stage, float]:
     best, best_score = stage, -math.inf
     while True:
         search.move_nodes(stage, search.objective, PATIENT)
-        clusters = ClusterGraph(search, stage.partition.labels)
+        clusters = ClusterGraph(search, stage.partition.labels, every_border=False)
         if (score := clusters.score()) <= best_score:
             return best, best_score
         best, best_score = stage, score

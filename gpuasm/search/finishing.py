@@ -25,7 +25,7 @@ def finish(search: Search, labels: Array) -> Array:
     while True:
         clusters = ClusterGraph(search, labels)
         count, least = clusters.count, ROUNDING * search.scorer.magnitude(clusters.totals[:, :FIXED])
-        while (clusters.gains() > least).any():
+        while (clusters.gains()[clusters.is_border] > least).any():
             clusters.merge(any_merge, clusters.count - 1, search.max_size)
         if clusters.count < count:
             labels = clusters.merged_labels()
@@ -58,7 +58,7 @@ class _Mover:
         apart[movers] = self.vacancy + movers
         pieces = to_host(self.search.pieces(self.search.backend.asarray(_compact(apart))))
         touching = defaultdict(set)
-        for node, piece in zip(owners.tolist(), pieces[neighbours].tolist(), strict=True):
+        for node, piece in zip(owners[weights > 0].tolist(), pieces[neighbours[weights > 0]].tolist(), strict=True):
             touching[node].add(piece)
             touching[piece].add(node)
         n_moved = 0
@@ -85,13 +85,16 @@ class _Mover:
         from scipy.sparse import coo_array
 
         nodes, rows = np.unique(owners, return_inverse=True)
-        shape = len(nodes), len(self.totals)
-        links = coo_array((weights.astype(np.int64), (rows, self.labels[neighbours])), shape=shape).tocsr().tocoo()
+        coordinates, shape = (rows, self.labels[neighbours]), (len(nodes), len(self.totals))
+        links = coo_array((weights.astype(np.int64), coordinates), shape).tocsr().tocoo()
         at_home, own_links = links.col == self.labels[nodes[links.row]], np.zeros(len(nodes), np.int64)
         own_links[links.row[at_home]] = links.data[at_home]
-        rows = np.concatenate([links.row[~at_home], np.arange(len(nodes))])
-        targets = np.concatenate([links.col[~at_home], np.full(len(nodes), self.vacancy)])
-        to_targets = np.concatenate([links.data[~at_home], np.zeros(len(nodes), np.int64)])
+        is_open = ~at_home
+        if self.search.graph.level.signed:  # only a positive edge connects a node to its new cluster
+            is_open &= coo_array((weights > 0, coordinates), shape).tocsr().data
+        rows = np.concatenate([links.row[is_open], np.arange(len(nodes))])
+        targets = np.concatenate([links.col[is_open], np.full(len(nodes), self.vacancy)])
+        to_targets = np.concatenate([links.data[is_open], np.zeros(len(nodes), np.int64)])
         homes, abroad = self.totals[self.labels[nodes]], self.totals[targets]
         leaving = self._parts(homes - self._share(nodes, own_links)) - self._parts(homes)
         joining = self._parts(abroad + self._share(nodes[rows], to_targets)) - self._parts(abroad)

@@ -7,6 +7,7 @@ coarser graph. It then returns through the levels and moves nodes again on each.
 from __future__ import annotations
 
 import random
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -188,6 +189,12 @@ class Search:
         entries, offsets = list_entries(self.backend.xp, level.starts[chosen], level.ends[chosen])
         weights = to_host(level.weights[entries]) if len(level.weights) else np.ones(len(entries), np.int64)
         return np.repeat(nodes, np.diff(to_host(offsets))), to_host(level.neighbours[entries]), weights
+
+    @cached_property
+    def positive_edges(self) -> np.ndarray:
+        """The two ends of each, on the host."""
+        owners, neighbours, weights = self.edges_of(np.arange(self.graph.level.n_nodes))
+        return np.stack([owners, neighbours])[:, (weights > 0) & (owners < neighbours)]
 
     def totals(self, labels: Array) -> tuple[np.ndarray, np.ndarray]:
         """The labels in use, ascending, and for each its integer volume, within weight, size and columns."""

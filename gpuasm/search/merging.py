@@ -26,7 +26,11 @@ def any_merge(sources: np.ndarray, gains: np.ndarray) -> np.ndarray:
 class ClusterGraph:
     """Clusters with their integer totals and links. One that has joined another keeps its index, with size 0."""
 
-    def __init__(self, search: Search, labels: Array) -> None:
+    def __init__(self, search: Search, labels: Array, every_border: bool = True) -> None:
+        """Two clusters border if a positive edge joins them.
+
+        Without `every_border`, those whose link adds up to 0 or less do not, which spares a look at the edges.
+        """
         backend, level = search.backend, search.graph.level
         self.search, self.labels = search, labels
         self.names, totals = search.totals(labels)
@@ -38,6 +42,7 @@ class ClusterGraph:
         self.sizes = self.totals[:, SIZE]
         self._draws = search.draws(self.count)
         self.ends, self.weights = np.empty((2, 0), np.int64), np.empty(0, np.int64)
+        self.is_border = np.empty(0, bool)
         if level.n_entries:
             coarser = backend.contract(level, labels, Partition(labels, level.volumes.reshape(-1, 1)))
             starts, ends = to_host(coarser.level.starts), to_host(coarser.level.ends)
@@ -46,14 +51,32 @@ class ClusterGraph:
             indices = np.searchsorted(self.names, to_host(coarser.origins))
             pairs = np.stack([np.repeat(indices, ends - starts), indices[neighbours]])
             once = pairs[0] < pairs[1]
-            self._set_links(pairs[:, once], weights[once].astype(np.int64))
+            pairs, weights = pairs[:, once], weights[once].astype(np.int64)
+            is_border = weights > 0
+            if level.signed and every_border:
+                more = self.numbers()[search.positive_edges]
+                more = more[:, more[0] != more[1]]
+                padding = (0, more.shape[1])
+                pairs, weights = np.hstack([pairs, more]), np.pad(weights, padding)
+                is_border = np.pad(is_border, padding, constant_values=True)
+            self._set_links(pairs, weights, is_border)
 
-    def _set_links(self, pairs: np.ndarray, weights: np.ndarray) -> None:
+    @property
+    def borders(self) -> np.ndarray:
+        """The ends of the links along which clusters can merge and stay connected."""
+        return self.ends[:, self.is_border]
+
+    def _set_links(self, pairs: np.ndarray, weights: np.ndarray, is_border: np.ndarray) -> None:
         """Add up repeated links, and sort them: the backends list them in any order."""
         from scipy.sparse import coo_array
 
-        links = coo_array((weights, (pairs.min(axis=0), pairs.max(axis=0))), shape=(len(self.names),) * 2).tocsr()
+        coordinates, shape = (pairs.min(axis=0), pairs.max(axis=0)), (len(self.names),) * 2
+        links = coo_array((weights, coordinates), shape).tocsr()  # this keeps the zeros
         self.ends, self.weights = np.array(links.tocoo().coords, np.int64), links.data
+        all_are = is_border.all()
+        self.is_border = (
+            np.ones(links.nnz, bool) if all_are else coo_array((is_border, coordinates), shape).tocsr().data
+        )
 
     def score(self) -> float:
         return self.search.scorer.score(self.totals[:, :FIXED])
@@ -67,7 +90,7 @@ class ClusterGraph:
 
     def fold(self, share: float) -> bool:
         """Merge until about this share of the large clusters is left, and say whether any did."""
-        volumes, before = self.totals[np.unique(self.ends), VOLUME].astype(np.float64), self.count
+        volumes, before = self.totals[np.unique(self.borders), VOLUME].astype(np.float64), self.count
         if len(volumes):
             n_left = round(share * math.fsum(volumes) ** 2 / math.fsum(volumes * volumes))
             self.merge(any_merge, self.count - len(volumes) + max(2, n_left), self.search.max_size)
@@ -92,7 +115,7 @@ class ClusterGraph:
             pairs = step[self.ends]
             inner = pairs[0] == pairs[1]
             np.add.at(self.totals[:, WITHIN], pairs[0, inner], 2 * self.weights[inner])
-            self._set_links(pairs[:, ~inner], self.weights[~inner])
+            self._set_links(pairs[:, ~inner], self.weights[~inner], self.is_border[~inner])
             self.leaders, self.count = step[self.leaders], self.count - len(sources)
 
     def _choose(self, wanted: Wanted, at_most: int, max_size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +123,7 @@ class ClusterGraph:
         sources, targets = np.where(self.sizes[self.ends[0]] < self.sizes[self.ends[1]], self.ends, self.ends[::-1])
         gains, fixed = self.gains(), self.totals[:, FIXED]
         allowed = (self.sizes[sources] + self.sizes[targets] <= max_size) & (fixed[sources] + fixed[targets] <= 1)
-        links = np.flatnonzero(wanted(sources, gains) & allowed)
+        links = np.flatnonzero(wanted(sources, gains) & allowed & self.is_border)
         links = links[np.lexsort((self._draws[sources[links]], -gains[links]))]
         links = links[np.sort(np.unique(sources[links], return_index=True)[1])][:at_most]
         sources, targets, ranks = sources[links], targets[links], np.arange(len(links))
@@ -135,7 +158,14 @@ def totals_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     return totals[1:] - totals[np.searchsorted(keys, keys)]
 
 
-def first_of_each(keys: np.ndarray, costs: np.ndarray, quotas: np.ndarray) -> np.ndarray:
-    """The positions of the `quotas[key]` cheapest items with each key."""
+def first_of_each(keys: np.ndarray, costs: np.ndarray, sizes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """The positions of the cheapest items with each key, until their sizes reach `quotas[key]`."""
     order = np.lexsort((costs, keys))
-    return order[totals_in_runs(keys[order], np.ones(len(keys), np.int64)) <= quotas[keys[order]]]
+    return order[totals_in_runs(keys[order], sizes[order]) - sizes[order] < quotas[keys[order]]]
+
+
+def sums_by(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`np.bincount`, but exact for any int64."""
+    sums = np.zeros(int(keys.max(initial=-1)) + 1, np.int64)
+    np.add.at(sums, keys, values)
+    return sums

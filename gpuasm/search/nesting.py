@@ -32,7 +32,11 @@ def nested_groups(search: Search, labels: Array) -> Iterator[tuple[int, Array]]:
             return
         count -= n_joined
         grouped = backend.xp.where(places < 0, grouped, founders[groups][places])
-        yield count, grouped
+        if search.graph.level.signed:  # a group may have formed over negative edges
+            pieces = backend.components(search.graph.level, grouped)
+            yield int((pieces == backend.xp.arange(len(labels))).sum()), pieces
+        else:
+            yield count, grouped
         stage, coarser = search.contract(stage, groups)
         places = backend.xp.where(places < 0, places, coarser.coarse_nodes[groups][places])
         founders = founders[coarser.origins]

@@ -72,7 +72,7 @@ class Request:
         seed: int = 0,
         initial: Any = None,
         fixed: Any = None,
-        **limits: int | None,
+        **limits: Any,
     ) -> Request:
         """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
         check_objective(objective, may_be_auto=True)

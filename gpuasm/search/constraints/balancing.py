@@ -27,12 +27,17 @@ def balance(search: ConstrainedSearch, clusters: ClusterGraph) -> ClusterGraph:
     best, best_miss, idle = clusters, math.inf, 0
     while True:
         excess, deficit = clusters.sizes - search.max_size, search.least_sizes(clusters) - clusters.sizes
-        miss = excess.clip(0).sum() + deficit.clip(0).sum()
+        miss = exact_sum(excess.clip(0)) + exact_sum(deficit.clip(0))
         idle = 0 if miss < (1 - PROGRESS) * best_miss else idle + 1
         best, best_miss = (clusters, miss) if miss < best_miss else (best, best_miss)
         if not miss or idle == PATIENCE:
             return best
         clusters = ClusterGraph(search, _passed(search, clusters, idle))
+
+
+def exact_sum(sizes: np.ndarray) -> int:
+    """Shortfalls in node weights can add up beyond an int64."""
+    return sum(sizes[sizes != 0].tolist())
 
 
 def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Array:
@@ -43,13 +48,16 @@ def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Arr
     kernel = compiled(passing.pass_nodes, Path(passing.__file__).read_text("utf-8"))
     labels, sizes, least = clusters.numbers().astype(np.int32), clusters.sizes.copy(), search.least_sizes(clusters)
     n_nodes, count = len(labels), len(sizes)
-    overshoot = min(search.max_size - search.min_size, n_nodes // clusters.count) * (1 + idle) // PATIENCE + idle // 2
+    mean_size, leeway = search.graph.size // n_nodes, search.max_size - search.min_size
+    overshoot = min(leeway, search.graph.size // clusters.count) * (1 + idle) // PATIENCE + idle // 2 * mean_size
     for pushing in (True, False):
         needs = sizes - search.max_size if pushing else least - sizes
         if needs.max() > 0:
             heights = _heights(search, clusters, needs * (sizes > 0))
             state = passing.Passing(
                 *search.host_rows,
+                node_sizes=search.node_sizes,
+                mean_size=mean_size,
                 labels=labels,
                 depths=_root_depths(search, labels),
                 sizes=sizes,
@@ -74,8 +82,8 @@ def _heights(search: ConstrainedSearch, clusters: ClusterGraph, needs: np.ndarra
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import dijkstra
 
-    lengths = 1 + search.draws(len(clusters.weights))
-    borders = coo_array((lengths, tuple(clusters.ends.astype(np.int32))), shape=(len(needs),) * 2).tocsr()
+    ends = clusters.borders.astype(np.int32)
+    borders = coo_array((1 + search.draws(ends.shape[1]), tuple(ends)), shape=(len(needs),) * 2).tocsr()
     if not (needs < 0).any():
         return np.zeros(len(needs))
     to_help, to_need = (

@@ -17,9 +17,9 @@ from ...objectives import Objective, Pruning
 from ...objectives.model import Model
 from ...objectives.tracing.formula import Formula
 from ..leiden import Search, Stage
-from ..merging import FIXED, ClusterGraph
+from ..merging import FIXED, ClusterGraph, sums_by
 from ..nesting import by_lowest_node
-from .limits import Limits
+from .limits import Limits, Ties
 
 OVERSHOOT = 0.03  # a cluster this much too large repels even a node that has all its links there
 
@@ -64,9 +64,9 @@ class ConstrainedSearch(Search):
         """`ties` holds −1 for each free node, and one label for all fixed nodes that belong together."""
         super().__init__(backend, graph, objective, seed)
         xp, n_nodes = backend.xp, graph.level.n_nodes
-        self.limits, self.min_size = limits, min(limits.min_size or 1, n_nodes + 1)
+        self.limits, (self.min_size, self.max_size) = limits, limits.sizes(graph)
+        self.node_sizes = to_host(graph.level.sizes).astype(np.int64)
         self.may_found = True  # whether a node may leave to found a cluster
-        self.max_size = min(limits.max_size or n_nodes, n_nodes)
         components = backend.components(graph.level, xp.zeros(n_nodes, np.int32))
         self.fixed = self._ties = self._local_ties = np.empty(0, np.int64)
         if ties is not None:
@@ -76,23 +76,24 @@ class ConstrainedSearch(Search):
             self._ties = self._lowest_fixed(given)
             self._local_ties = self._lowest_fixed(given * n_nodes + to_host(components[self.held]))
         self.components = to_host(self.united(components))
-        limits.check_against(self.components, self._ties)
+        limits.check_against(graph, self.node_sizes, self.components, Ties(self.fixed, self._ties))
 
     def _lowest_fixed(self, keys: np.ndarray) -> np.ndarray:
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         return self.fixed[first[inverse]]
 
     def formula(self, objective: Objective) -> Formula:
-        n_nodes, total, objective = self.graph.level.n_nodes, self.graph.total, self.as_sum(objective)
-        if self.max_size == n_nodes or not total:
+        graph, size, total, objective = self.graph, self.graph.size, self.graph.total, self.as_sum(objective)
+        if self.max_size == size or not total:
             return super().formula(objective)
         # Where stray nodes may not stay on their own, leave room for them.
-        slack = self.max_size - n_nodes / self.limits.n_clusters if self.limits.n_clusters else 0
+        slack = self.max_size - size / self.limits.n_clusters if self.limits.n_clusters else 0
         cap = self.max_size - (slack / 2 if slack else min(self.max_size - self.min_size, self.min_size - 1) / 4)
-        volume = total / n_nodes * cap
+        volume, cap = total / size * cap, cap * graph.model.size_unit
         linked, unlinked = objective.scores(np.array([volume, volume / 2]), np.full(2, volume), cap, total)
-        worth = abs(linked - unlinked) / cap * 4  # of an average node's links to a full cluster
-        price = worth / (4 * (OVERSHOOT * cap + 0.5)) if math.isfinite(worth) else 0.0
+        worth = abs(linked - unlinked) / cap * 4  # of an average node's links to a full cluster, for each unit of size
+        half_a_node = graph.model.size / graph.level.n_nodes / 2
+        price = worth / (4 * (OVERSHOOT * cap + half_a_node)) if math.isfinite(worth) else 0.0
         return super().formula(Capped(objective, cap, price))
 
     def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
@@ -118,10 +119,11 @@ class ConstrainedSearch(Search):
 
     def too_small(self, clusters: ClusterGraph) -> np.ndarray:
         """Which clusters break `min_size`. A smaller component is one cluster, unless fixed nodes divide it."""
-        small = np.zeros(len(clusters.names), bool)
-        small[clusters.ends] = clusters.sizes[clusters.ends] < self.min_size
+        small, ends = np.zeros(len(clusters.names), bool), clusters.borders
+        small[ends] = clusters.sizes[ends] < self.min_size
         if (anchored := small & (clusters.totals[:, FIXED] > 0)).any():
-            small[anchored] = np.bincount(self.components)[self.components[clusters.names[anchored]]] >= self.min_size
+            whole = sums_by(self.components, self.node_sizes)
+            small[anchored] = whole[self.components[clusters.names[anchored]]] >= self.min_size
         return small
 
     def least_sizes(self, clusters: ClusterGraph) -> np.ndarray:

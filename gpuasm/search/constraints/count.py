@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
+from ...backends import to_host
 from ...backends.interface import Array
 from ...objectives import Objective
 from ...progress import Progress
 from ..efforts import Plan
 from ..evolution import optimise
+from ..merging import sums_by
 from .constrained import ConstrainedSearch
 from .repair import fit_sizes
 
@@ -66,14 +68,15 @@ def find_scale(search: ConstrainedSearch, plan: Plan, free: Array, report: Progr
 def _count(search: ConstrainedSearch, labels: Array, wanted: int) -> int:
     """About how many clusters the size limits will leave."""
     labels = search.united(labels)
-    sizes = search.backend.xp.unique(labels, return_counts=True)[1]  # CuPy's bincount keeps all bins in every block
+    grain = search.graph.size // 2**31 + 1  # so that a square of node weights fits in an int64
+    sizes, total = sums_by(to_host(labels), search.node_sizes) // grain, search.graph.size // grain
     # If no cluster is far above the mean size, few can be far below it.
-    least = max(search.min_size, 2 * len(labels) // wanted - search.max_size)
+    least = max(1, search.min_size // grain, 2 * total // wanted - search.max_size // grain)
     # A cluster that is too small may grow or pair up, but a fragment will be absorbed.
     n_viable = int(sizes[4 * sizes >= least].clip(0, least).sum()) // least
     # Where the mean node's cluster is itself too small, none may be viable, and yet the scale is too fine.
-    if (typical := int((sizes * sizes).sum()) // len(labels)) < least:
-        n_viable = len(labels) // typical
+    if (typical := max(1, int((sizes * sizes).sum()) // total)) < least:
+        n_viable = total // typical
     return max(n_viable, fit_sizes(search, labels, 0).count if search.min_size > 1 else 1)
 
 

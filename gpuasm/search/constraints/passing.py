@@ -25,7 +25,9 @@ class Passing(NamedTuple):
 
     offsets: Any
     neighbours: Any
-    weights: Any
+    weights: Any  # only a positive one connects
+    node_sizes: Any
+    mean_size: int
     labels: Any
     depths: Any  # 0 for the roots, and −1 for the rest at first
     sizes: Any
@@ -48,6 +50,12 @@ def row(state: Any, node: int) -> Any:
     return range(state.offsets[node], state.offsets[node + 1])
 
 
+@helper
+def joins(state: Any, entry: int, cluster: int) -> bool:
+    """Whether it connects its node to this cluster. A loop weighs 0 here."""
+    return state.labels[state.neighbours[entry]] == cluster and state.weights[entry] > 0
+
+
 @routine
 def enlist(state: Any, node: int, cluster: int) -> None:
     head = state.heads[cluster]
@@ -63,7 +71,7 @@ def hang(state: Any, first: int, count: int) -> None:
         node, first = state.branch[first], first + 1
         for entry in row(state, node):
             neighbour = np.int64(state.neighbours[entry])
-            if state.loose[neighbour] and state.labels[neighbour] == state.labels[node]:
+            if state.loose[neighbour] and joins(state, entry, state.labels[node]):
                 state.depths[neighbour], state.loose[neighbour] = state.depths[node] + 1, False
                 state.branch[count], count = neighbour, count + 1
 
@@ -74,24 +82,27 @@ def least_depth(state: Any, node: int, cluster: int) -> int:
     depth = NO_DEPTH
     for entry in row(state, node):
         neighbour = np.int64(state.neighbours[entry])
-        if neighbour != node and state.labels[neighbour] == cluster and not state.loose[neighbour]:
+        if joins(state, entry, cluster) and not state.loose[neighbour]:
             depth = min(depth, state.depths[neighbour])
     return depth
 
 
 @routine
 def list_branch(state: Any, node: int, most: int) -> int:
-    """List the node and all that only it holds in its cluster, and return their count; or 0 if over `most`."""
+    """List the node and all that only it holds in its cluster, and return their count.
+
+    That is 0 if the others alone reach a size of `most`.
+    """
     cluster, count, done = np.int64(state.labels[node]), np.int64(1), 0
     state.branch[0], state.loose[node] = node, True
-    while done < count and count <= LEAST_SEARCH + 2 * most:
+    while done < count and count <= LEAST_SEARCH + 2 * (most // state.mean_size):
         above, done = state.branch[done], done + 1
         for entry in row(state, above):
             other = np.int64(state.neighbours[entry])
-            hangs_on = state.labels[other] == cluster and state.depths[other] > state.depths[above]
+            hangs_on = joins(state, entry, cluster) and state.depths[other] > state.depths[above]
             if hangs_on and not state.loose[other] and least_depth(state, other, cluster) >= state.depths[other]:
                 state.branch[count], state.loose[other], count = other, True, count + 1
-    is_complete, length = done == count, 1
+    is_complete, length, size = done == count, 1, 0
     state.labels[node] = NONE  # so that nothing is hung on it
     for index in range(1, count * is_complete):
         other = state.branch[index]
@@ -104,7 +115,8 @@ def list_branch(state: Any, node: int, most: int) -> int:
         other = state.branch[index]
         if state.loose[other]:
             state.branch[length], state.loose[other], length = other, False, length + 1
-    return length if is_complete and length <= most else 0
+            size += state.node_sizes[other]
+    return length if is_complete and size < most else 0
 
 
 @routine
@@ -119,8 +131,10 @@ def best_offer(state: Any, node: int, needy: int) -> Any:
     for entry in row(state, node):
         target = np.int64(state.labels[state.neighbours[entry]])
         helper = target if state.pushing else home
-        if state.heights[helper] < state.heights[needy] and (state.pushing or target == needy):
-            is_spent = state.sizes[target] >= state.most if state.pushing else state.sizes[home] <= state.least[home]
+        is_open = state.weights[entry] > 0 and (state.pushing or target == needy)
+        if is_open and state.heights[helper] < state.heights[needy]:
+            leeway = state.most - state.sizes[target] if state.pushing else state.sizes[home] - state.least[home]
+            is_spent = leeway < state.node_sizes[node]
             offer = (np.int64(is_spent), state.links[home] - state.links[target], target)
             best = offer if offer < best else best
     for entry in row(state, node):
@@ -152,8 +166,8 @@ def move_branch(state: Any, count: int, target: int) -> None:
             state.nexts[before] = after
         enlist(state, node, target)
         state.depths[node] += shift
-    state.sizes[home] -= count
-    state.sizes[target] += count
+        state.sizes[home] -= state.node_sizes[node]
+        state.sizes[target] += state.node_sizes[node]
 
 
 @routine

@@ -6,9 +6,9 @@ import numpy as np
 
 from ...backends import to_host
 from ...backends.interface import Array
-from ..merging import ClusterGraph, any_merge, first_of_each
+from ..merging import ClusterGraph, any_merge, first_of_each, sums_by
 from ..nesting import by_lowest_node, nested_groups
-from .balancing import balance
+from .balancing import balance, exact_sum
 from .constrained import ConstrainedSearch
 
 ATTEMPTS = 24
@@ -27,7 +27,7 @@ def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
         return labels
     clusters = fit_sizes(search, labels, wanted or 0)
     if wanted and clusters.count < wanted:
-        clusters = fit_sizes(search, _split(search, clusters, clusters.sizes > 1, wanted), wanted)
+        clusters = fit_sizes(search, _split(search, clusters, _divisible(clusters), wanted), wanted)
     if wanted:
         clusters.merge(any_merge, wanted, search.max_size, GREEDY_WORK + search.graph.level.n_entries // 4)
     if meets_limits(search, clusters):
@@ -47,7 +47,7 @@ def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
 
 def fit_sizes(search: ConstrainedSearch, labels: Array, down_to: int) -> ClusterGraph:
     """Shed nodes from the clusters that are too large and merge those too small, but leave `down_to` clusters."""
-    capped = search.max_size < len(labels)
+    capped = search.max_size < search.graph.size
     clusters = ClusterGraph(search, _shed(search, labels) if capped else labels)
     if capped and search.min_size == 1:
         clusters.merge(lambda sources, gains: gains > 0, down_to, search.max_size)
@@ -58,15 +58,14 @@ def fit_sizes(search: ConstrainedSearch, labels: Array, down_to: int) -> Cluster
 
 def _absorb_scraps(search: ConstrainedSearch, clusters: ClusterGraph, wanted: int) -> None:
     """A scrap that is walled in by full clusters must not use up one of the count."""
-    n_nodes = len(clusters.labels)
-    viable = max((search.min_size + 1) // 2, n_nodes // (4 * wanted) if wanted else 0)
-    for limit in (search.max_size, n_nodes):
+    viable = max((search.min_size + 1) // 2, search.graph.size // (4 * wanted) if wanted else 0)
+    for limit in (search.max_size, search.graph.size):
         clusters.merge(lambda sources, gains: clusters.sizes[sources] < viable, wanted, limit)
 
 
 def _roomy_count(search: ConstrainedSearch, clusters: ClusterGraph) -> int:
     """The nearest count whose mean size is in the middle half of the range. At its ends, nodes must travel far."""
-    sizes = clusters.sizes[np.unique(clusters.ends)]
+    sizes = clusters.sizes[np.unique(clusters.borders)]
     margin, n_linked = (search.max_size - search.min_size) / 4, int(sizes.sum())
     fewest, most = (round(n_linked / size) for size in (search.max_size - margin, search.min_size + margin))
     return clusters.count - len(sizes) + min(max(len(sizes), fewest), most)
@@ -74,16 +73,17 @@ def _roomy_count(search: ConstrainedSearch, clusters: ClusterGraph) -> int:
 
 def _with_count(search: ConstrainedSearch, clusters: ClusterGraph, count: int) -> ClusterGraph:
     if clusters.count < count:
-        largest = _ranked_below(-clusters.sizes, count - clusters.count)
+        largest = _ranked_below(-clusters.sizes * _divisible(clusters), count - clusters.count)
         clusters = ClusterGraph(search, _split(search, clusters, largest, count))
     clusters.merge(any_merge, count, search.max_size)
 
     # What is left over is absorbed, the smallest first, since as many nodes will have to be passed on.
     def is_spare(sources: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        return clusters.sizes[sources] <= np.sort(clusters.sizes[np.unique(sources)])[: clusters.count - count][-1]
+        smallest = np.sort(clusters.sizes[np.unique(sources[clusters.is_border])])[: clusters.count - count]
+        return clusters.sizes[sources] <= smallest.max(initial=0)
 
     for wanted in (is_spare, any_merge):
-        clusters.merge(wanted, count, len(clusters.labels))
+        clusters.merge(wanted, count, search.graph.size)
     return clusters
 
 
@@ -91,13 +91,17 @@ def _unstuck(search: ConstrainedSearch, clusters: ClusterGraph) -> tuple[Cluster
     """Absorb clusters that could not grow, and split those that could not shrink. Also the change in the count."""
     excess = (clusters.sizes - search.max_size).clip(0)
     deficit = (search.least_sizes(clusters) - clusters.sizes).clip(0)
-    n_split, n_absorbed = -(-int(excess.sum()) // search.max_size), -(-int(deficit.sum()) // search.min_size)
+    n_split, n_absorbed = -(-exact_sum(excess) // search.max_size), -(-exact_sum(deficit) // search.min_size)
     absorbed = _ranked_below(-deficit, n_absorbed)
-    clusters.merge(lambda sources, gains: absorbed[sources], clusters.count - n_absorbed, len(clusters.labels))
+    clusters.merge(lambda sources, gains: absorbed[sources], clusters.count - n_absorbed, search.graph.size)
     if n_split:
         chosen = _ranked_below(-excess, n_split)
         clusters = ClusterGraph(search, _split(search, clusters, chosen, clusters.count + n_split))
     return clusters, n_split - n_absorbed
+
+
+def _divisible(clusters: ClusterGraph) -> np.ndarray:
+    return np.bincount(clusters.numbers(), minlength=len(clusters.names)) > 1
 
 
 def _ranked_below(keys: np.ndarray, count: int) -> np.ndarray:
@@ -123,17 +127,17 @@ def _split(search: ConstrainedSearch, clusters: ClusterGraph, chosen: np.ndarray
 def _shed(search: ConstrainedSearch, labels: Array) -> Array:
     """Set the least attached free nodes of each cluster that is too large on their own."""
     clusters, n_nodes = to_host(labels).astype(np.int64), len(labels)
-    excess = np.bincount(clusters) - search.max_size
+    excess = sums_by(clusters, search.node_sizes) - search.max_size
     movable = excess[clusters] > 0
     movable[search.fixed] = False
     if not len(nodes := np.flatnonzero(movable)):
         return labels
     owners, neighbours, weights = search.edges_of(nodes)
     inner = np.bincount(owners, weights * (clusters[owners] == clusters[neighbours]), n_nodes)[nodes]
-    volumes = np.bincount(owners, weights, n_nodes)[nodes]
+    volumes = np.bincount(owners, abs(weights), n_nodes)[nodes]
     # A node on the border may find another home. Inside, a light one leaves the smallest hole.
     attachment = np.where(inner < volumes, inner / np.maximum(volumes, 1), 1 + volumes / max(volumes.max(), 1))
-    shed = nodes[first_of_each(clusters[nodes], attachment, excess)]
+    shed = nodes[first_of_each(clusters[nodes], attachment, search.node_sizes[nodes], excess)]
     clusters[shed] = n_nodes + shed
     return search.united(
         search.pieces(search.backend.asarray(np.unique(clusters, return_inverse=True)[1].astype(np.int32)))
