@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from ..backends.interface import Level, Schedule
@@ -25,6 +26,7 @@ class Plan(NamedTuple):
     cycles: tuple[Cycle, ...]  # one run, from singletons to a clustering
     runs: int = 1  # recombined one by one on each island
     islands: int = 1
+    retries: bool = False  # whether `runs_on_kind` applies
 
 
 SMOOTHING = Schedule(iterations=2, patience=100)
@@ -60,6 +62,7 @@ REWORKING = Cycle(
 )
 
 SMALL_GRAPH = 2**17  # stored entries; below this another cycle costs milliseconds
+MIDDLING_GRAPH, HANDFUL = 2**18, 8
 BEST_WORK = 10_000_000  # stored entries, summed over runs
 EFFORTS = ("fast", "balanced", "best")
 
@@ -93,13 +96,24 @@ def patiently(schedule: Schedule) -> Schedule:
     return schedule._replace(iterations=PATIENT.iterations, patience=PATIENT.patience, prune_weak_links=False)
 
 
+def runs_on_kind(level: Level, count_clusters: Callable[[], float]) -> int:
+    """How many runs the default effort recombines on a graph that is not plain, given the first one's effective count.
+
+    Its peaks differ more in height, most of all under negative weights. On a graph that is not small, only a handful
+    of large clusters is worth a second run: there one wrong merge costs much.
+    """
+    if level.n_entries < SMALL_GRAPH:
+        return 8 if level.signed else 4
+    return 2 if level.n_entries < MIDDLING_GRAPH and count_clusters() < HANDFUL else 1
+
+
 def plan_for(effort: str, n_entries: int) -> Plan:
     if effort not in EFFORTS:
         raise ValueError(f"effort must be 'fast', 'balanced' or 'best', not {effort!r}")
     if effort == "fast":
         return Plan((QUICK,))
     if effort == "balanced":
-        return Plan((LOUVAIN, LEIDEN, THOROUGH) if n_entries < SMALL_GRAPH else (LOUVAIN, LEIDEN))
+        return Plan((LOUVAIN, LEIDEN, THOROUGH) if n_entries < SMALL_GRAPH else (LOUVAIN, LEIDEN), retries=True)
     runs = max(6, min(BEST_WORK // (n_entries + 40_000), n_entries // 3 + 12))
     islands = max(1, runs // 12)
     return Plan((LOUVAIN, LEIDEN), runs // islands, islands)

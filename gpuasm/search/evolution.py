@@ -9,8 +9,9 @@ import numpy as np
 from ..backends.interface import Array
 from ..objectives.information import FunctionOfSums
 from ..progress import Progress
-from .efforts import PATIENT, REWORKING, THOROUGH, Plan
+from .efforts import PATIENT, REWORKING, THOROUGH, Plan, runs_on_kind
 from .guiding import guide_for, guided
+from .ladder import effective_count
 from .leiden import Search, Stage
 from .linearising import linearised
 from .merging import ClusterGraph
@@ -18,6 +19,7 @@ from .overlaps import Overlaps
 from .recombination import better_of
 
 DETUNINGS = (0.7, 1.0, 1.0, 1.4, 2.0)  # later runs start from other scales, and so differ more
+FEW_DETUNINGS = (1.0, 1.4, 2.0)  # in turn, where there are too few runs to leave that to chance
 PERTURBATIONS = 2  # after each run
 PERTURBED_SHARE = 0.3
 WEAK_CUT = 0.55  # structure is weak if a first cycle cuts more than this share of the weight
@@ -29,12 +31,16 @@ def optimise(search: Search, plan: Plan, initial: Array | None, report: Progress
     """Connected clusters, each labelled by its lowest node. `initial` must be so too, and is never better."""
     n_runs = plan.islands * plan.runs
     best = _run(search, plan, initial, 1.0, lambda fraction: report(fraction / n_runs))
+    if plan.retries and search.graph.model.factors:
+        n_runs = runs_on_kind(search.graph.level, lambda: effective_count(search.totals(best)[1]))
+        plan, report = plan._replace(runs=n_runs), lambda fraction: None
     if initial is not None:
         best = better_of(search, initial, best)
     # One line of offspring soon stops changing, so each island starts afresh and meets the best only at its end.
     incumbent = None
     for index in range(1, n_runs):
-        candidate = _run(search, plan, None, search.random.choice(DETUNINGS), lambda fraction: None)
+        detuning = FEW_DETUNINGS[index % 3] if plan.retries else search.random.choice(DETUNINGS)
+        candidate = _run(search, plan, None, detuning, lambda fraction: None)
         best = _recombine(search, best, candidate) if index % plan.runs else candidate
         for _ in range(PERTURBATIONS):
             best = _perturb(search, best)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..objectives import Objective
+from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
 from .evidence import ledger, negative_volume
 from .ladder import climb, effective_count
 from .leiden import Search
@@ -91,7 +91,12 @@ def choose_scale(search: Search, n_clusters: int | None = None) -> Objective:
     else:
         chosen = best_scale(candidates, sum(resolution >= COARSEST for resolution in resolutions))
     rivals = [each.totals for each in candidates[max(0, chosen - 2) : chosen + 3]]
-    return _preferring(search, resolutions[chosen], candidates[chosen].totals, rivals)
+    objective, divides = _preferring(search, resolutions[chosen], candidates[chosen].totals, rivals)
+    if divides or n_clusters or search.objective != DEFAULT or not search.graph.model.factors:
+        return objective
+    # Groups that only direction or layer reveals keep no more weight inside than chance does, and at γ = 2 one
+    # cluster beats them at every scale. So the default takes γ = 0, which is modularity.
+    return AdaptiveScaleModularity(search.graph.total, gamma=0)
 
 
 def _are_cohesive(totals: np.ndarray) -> bool:
@@ -103,8 +108,13 @@ def _are_cohesive(totals: np.ndarray) -> bool:
     return 100 * int(volumes[within <= 2 * (volumes - within)].sum()) < int(volumes.sum())
 
 
-def _preferring(search: Search, resolution: float, totals: np.ndarray, rivals: list[np.ndarray]) -> Objective:
-    """The objective amid the scales at which these clusters beat their rivals and one cluster, or come closest."""
+def _preferring(
+    search: Search, resolution: float, totals: np.ndarray, rivals: list[np.ndarray]
+) -> tuple[Objective, bool]:
+    """The objective amid the scales at which these clusters beat their rivals and one cluster, or come closest.
+
+    Also whether they do beat one cluster there.
+    """
     graph, whole = search.graph, totals.sum(axis=0, keepdims=True)
     whole[0, 1] = whole[0, 0] - 2 * round(negative_volume(search, totals) / graph.unit)
     entrants = [totals, whole, *(each for each in rivals if each is not totals)]
@@ -115,4 +125,5 @@ def _preferring(search: Search, resolution: float, totals: np.ndarray, rivals: l
     scores = np.array([np.bincount(owners, search.exact_formula(each).scores(clusters)) for each in objectives])
     shortfalls = (scores.max(axis=1) - scores[:, 0]) / abs(scores).max(axis=1).clip(np.finfo(float).tiny)
     closest = np.flatnonzero(shortfalls == shortfalls.min())
-    return objectives[closest[len(closest) // 2]]
+    middle = closest[len(closest) // 2]
+    return objectives[middle], bool(scores[middle, 0] > scores[middle, 1])
