@@ -96,15 +96,15 @@ def patiently(schedule: Schedule) -> Schedule:
     return schedule._replace(iterations=PATIENT.iterations, patience=PATIENT.patience, prune_weak_links=False)
 
 
-def runs_on_kind(level: Level, count_clusters: Callable[[], float]) -> int:
+def runs_on_kind(n_entries: int, is_signed: bool, count_clusters: Callable[[], float]) -> int:
     """How many runs the default effort recombines on a graph that is not plain, given the first one's effective count.
 
     Its peaks differ more in height, most of all under negative weights. On a graph that is not small, only a handful
     of large clusters is worth a second run: there one wrong merge costs much.
     """
-    if level.n_entries < SMALL_GRAPH:
-        return 8 if level.signed else 4
-    return 2 if level.n_entries < MIDDLING_GRAPH and count_clusters() < HANDFUL else 1
+    if n_entries < SMALL_GRAPH:
+        return 8 if is_signed else 4
+    return 2 if n_entries < MIDDLING_GRAPH and count_clusters() < HANDFUL else 1
 
 
 def plan_for(effort: str, n_entries: int) -> Plan:

@@ -32,7 +32,8 @@ def optimise(search: Search, plan: Plan, initial: Array | None, report: Progress
     n_runs = plan.islands * plan.runs
     best = _run(search, plan, initial, 1.0, lambda fraction: report(fraction / n_runs))
     if plan.retries and search.graph.model.factors:
-        n_runs = runs_on_kind(search.graph.level, lambda: effective_count(search.totals(best)[1]))
+        n_entries = search.graph.kind.n_entries  # the whole graph's, even if the search is of a part
+        n_runs = runs_on_kind(n_entries, search.graph.level.signed, lambda: effective_count(search.totals(best)[1]))
         plan, report = plan._replace(runs=n_runs), lambda fraction: None
     if initial is not None:
         best = better_of(search, initial, best)

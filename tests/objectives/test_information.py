@@ -6,14 +6,14 @@ from functools import cache
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from kind_graphs import KINDS, random_case
 from promises import faults, pieces_of
 from sample_graphs import from_pairs, groups, planted, ring_of_cliques, same_clusters, shared_file
 
 import gpuasm
+from gpuasm import MapEquation, Significance, Surprise
 from gpuasm.axioms.small_graphs import all_partitions
-from gpuasm.graph.kinds import Layers
-from gpuasm.graph.storage import Stored, store_layers, streamed
-from gpuasm.objectives.information import MapEquation, Significance, Surprise
+from gpuasm.graph.storage import Stored, streamed
 from gpuasm.objectives.tracing.formula import trace
 
 MAP, SURPRISE, SIGNIFICANCE = ALL = MapEquation(), Surprise(), Significance()
@@ -88,20 +88,14 @@ def test_surprise_and_significance_are_leidenalgs():
 
 def test_what_has_no_meaning_is_refused_by_name():
     matrix = planted(8)
-    kinds = {
-        "directed": Layers((sp.triu(matrix, format="csr"),), directed=True),
-        "signed": Layers((matrix,), signed=True),
-        "multiplex": Layers((matrix, matrix), names=(0, 1)),
-    }
-    refused = [(store_layers(layers, "cpu"), objective, name) for name, layers in kinds.items() for objective in ALL]
-    heavy = store_layers(Layers((matrix,)), "cpu", node_weights=np.arange(1.0, 9))
+    refused = [(random_case(kind, n=8).graph(), objective, kind.split()[0]) for kind in KINDS for objective in ALL]
+    heavy = gpuasm.Graph(matrix, node_weights=np.arange(1.0, 9))
     refused += [(heavy, objective, "node weights") for objective in (SURPRISE, SIGNIFICANCE)]
-    for stored, objective, name in refused:
-        graph = gpuasm.Graph.of(stored)
+    for graph, objective, name in refused:
         for call in (gpuasm.cluster, gpuasm.axioms.optimum, lambda g, o: gpuasm.quality(g, np.arange(8), o)):
             with pytest.raises(ValueError, match=f"{type(objective).__name__}.*{name}"):
                 call(graph, objective)
-    assert gpuasm.cluster(gpuasm.Graph.of(heavy), MAP).quality == gpuasm.cluster(matrix, MAP).quality
+    assert gpuasm.cluster(heavy, MAP).quality == gpuasm.cluster(matrix, MAP).quality
     with pytest.raises(ValueError, match=r"MapEquation.* no scale"):
         gpuasm.sweep(matrix, MAP)
 

@@ -253,7 +253,7 @@ def test_a_good_start_is_only_touched_up(monkeypatch):
     afresh, fresh_work = gpuasm.cluster(changed, ASM()), sum(work)
     again = gpuasm.cluster(changed, ASM(), initial=start)
     assert sum(work) - fresh_work < fresh_work / 4
-    assert again.quality >= max(0.999 * afresh.quality, gpuasm.quality(changed, start))
+    assert again.quality >= max(0.999 * afresh.quality, gpuasm.quality(changed, start, ASM()))
 
 
 @pytest.mark.parametrize("objective", [ASM(), Modularity()], ids=str)
