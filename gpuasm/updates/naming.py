@@ -77,7 +77,7 @@ def handed_on(lineage: Lineage, sizes: np.ndarray, next_number: int) -> tuple[np
     bequests, is_new = lineage.bequests(), sizes > 0
     is_new[lineage.later[bequests]] = False
     new = np.flatnonzero(is_new)
-    unused, next_number = _unused_names(lineage.names, next_number, len(new))
+    unused, next_number = unused_names(lineage.names, next_number, len(new))
     names = np.append(lineage.names[lineage.earlier[bequests]], unused)
     clusters, order = np.append(lineage.later[bequests], new[np.argsort(-sizes[new], kind="stable")]), in_order(names)
     return names[order], clusters[order], next_number
@@ -101,7 +101,7 @@ def in_order(names: np.ndarray) -> np.ndarray:
     return np.array(sorted(range(len(keys)), key=keys.__getitem__), np.int64)
 
 
-def _unused_names(names: np.ndarray, least: int, n_wanted: int) -> tuple[np.ndarray, int]:
+def unused_names(names: np.ndarray, least: int, n_wanted: int) -> tuple[np.ndarray, int]:
     """Labels like `names` for new clusters, numbered from `least` or above, and the number that comes after them."""
     if names.dtype != object:
         first = max(least, int(names.max(initial=-1)) + 1)
