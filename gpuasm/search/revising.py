@@ -198,9 +198,11 @@ class _Clusters:
         self.labels[nodes], self.totals[labels] = labels[found.places], found.totals
 
     def quality(self, graph: Local) -> float:
-        """NaN if rounding the weights could show in it."""
+        """NaN if rounding the weights could show in it, or if a pass over the weights as given costs little."""
         level, is_whole = graph.encoded.level, graph.encoded.unit == 1 and graph.volume < 2**53
         is_exact = is_whole or not len(level.weights)
-        if not (is_exact or bool((level.volumes >> PRECISE_BITS >= level.ends - level.starts).all())):
+        if level.n_entries <= CHEAP or not (
+            is_exact or bool((level.volumes >> PRECISE_BITS >= level.ends - level.starts).all())
+        ):
             return math.nan
         return float(self.search.scores(self.totals[self.totals[:, SIZE] > 0]).sum())
