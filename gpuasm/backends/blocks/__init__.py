@@ -113,9 +113,8 @@ class BlockedBackend:
             return self.engine.first_level(rows, unit, dtype, uniform, signed)
         rounding = Rounding(unit, dtype, uniform, signed)
         volumes, loops = self._sum(self.communicator.stream(Shard.weigh, rounding))
-        return self._keep_level(
-            FIRST_LEVEL, rows.neighbours.offsets, (volumes, loops, self.xp.ones_like(loops)), rounding
-        )
+        sums = volumes, loops, self.xp.ones_like(loops)
+        return self._keep_level(FIRST_LEVEL, rows.neighbours.offsets, sums, rounding)
 
     def _keep_level(
         self, key: int, offsets: np.ndarray, sums: tuple[Array, Array, Array], rounding: Rounding | None
@@ -165,13 +164,11 @@ class BlockedBackend:
 
     def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
         schedule, n_active = options.schedule, []
-        deltas: list[Any] = []
+        deltas: Any = ()  # each shard's, from the last step
 
         def step(phase: Phase, iteration: int, batch: int) -> int:
             nonlocal deltas
-            counts, deltas = map(
-                list, zip(*self.communicator.each(Shard.move, deltas, phase, iteration, batch), strict=True)
-            )
+            counts, deltas = zip(*self.communicator.each(Shard.move, deltas, phase, iteration, batch), strict=True)
             return sum(counts)
 
         revised = {name: self._send(array) for name, array in _revised(level).items()}
@@ -209,10 +206,8 @@ class BlockedBackend:
     def components(self, level: Level, labels: Array) -> Array:
         if not _is_spread(level):
             return self.engine.components(level, labels)
-        return reduce(
-            partial(united, self.engine),
-            map(self.asarray, self.communicator.stream(Shard.components, self._send(labels))),
-        )
+        pieces = self.communicator.stream(Shard.components, self._send(labels))
+        return reduce(partial(united, self.engine), map(self.asarray, pieces))
 
     def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:
         if not _is_spread(level):
@@ -220,9 +215,8 @@ class BlockedBackend:
         local = self._local(level)
         no_rows = Rows(self.xp.zeros_like(rows.offsets), local.neighbours, self.xp.empty(0, rows.weights.dtype))
         numbered, _, _, sizes = self.engine.cluster_totals(no_rows, local, labels)
-        within, volumes = sum(
-            self.communicator.stream(Shard.cluster_totals, self._send(labels)), np.zeros((2, len(sizes)))
-        )
+        shares = self.communicator.stream(Shard.cluster_totals, self._send(labels))
+        within, volumes = sum(shares, np.zeros((2, len(sizes))))
         return Clusters(numbered, within, volumes, to_host(sizes))
 
 

@@ -61,21 +61,20 @@ class BlockCache:
 
     def __init__(self, blocks: list[Block], nodes: Nodes, rounding: Rounding | None, resident: bool) -> None:
         self.blocks, self.nodes, self.rounding, self.resident = blocks, nodes, rounding, resident
+        self.is_weighted = not (rounding and rounding.uniform)
         self._kept: dict[int, Level] = {}
 
     def load(self, engine: Engine, index: int) -> Level:
         if self.resident and (kept := self._kept.get(index)) is not None:
             return kept
-        block, is_uniform = self.blocks[index], bool(self.rounding and self.rounding.uniform)
-        level = self._level(engine, rows_of(engine, block, len(self.nodes.volumes), weighted=not is_uniform))
+        level = self._level(engine, rows_of(engine, self.blocks[index], len(self.nodes.volumes), self.is_weighted))
         emptied = {name: engine.xp.empty(0, getattr(level, name).dtype) for name in Level._fields[:4]}
         self._kept[index] = level if self.resident else level._replace(**emptied)
         return level
 
     def load_some(self, engine: Engine, index: int, nodes: Array) -> Level:
         """Only the rows of these ascending nodes, for a block that has been loaded before and is not resident."""
-        is_uniform = bool(self.rounding and self.rounding.uniform)
-        _, offsets, neighbours, weights = chosen(self.blocks[index], to_host(nodes), weighted=not is_uniform)
+        _, offsets, neighbours, weights = chosen(self.blocks[index], to_host(nodes), self.is_weighted)
         lengths = engine.xp.zeros(len(self.nodes.volumes) + 1, np.int64)
         lengths[nodes + 1] = engine.xp.diff(engine.asarray(offsets))
         rows = Rows(lengths.cumsum(), engine.asarray(neighbours), engine.asarray(weights))

@@ -63,9 +63,8 @@ class Moving:
         n_scheduled = 0
         for index, scratch in enumerate(self.scratches):
             level = self._load(index, iteration, batch) if reads_entries else self.cache.outline(engine, index)
-            n_scheduled += engine.move_step(
-                level._replace(**self.revised), state, scratch, options, phase, iteration, batch
-            )
+            level = level._replace(**self.revised)
+            n_scheduled += engine.move_step(level, state, scratch, options, phase, iteration, batch)
             del level  # before the next is loaded
 
         if "slack" in before:
@@ -78,10 +77,8 @@ class Moving:
 
     def _load(self, index: int, iteration: int, batch: int) -> Level:
         """A streamed block brings only the rows that this batch reads."""
-        engine, cache = self.engine, self.cache
-        nodes = (
-            None if cache.resident else engine.scheduled(cache.degrees(index), self.scratches[index], iteration, batch)
-        )
+        engine, cache, scratch = self.engine, self.cache, self.scratches[index]
+        nodes = None if cache.resident else engine.scheduled(cache.degrees(index), scratch, iteration, batch)
         return cache.load(engine, index) if nodes is None else cache.load_some(engine, index, nodes)
 
     def learn(self, changes: list[Delta]) -> None:

@@ -134,18 +134,18 @@ class Shard:
         revised = {name: self.engine.asarray(array) for name, array in revised.items()}
         self._moving = Moving(self.engine, self._caches[key], partition, options, revised, self.has_company)
 
-    def move(self, deltas: list[list[Delta]], phase: Phase, iteration: int, batch: int) -> tuple[int, list[Delta]]:
+    def move(self, deltas: Sequence[list[Delta]], phase: Phase, iteration: int, batch: int) -> tuple[int, list[Delta]]:
         """`deltas` holds each shard's changes in the phase before."""
         self._learn(deltas)
         return self._moving.step(phase, iteration, batch)
 
-    def end_moves(self, deltas: list[list[Delta]]) -> Partition | None:
+    def end_moves(self, deltas: Sequence[list[Delta]]) -> Partition | None:
         self._learn(deltas)
         state = self._moving.state
         del self._moving
         return None if self.rank else Partition(self._send(state.labels), self._send(state.totals))
 
-    def _learn(self, deltas: list[list[Delta]]) -> None:
+    def _learn(self, deltas: Sequence[list[Delta]]) -> None:
         for rank, changes in enumerate(deltas):
             if rank != self.rank:
                 self._moving.learn(changes)
