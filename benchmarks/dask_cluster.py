@@ -117,7 +117,8 @@ def in_new_process(function: Callable[..., dict[str, Any]], *arguments: Any) -> 
 
 def measure(n_nodes: int, n_edges: int, n_workers: int, limit: float) -> dict[str, Any]:
     with tempfile.TemporaryDirectory(prefix="dask-benchmark-") as scratch:
-        sizes = {"warm-up": (5000, 50_000), "full": (n_nodes, n_edges), "thin": (n_nodes, n_edges // THINNING)}
+        # The warm-up is large enough to load the kernels that large graphs use.
+        sizes = {"warm-up": (8000, 400_000), "full": (n_nodes, n_edges), "thin": (n_nodes, n_edges // THINNING)}
         warm_up, full, thin = (write_graph(Path(scratch, name), *size) for name, size in sizes.items())
         models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
         results = {
@@ -166,7 +167,7 @@ def measurements(results: dict[str, Any]) -> str:
 `python -m benchmarks.dask_cluster --save` clusters {single["nodes"]:,} nodes from Parquet at a fixed scale, with
 {size(results["limit"])} for each worker. The workers share one machine ({results["machine"]}), so the times show only
 the overhead of spreading, and nothing of a real network. The client peaks at {size(runs[0]["own_peak"])},
-and a worker on a tiny graph at {size(runs[0]["idle_peak"])}.
+and a worker on a small graph at {size(runs[0]["idle_peak"])}.
 
 {figures}
 """

@@ -115,6 +115,18 @@ def test_a_matrix_goes_whole_if_it_fits_and_else_in_blocks(client):
     assert fractions[-1] == 1
 
 
+def test_a_graph_that_the_client_read_keeps_its_edges_there(client):
+    def outcomes(graph):
+        later = gpuasm.update(gpuasm.cluster(graph, MODULARITY, effort="fast"), graph.edited(add=[(0, 50, 5.0)]))
+        assert later.graph.in_blocks == graph.in_blocks
+        return later.labels, gpuasm.hierarchy(graph, max_size=10, effort="fast").to_frame()
+
+    with dask.config.set({"gpuasm.whole-entries": None}):
+        expected, found = (outcomes(gpuasm.Graph(planted(60), client=each)) for each in (None, client))
+    for pair in zip(found, expected, strict=True):
+        np.testing.assert_array_equal(*pair)
+
+
 def test_large_arrays_travel_intact(client):
     """Past these sizes a message is scattered, and its arrays get frames of their own."""
     matrix = planted(40_000, degree=12, block=100, weights="float32")
