@@ -51,6 +51,12 @@ def lattice(side):
     return from_pairs(side * side, order[ends[0][kept]], order[ends[1][kept]])
 
 
+def rmat(scale):
+    """Huge hubs and weak structure, where clusters decay soonest."""
+    draws, bits = np.random.default_rng(0).random((16 << scale, scale)), 1 << np.arange(scale)
+    return from_pairs(1 << scale, (draws >= 0.76) @ bits, ((draws >= 0.57) & (draws < 0.76) | (draws >= 0.95)) @ bits)
+
+
 def random_edit(graph, share, random):
     """Half of the changes remove an edge, and half add one between any two nodes. One in 20 of those is new."""
     matrix, count = graph.layers.matrices[0] if graph.layers else graph.to_scipy(), int(share * graph.n_edges / 2) + 1
@@ -121,6 +127,7 @@ def histories():
         messages = messages[np.argsort(messages[:, 2], kind="stable"), :2]
         yield "CollegeMsg in time order", *replayed(messages, 0.2)
         yield "CollegeMsg in time order, directed", *replayed(messages, 0.2, directed=True)
+    yield "R-MAT, 0.1% at random", gpuasm.Graph(rmat(13)), None
     edges = np.transpose(sp.triu(neighbours(20_000 // SHRINK)).nonzero())
     yield "neighbours, a node at a time", *replayed(edges[np.argsort(edges[:, 1], kind="stable")], 0.5)
     yield "groups that dissolve and form", *rewired(20_000 // SHRINK, 200_000 // SHRINK)

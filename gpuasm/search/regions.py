@@ -31,15 +31,20 @@ class Reworked(NamedTuple):
     places: np.ndarray  # for each of the nodes, its cluster's
 
 
-def rework(search: Search, labels: np.ndarray, totals: np.ndarray, nodes: np.ndarray, effort: str) -> Reworked:
-    """Split, merge and reshape the clusters of these ascending nodes. Other clusters can only gain nodes.
+def rework(
+    search: Search, labels: np.ndarray, totals: np.ndarray, nodes: np.ndarray, effort: str, is_closed: bool
+) -> Reworked:
+    """Split, merge and reshape the clusters of these ascending nodes. Others can gain nodes, unless `is_closed`.
 
     `nodes` holds each cluster wholly or not at all, and `totals` has a row for each label. All are on the host.
     """
     backend, level, xp = search.backend, search.graph.level, search.backend.xp
     around, region = np.empty(0, np.int64), search
     if len(nodes) < level.n_nodes:
-        level, around = level_with_surroundings(backend, level, nodes, labels, totals)
+        if is_closed:
+            level = induced_level(backend, level, backend.asarray(nodes))
+        else:
+            level, around = level_with_surroundings(backend, level, nodes, labels, totals)
         region = Search(backend, search.graph._replace(level=level), search.objective, search.random.getrandbits(32))
         region.held = xp.arange(level.n_nodes) < len(around)
 

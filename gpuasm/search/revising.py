@@ -1,10 +1,13 @@
 """Brings clusters up to date with a graph that has changed, and works only where it has.
 
-A cluster is touched if one of its nodes has changed. Only the nodes of touched clusters ever move, and only along an
-edge. So a cluster that is neither touched nor next to a touched one comes back as it was, whatever the rounding.
+A cluster is touched if one of its nodes has changed. Only the nodes of touched clusters move, and only along an edge.
+So a cluster that is neither touched nor next to a touched one comes back as it was, whatever the rounding.
 
 A few random changes touch every large cluster, so being touched costs little: the changed nodes move if they gain.
 The weight that has changed adds up, from one update to the next, as a cluster's wear. Worn clusters are reworked.
+
+Some gains need many clusters to change at once. So from time to time an overhaul reworks the touched clusters and
+their neighbours together. It sees no edge to any other cluster, which keeps the promise above.
 """
 
 from __future__ import annotations
@@ -22,6 +25,7 @@ from ..objectives import Objective
 from ..objectives.information import FunctionOfSums
 from ..objectives.tracing.formula import trace
 from ..progress import Progress
+from .finishing import ENTRIES_AT_A_TIME
 from .ladder import node_totals
 from .leiden import Search, Stage
 from .merging import SIZE, VOLUME, WITHIN
@@ -32,6 +36,8 @@ CHEAP = 2**16  # stored entries; touched clusters that have no more between them
 WORN_OUT = 0.1  # wear as a share of the volume
 # A cluster is also reworked if changes pile up on it: this many times its share of them, and this many mean weights.
 PILED_UP, BY_CHANCE = 4, 32
+# The wear between overhauls, as a share of the graph's volume, is set so that each gains this share of the score.
+FIRST_INTERVAL, INTERVALS, TOLERATED = 0.03, (0.004, 0.08), 0.001
 WAKINGS = 3
 NUDGE = Schedule(iterations=2)
 QUANTA = 1024  # to a mean weight. Whole numbers add up alike in any order
@@ -44,6 +50,7 @@ class Revised(NamedTuple):
     moved: np.ndarray  # the nodes whose label has changed
     targets: np.ndarray
     wear: np.ndarray  # by label
+    interval: float
     quality: float
     backend: str
 
@@ -69,13 +76,15 @@ class Revision:
     amounts: np.ndarray
     free: np.ndarray | None = None  # if old nodes are held, the new ones
     growth: float = 0.0  # the share by which the graph's volume has changed
+    interval: float = FIRST_INTERVAL
 
     def __call__(self, graph: Local, engine: Backend, report: Progress) -> Revised:
         objective, labels, wear, quality = self.request.objective, self.start, self.wear, math.nan
+        interval = self.interval
         objective.on(graph.encoded.model)  # refuses a kind of graph that it has no meaning on
         if self.touched.any() or (self.growth and len(labels) and not is_local(objective)):
             if _is_sum(objective) and not any(self.request.limits):
-                clusters = self._searched(Search(engine, graph.encoded, objective, self.request.seed))
+                clusters, interval = self._searched(Search(engine, graph.encoded, objective, self.request.seed))
                 labels, wear, quality = clusters.labels, clusters.wear, clusters.quality(graph)
             else:
                 labels, wear = self._solved(graph, engine, report), np.zeros(graph.n_nodes)
@@ -83,7 +92,7 @@ class Revision:
             numbers = np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1
             quality = score(numbers[labels], objective, graph, engine, report)[0]
         moved = np.flatnonzero(labels != self.start)
-        return Revised(moved, labels[moved], wear, quality, engine.name)
+        return Revised(moved, labels[moved], wear, interval, quality, engine.name)
 
     def _solved(self, graph: Local, engine: Backend, report: Progress) -> np.ndarray:
         """Limits on sizes, and objectives that are no sum over clusters, take the whole search from the labels on."""
@@ -92,7 +101,7 @@ class Revision:
             held = ~self.touched[self.start]
         return to_host(replace(self.request, start=self.start, held=held)(graph, engine, report).labels)
 
-    def _searched(self, search: Search) -> _Clusters:
+    def _searched(self, search: Search) -> tuple[_Clusters, float]:
         graph, touched = search.graph, self.touched
         mean_weight = graph.total / graph.level.n_entries if graph.level.n_entries else 1.0
         quanta = np.ceil(self.amounts * (QUANTA / mean_weight))
@@ -100,12 +109,18 @@ class Revision:
         clusters = _Clusters(search, self.start, self.wear + changed)
         if self.free is not None:
             clusters.rework(self.free, self.request.effort)
-            return clusters
+            return clusters, self.interval
         volumes = clusters.totals[:, VOLUME] * graph.unit
         if self.growth and not is_local(search.objective):  # the scale itself has moved under every cluster
             touched, clusters.wear = np.ones_like(touched), clusters.wear + self.growth * volumes
+        is_large = int(clusters.totals[touched, VOLUME].sum()) * graph.unit > CHEAP * mean_weight
+        worn = math.fsum(np.minimum(clusters.wear, volumes)[touched]) / graph.total if is_large else 0.0
+        if worn >= self.interval:
+            before = clusters.scores()
+            clusters.rework(clusters.with_neighbours(touched), self.request.effort, is_closed=True)
+            return clusters, _next_interval(worn, before, clusters.scores())
         is_due = touched
-        if int(clusters.totals[touched, VOLUME].sum()) * graph.unit > CHEAP * mean_weight:
+        if is_large:
             share = quanta.sum() * (mean_weight / QUANTA) / graph.total
             is_piled_up = changed >= PILED_UP * share * volumes + BY_CHANCE * mean_weight
             is_due = touched & (is_piled_up | (clusters.wear >= WORN_OUT * volumes))
@@ -115,7 +130,13 @@ class Revision:
         is_due = np.append(is_due, np.ones(len(clusters.wear) - len(is_due), bool)) & (clusters.totals[:, SIZE] > 0)
         if is_due.any():
             clusters.rework(np.flatnonzero(is_due.take(clusters.labels)), self.request.effort)
-        return clusters
+        return clusters, self.interval
+
+
+def _next_interval(worn: float, before: np.ndarray, after: np.ndarray) -> float:
+    """From the clusters' scores around an overhaul of so much wear."""
+    gain, (least, most) = math.fsum(after) - math.fsum(before), INTERVALS
+    return min(most, max(least, worn * TOLERATED * math.fsum(abs(after)) / gain)) if gain > 0 else most
 
 
 class _Clusters:
@@ -189,13 +210,24 @@ class _Clusters:
         leaves = ~stays[pieces]
         self._move(nodes[leaves], owners[pieces[leaves]])
 
-    def rework(self, nodes: np.ndarray, effort: str) -> None:
+    def with_neighbours(self, chosen: np.ndarray) -> np.ndarray:
+        """The nodes of the clusters under this mask, and of those next to them."""
+        is_near, nodes = chosen.copy(), np.flatnonzero(chosen.take(self.labels))
+        if not chosen.all():
+            for part in np.array_split(nodes, 1 + self.search.graph.level.n_entries // ENTRIES_AT_A_TIME):
+                is_near[self.labels[self.search.edges_of(part)[1]]] = True
+        return np.flatnonzero(is_near.take(self.labels))
+
+    def rework(self, nodes: np.ndarray, effort: str, is_closed: bool = False) -> None:
         if not len(nodes):
             return
-        found = rework(self.search, self.labels, self.totals, nodes, effort)
+        found = rework(self.search, self.labels, self.totals, nodes, effort, is_closed)
         self.totals[self.labels[nodes]] = 0
         labels = np.append(found.around, self._new_labels(len(found.totals) - len(found.around)))
         self.labels[nodes], self.totals[labels] = labels[found.places], found.totals
+
+    def scores(self) -> np.ndarray:
+        return self.search.scores(self.totals[self.totals[:, SIZE] > 0])
 
     def quality(self, graph: Local) -> float:
         """NaN if rounding the weights could show in it, or if a pass over the weights as given costs little."""
@@ -205,4 +237,4 @@ class _Clusters:
             is_exact or bool((level.volumes >> PRECISE_BITS >= level.ends - level.starts).all())
         ):
             return math.nan
-        return float(self.search.scores(self.totals[self.totals[:, SIZE] > 0]).sum())
+        return float(self.scores().sum())

@@ -127,7 +127,9 @@ def revise(
     touched[start[before.nodes]] = True
     has_changed = touched.any() or not sizes.all()
     growth = abs(1 - before.volume / graph.volume) if has_changed and before.volume and graph.volume else 0.0
-    job = Revision(request, start, wear, touched, before.nodes, before.amounts, new if hold else None, growth)
+    job = Revision(
+        request, start, wear, touched, before.nodes, before.amounts, new if hold else None, growth, before.interval
+    )
     found = call.run([job], progress)[0]
 
     # All that follows goes by the nodes that have moved, since those are few.
@@ -159,5 +161,6 @@ def revise(
         order=positions,
         lineage=lineage._replace(later=ranks[lineage.later]),
         wear=found.wear[used].clip(None, WORN),
+        interval=found.interval,
         next_number=next_number,
     )

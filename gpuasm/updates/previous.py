@@ -12,6 +12,7 @@ from ..clustering import Clustering
 from ..graph import Graph
 from ..graph.difference import difference
 from ..inputs.labels import MISSING, by_node, is_missing, listed_labels, name_nodes
+from ..search.revising import FIRST_INTERVAL
 from .naming import as_names, in_order
 from .result import Update
 
@@ -29,13 +30,16 @@ class Previous(NamedTuple):
     amounts: np.ndarray = NO_CHANGES[1]
     volume: float | None = None  # of the earlier graph
     next_number: int = 0  # for a new cluster, so that the labels of those that have ended are not used again
+    interval: float = FIRST_INTERVAL
 
     @classmethod
     def of_result(cls, result: Clustering) -> Previous:
         """On the result's own graph."""
         sizes, clusters = to_host(result.sizes), to_host(result.positions)
         if isinstance(result, Update):
-            return cls(result.clusters, sizes, clusters, result.wear, next_number=result.next_number)
+            return cls(
+                result.clusters, sizes, clusters, result.wear, next_number=result.next_number, interval=result.interval
+            )
         return cls(np.arange(len(sizes), dtype=np.int32), sizes, clusters, np.zeros(len(sizes)))
 
     @classmethod

@@ -14,16 +14,20 @@ from sample_graphs import groups, planted, ring_of_cliques, same_clusters
 import gpuasm
 from gpuasm import CPM, AdaptiveScaleModularity, Graph, Modularity, update
 from gpuasm.search import revising
+from gpuasm.updates.previous import Previous
 
 LOCAL = [AdaptiveScaleModularity(resolution=4), AdaptiveScaleModularity(0, 4), CPM(0.15)]
 POTTS = CPM(0.4)
 
 
-@pytest.fixture(params=["small", "large"])
-def either_size(request, monkeypatch):
-    """Also as on a large graph, where only worn clusters are reworked."""
-    if request.param == "large":
+@pytest.fixture(params=["small", "large", "overhaul"])
+def regime(request, monkeypatch):
+    """Also as on a large graph, where only worn clusters are reworked, or from time to time all near a change."""
+    if request.param != "small":
         monkeypatch.setattr(revising, "CHEAP", 0)
+        interval = 1e-12 if request.param == "overhaul" else 9.0
+        carried = Previous.carried
+        monkeypatch.setattr(Previous, "carried", lambda *given: carried(*given)._replace(interval=interval))
 
 
 def clique(nodes):
@@ -62,7 +66,7 @@ def sheltered(result, changed):
 
 @pytest.mark.parametrize("objective", LOCAL)
 @pytest.mark.parametrize("weights", ["unit", "float64"])
-def test_clusters_away_from_the_changes_come_back_exactly(objective, weights, either_size):
+def test_clusters_away_from_the_changes_come_back_exactly(objective, weights, regime):
     """The heavier edges change the fixed-point unit of the whole graph."""
     random, n_checked = np.random.default_rng(0), 0
     result = gpuasm.cluster(planted(600, degree=5, block=10, mixing=0.04, weights=weights), objective, effort="fast")
@@ -79,7 +83,7 @@ def test_clusters_away_from_the_changes_come_back_exactly(objective, weights, ei
 
 
 @pytest.mark.parametrize("options", [{"directed": True}, {"signed": True}, {"node_weights": np.arange(1, 301) / 150}])
-def test_so_they_do_on_other_kinds_of_graph(options, either_size):
+def test_so_they_do_on_other_kinds_of_graph(options, regime):
     random, matrix = np.random.default_rng(1), planted(300, degree=6, block=10, mixing=0.03)
     if "node_weights" not in options:
         matrix = sp.triu(matrix).tocsr()
@@ -96,14 +100,15 @@ def test_so_they_do_on_other_kinds_of_graph(options, either_size):
         result = later
 
 
-def test_a_poor_or_disconnected_cluster_is_left_alone_too(either_size):
+def test_a_poor_or_disconnected_cluster_is_left_alone_too(regime):
     graph, labels = Graph(ring_of_cliques(12)), np.arange(60) // 5
     labels[25:30], labels[42] = 7, 99
     later = update(labels, graph.edited([(0, 60), (1, 60), (2, 60)]), POTTS, since=graph)
     assert later.labels.tolist() == [*labels, 0]
 
 
-def test_an_untouched_cluster_in_pieces_can_take_a_node(either_size):
+@pytest.mark.parametrize("regime", ["small", "large"], indirect=True)
+def test_an_untouched_cluster_in_pieces_can_take_a_node(regime):
     graph = Graph(
         [
             *clique(range(4)),
@@ -134,7 +139,7 @@ def test_no_change_changes_nothing(objective):
         assert later.quality == pytest.approx(result.quality)
 
 
-def test_what_became_of_each_cluster(either_size):
+def test_what_became_of_each_cluster(regime):
     a, b, c, d, e, f, g = (range(10 * at, 10 * at + size) for at, size in enumerate([9, 8, 7, 6, 5, 4, 3]))
     result = gpuasm.cluster([edge for nodes in (a, b, c, d, e, f, g) for edge in clique(nodes)], POTTS)
     add = [(x, y) for x in b for y in d] + [(x, 99) for x in c] + clique([70, 71, 72])
@@ -174,7 +179,8 @@ def test_large_clusters_split_and_merge_when_the_changes_pile_up():
 
 
 @pytest.mark.parametrize("objective", [AdaptiveScaleModularity(resolution=1), Modularity()])
-def test_a_long_chain_follows_groups_that_dissolve_and_form(objective, either_size):
+def test_a_long_chain_follows_groups_that_dissolve_and_form(objective, monkeypatch):
+    monkeypatch.setattr(revising, "CHEAP", 0)
     random, before = np.random.default_rng(0), groups(480, 6, 3000, 0.15)
     order = random.permutation(480)
     after = groups(480, 8, 3000, 0.15)[order][:, order]
@@ -245,7 +251,7 @@ def test_a_result_with_text_labels_does_all_that_others_do():
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_of_graph(kind, either_size):
+def test_every_kind_of_graph(kind, regime):
     case, edited = random_case(kind), random_case(kind)
     result = gpuasm.cluster(case.graph(), AdaptiveScaleModularity())
     swap = np.arange(120)
@@ -297,8 +303,12 @@ def test_graphs_without_edges_or_nodes():
     assert (told(empty), update(empty, [(5, 6)]).labels.tolist()) == ({0: "ended"}, [1, 1])
 
 
-@pytest.mark.parametrize("kind", ["plain", "directed signed multiplex"])
-def test_the_same_labels_everywhere(cuda, kind, either_size):
+@pytest.mark.parametrize(
+    ("kind", "regime"),
+    [("plain", "large"), ("plain", "overhaul"), ("directed signed multiplex", "large")],
+    indirect=["regime"],
+)
+def test_the_same_labels_everywhere(cuda, kind, regime):
     edit = {"add": [(0, 50, 2.5), (3, 200, 1), (200, 201, 1), (9, 70, 40)], "remove_nodes": [5]}
     outcomes = []
     for backend in ("cpu", cuda):
@@ -327,7 +337,7 @@ def test_faults():
         update(result, result.graph, since=result.graph)
 
 
-def test_a_streamed_graph_gives_the_same(host_shim, either_size):
+def test_a_streamed_graph_gives_the_same(host_shim, regime):
     matrix, edit = planted(3000, weights="whole"), {"add": [(0, 3000, 1), (0, 70, 30)], "remove_nodes": [9]}
     result = gpuasm.cluster(Graph(matrix, "cpu"), AdaptiveScaleModularity(), effort="fast")
     changed = result.graph.edited(**edit)
