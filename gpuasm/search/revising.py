@@ -114,7 +114,8 @@ class Revision:
         if self.growth and not is_local(search.objective):  # the scale itself has moved under every cluster
             touched, clusters.wear = np.ones_like(touched), clusters.wear + self.growth * volumes
         is_large = int(clusters.totals[touched, VOLUME].sum()) * graph.unit > CHEAP * mean_weight
-        worn = math.fsum(np.minimum(clusters.wear, volumes)[touched]) / graph.total if is_large else 0.0
+        # Wear beyond the volume stands for a new node or an unknown change, which is due by itself.
+        worn = math.fsum(clusters.wear[touched & (clusters.wear <= volumes)]) / graph.total if is_large else 0.0
         if worn >= self.interval:
             before = clusters.scores()
             clusters.rework(clusters.with_neighbours(touched), self.request.effort, is_closed=True)
