@@ -16,10 +16,12 @@ from sklearn.neighbors import kneighbors_graph
 import gpuasm
 
 OBJECTIVES = [
+    gpuasm.AdaptiveScaleModularity("auto"),
     gpuasm.Modularity(),
-    gpuasm.AdaptiveScaleModularity(),
-    gpuasm.AdaptiveScaleModularity(0, 2),
     gpuasm.AdaptiveScaleModularity(0, 4),
+    gpuasm.MapEquation(),
+    gpuasm.Surprise(),
+    gpuasm.Significance(),
 ]
 
 

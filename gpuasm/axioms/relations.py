@@ -19,7 +19,10 @@ def improved(weights: np.ndarray, towards: np.ndarray, labels: np.ndarray) -> np
 
 
 def _matrix(graph: Any) -> sparse.csr_array:
-    return sparse.csr_array(as_graph(graph, "cpu").to_scipy(), dtype=np.float64)
+    graph = as_graph(graph, "cpu")
+    if graph.kinds:
+        raise ValueError(f"the axioms are about plain undirected graphs, and this one is {', '.join(graph.kinds)}")
+    return sparse.csr_array(graph.to_scipy(), dtype=np.float64)
 
 
 def is_consistent_improvement(graph: Any, improvement: Any, labels: Any) -> bool:

@@ -54,7 +54,7 @@ def optimise(search: Search, plan: Plan, initial: Array | None, report: Progress
 def _run(search: Search, plan: Plan, initial: Array | None, detuning: float, report: Progress) -> Array:
     first, *later = plan.cycles
     if isinstance(search.objective, FunctionOfSums):
-        labels = linearised(search, initial, bool(later), detuning, report)
+        labels = linearised(search, plan, initial, detuning, report)
         report(1.0)
         return labels
     if initial is None and (guide := guide_for(search)):

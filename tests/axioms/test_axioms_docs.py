@@ -31,9 +31,12 @@ def test_the_axioms_page(monkeypatch, capsys):
 
 
 def test_the_objectives_page(monkeypatch):
-    _, names, cliques = run_examples("objectives.md", monkeypatch)
-    assert cliques.winner.tolist() == [["one", "two"]]
-    assert names["result"].communities() == [set("abc"), set("def")]
+    _, names, first = run_examples("objectives.md", monkeypatch)
+    assert names["cliques"].winner.tolist() == [["one", "two"]]
+    assert first.communities() == names["result"].communities() == [set("abc"), set("def")]
+    arcs = gpuasm.Graph(names["graph"], directed=True)
+    own, built_in = (gpuasm.quality(arcs, first, each) for each in (names["my_modularity"], gpuasm.Modularity()))
+    assert own == pytest.approx(built_in)
 
 
 def test_the_example_file_serves_the_command_line():

@@ -1,14 +1,13 @@
 """The map equation, Surprise and Significance: their scores, and the search under them."""
 
 import math
-from functools import cache
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from kind_graphs import KINDS, random_case
 from promises import faults, pieces_of
-from sample_graphs import from_pairs, groups, planted, ring_of_cliques, same_clusters, shared_file
+from sample_graphs import groups, planted, ring_of_cliques, same_clusters, shared_file
 
 import gpuasm
 from gpuasm import MapEquation, Significance, Surprise
@@ -132,26 +131,28 @@ def test_graphs_with_nothing_to_cut(objective):
     assert gpuasm.cluster(sp.block_diag([1 - np.eye(4)] * 5), objective).n_clusters == 5
 
 
-@cache
-def small_graph(seed, n):
+def small_graph(seed, weighted=True):
+    """5 to 9 nodes, at random or in three groups. Some have weights or loops."""
     random = np.random.default_rng(seed)
-    sources = random.integers(0, n, 2 * n)
-    nearby = (sources + random.integers(1, 3 + seed % 3, 2 * n)) % n
-    return from_pairs(n, sources, nearby)
+    homes = random.integers(0, 3, n := random.integers(5, 10))
+    density = np.where(homes[:, None] == homes, 0.8, 0.12) if seed % 2 else random.uniform(0.2, 0.6)
+    weights = random.lognormal(size=(n, n)) if weighted and seed // 2 % 2 else 1.0
+    upper = np.triu(weights * (random.random((n, n)) < density), 1 - (weighted and seed % 5 == 0))
+    return upper + upper.T
 
 
 @each_objective
 def test_optimum_is_the_best_of_all_partitions(objective):
-    matrix = small_graph(3, 6).toarray()
-    best = max(reference(matrix, labels, objective) for labels in all_partitions(6))
+    matrix = small_graph(24, False)
+    best = max(reference(matrix, labels, objective) for labels in all_partitions(len(matrix)))
     found = gpuasm.axioms.optimum(matrix, objective)
     assert found.quality == pytest.approx(best) == reference(matrix, found.labels, objective)
 
 
 @each_objective
 def test_best_matches_brute_force(objective):
-    for seed in range(6):
-        matrix = small_graph(seed, 9)
+    for seed in (0, 3, 12, 33, 45):  # on these the tangent alone misleads
+        matrix = small_graph(seed, objective != SIGNIFICANCE)
         best = gpuasm.axioms.optimum(matrix, objective, connected=True).quality
         assert gpuasm.cluster(matrix, objective, effort="best", seed=seed).quality == pytest.approx(best)
 

@@ -59,6 +59,11 @@ def test_optimum_is_the_best_of_all_partitions(kind):
     assert gpuasm.axioms.optimum(case.graph(), Modularity()).quality == pytest.approx(max(scores))
 
 
+def test_the_axioms_relations_refuse_kinds():
+    with pytest.raises(ValueError, match="this one is signed"):
+        gpuasm.axioms.consistent_improvement(random_case("signed", n=6).graph(), np.zeros(6))
+
+
 @each_kind
 def test_best_matches_brute_force(kind):
     for seed, objective in enumerate([Modularity(), gpuasm.AdaptiveScaleModularity(60, 2)] * 2):
@@ -150,3 +155,12 @@ def test_a_limit_may_be_met_exactly():
 def test_impossible_weights(options, message):
     with pytest.raises(ConstraintError, match=message):
         gpuasm.cluster(Graph(1 - np.eye(4), node_weights=[1, 2, 3, 5]), Modularity(), **options)
+
+
+def test_constraints_give_the_same_labels_on_the_gpu_and_in_blocks(cuda):
+    case, weights = random_case("signed", n=60), np.arange(60) % 3 + 1.0
+    options = {"objective": Modularity(), "effort": "fast", "min_size": 29.5}
+    expected = gpuasm.cluster(case.graph(node_weights=weights), **options).labels.tolist()
+    graphs = [case.graph(cuda, node_weights=weights, gpu_memory=room) for room in (None, 20_000)]
+    assert [graph.in_blocks for graph in graphs] == [False, True]
+    assert all(gpuasm.cluster(graph, **options).labels.tolist() == expected for graph in graphs)
