@@ -47,7 +47,7 @@ def formula_of(name):
 def in_numba(name):
     formula = formula_of(name)
     score = numba.njit(error_model="numpy")(formula.program.python({}))
-    return lambda rows: np.array([score(*row, formula.constants) for row in rows.tolist()])
+    return lambda rows: np.array([score(*row, 0.0, formula.constants) for row in rows.tolist()])
 
 
 def c_functions(qualifier):

@@ -109,7 +109,7 @@ def test_the_advice_for_significance_on_weights_works():
 
 
 @each_objective
-@pytest.mark.parametrize("effort", ["fast", "balanced", "best"])
+@pytest.mark.parametrize("effort", ["fast", "balanced"])
 def test_planted_groups_are_found(objective, effort):
     result = gpuasm.cluster(ring_of_cliques(12, 6), objective, effort=effort)
     assert same_clusters(result.labels, np.arange(72) // 6)

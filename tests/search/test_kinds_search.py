@@ -158,9 +158,9 @@ def test_impossible_weights(options, message):
 
 
 def test_constraints_give_the_same_labels_on_the_gpu_and_in_blocks(cuda):
-    case, weights = random_case("signed", n=60), np.arange(60) % 3 + 1.0
+    case, weights = random_case("signed", n=120), np.arange(120) % 3 + 1.0
     options = {"objective": Modularity(), "effort": "fast", "min_size": 29.5}
     expected = gpuasm.cluster(case.graph(node_weights=weights), **options).labels.tolist()
-    graphs = [case.graph(cuda, node_weights=weights, gpu_memory=room) for room in (None, 20_000)]
+    graphs = [case.graph(cuda, node_weights=weights, gpu_memory=room) for room in (None, 55_000)]
     assert [graph.in_blocks for graph in graphs] == [False, True]
     assert all(gpuasm.cluster(graph, **options).labels.tolist() == expected for graph in graphs)
