@@ -23,7 +23,9 @@ from .backends import kernel_store
 from .backends.blocks.pieces import Block, chosen
 from .cli.options import OBJECTIVES
 from .graph import Graph
+from .hierarchies import hierarchy
 from .objectives import Objective
+from .updates import update
 
 N_CLIQUES, CLIQUE_SIZE = 6, 5
 LONG_LIST = 2**17  # edges; shorter lists may be sorted without a kernel
@@ -89,7 +91,9 @@ def reach_inlined_kernels() -> None:
                 cluster(graph, objective, max_size=CLIQUE_SIZE + 1, progress=False)  # the cap joins the formula
                 label_propagation(graph, objective)
         quality(graph, labels)
-        repr(cluster(graph, progress=False))
+        repr(result := cluster(graph, progress=False))
+        update(result, graph.edited(add=[(0, CLIQUE_SIZE + 1)]))
+        hierarchy(graph, max_size=2, progress=False)
         cluster(graph, effort="best", initial=labels, progress=False)
         cluster(graph, n_clusters=N_CLIQUES // 2, min_size=2, progress=False)
 

@@ -1,9 +1,14 @@
 """The manual's examples and links."""
 
+import doctest
+import inspect
 import re
+import shutil
 
 import pytest
 from docs_examples import DOCS, run_page
+
+import gpuasm
 
 PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
 
@@ -34,3 +39,25 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+
+
+def public_functions():
+    modules = gpuasm, gpuasm.axioms, gpuasm.scanpy
+    found = [getattr(module, name) for module in modules for name in module.__all__]
+    return [each for each in found if inspect.isfunction(each)]
+
+
+def documented():
+    classes = [each for name in gpuasm.__all__ if inspect.isclass(each := getattr(gpuasm, name))]
+    members = [getattr(cls, name) for cls in classes for name in vars(cls) if not name.startswith("_")]
+    return public_functions() + [each for each in classes + members if ">>>" in (each.__doc__ or "")]
+
+
+@pytest.mark.parametrize("call", documented(), ids=lambda call: call.__qualname__)
+def test_each_public_function_has_an_example_that_runs(call, tmp_path, monkeypatch):
+    shutil.copytree(DOCS.parent / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    example = doctest.DocTestParser().get_doctest(call.__doc__, {"gpuasm": gpuasm}, call.__qualname__, None, 0)
+    assert example.examples
+    assert doctest.DocTestRunner().run(example).failed == 0

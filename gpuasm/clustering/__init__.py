@@ -28,7 +28,13 @@ ROWS_SHOWN = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Clustering:
-    """Clusters numbered from 0, the largest first and ties by lowest node."""
+    """Clusters numbered from 0, the largest first and ties by lowest node.
+
+    Example:
+        >>> result = gpuasm.cluster([("a", "b"), ("c", "d"), ("d", "e"), ("e", "c")])
+        >>> result.labels.tolist(), result.sizes.tolist()
+        ([1, 1, 0, 0, 0], [3, 2])
+    """
 
     labels: Array  # a CuPy array if the data came from the GPU, else a NumPy one; so is `sizes`
     quality: float

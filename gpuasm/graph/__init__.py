@@ -33,7 +33,7 @@ class Graph:
     Args:
         data: A square matrix (SciPy, CuPy, NumPy or PyTorch, or the CSR arrays `(data, indices, indptr)`),
             a table of edges (pandas, Polars, Arrow, cuDF or Dask, a dict of columns or a list of tuples),
-            a NetworkX, igraph or cuGraph graph, or the path of a file or of a folder of Parquet parts.
+            a NetworkX, igraph or cuGraph graph, an AnnData, or the path of a file or of a folder of Parquet parts.
         backend: "auto", "cuda" or "cpu".
         symmetrize: "max", "mean" or "sum" of each pair's two directions. Without it, edges add up
             and an asymmetric matrix is refused.
@@ -163,6 +163,10 @@ class Graph:
 
         The nodes are the ids that occur, sorted. With `n_nodes` they are 0 to `n_nodes` − 1, isolated ones included.
         The options are those of `Graph`, such as `symmetrize`, `loops` or `directed`.
+
+        Example:
+            >>> gpuasm.Graph.from_edges([0, 1], [1, 2], n_nodes=4).n_nodes
+            4
         """
         n_nodes = None if n_nodes is None else operator.index(n_nodes)
         if n_nodes is not None and options.get("bipartite"):

@@ -67,4 +67,7 @@ def read(
     layout = {name: arguments[name] for name in ReadOptions.__dataclass_fields__.keys() - vars(rules).keys()}
     found = load(file, rules.for_files(**layout))
     with spelling(as_keywords), blaming(file):
-        return Graph.of(build(found, rules, backend), rules.given())
+        given = {
+            name: value for name, value in layout.items() if name != "threads" and value != getattr(ReadOptions, name)
+        }
+        return Graph.of(build(found, rules, backend), rules.given() | given)

@@ -138,6 +138,10 @@ def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | Non
         path: Where to write, or "-" for standard output. A further .gz, .bz2 or .xz compresses the file.
         format: "csv", "tsv", "parquet" or "json". The default goes by the suffix.
         escape: In CSV and TSV, put an apostrophe before each name that a spreadsheet would run as a formula.
+
+    Example:
+        >>> gpuasm.write_labels(gpuasm.cluster("examples/towns.csv"), "labels.csv")
+        0
     """
     return write_columns(label_columns(result), path, format, escape)
 

@@ -1,7 +1,5 @@
 """The examples of docs/updates.md and of the docstrings."""
 
-import doctest
-
 import pytest
 from docs_examples import DOCS, run_page
 
@@ -21,9 +19,8 @@ def test_the_stand_in_for_graspologic():
     assert found == [(0, 1, None, False), (1, 3, 1, True)]
 
 
-@pytest.mark.parametrize(
-    "call", [gpuasm.update, gpuasm.Update.changes, gpuasm.Graph.edited, gpuasm.hierarchy, gpuasm.Hierarchy.at]
-)
-def test_docstrings(call):
-    [example] = doctest.DocTestFinder().find(call, globs={"gpuasm": gpuasm})
-    assert doctest.DocTestRunner().run(example) == (0, len(example.examples))
+def test_a_file_is_read_again_with_the_options_of_the_first(tmp_path):
+    (tmp_path / "a.txt").write_text("1~2\n2~3\n")
+    (tmp_path / "b.txt").write_text("1~2\n2~3\n3~4\n")
+    result = gpuasm.cluster(gpuasm.read(tmp_path / "a.txt", separator="~"))
+    assert gpuasm.update(result, tmp_path / "b.txt").nodes.tolist() == [1, 2, 3, 4]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from .hashing import WORD
 from .intrinsics import advance, atomic_add, atomic_max, atomic_min, pointers, prefetch
 from .jit import helper
-from .links import SLOTS_PER_KEY, add_row, drain, fetch_row, own_table, prefetch_labels, prefetch_row, size_table
+from .links import SLOTS_PER_KEY, add_row, drain, fetch_row, own_table, size_table
+from .prefetching import prefetch_labels, prefetch_row
 from .team import count_chunks, phase, span
 
 NODES_PER_CHUNK = 4096

@@ -10,14 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .intrinsics import advance, choose, keep_rolled, prefetch
+from .intrinsics import advance, choose, keep_rolled
 from .jit import helper
 from .vectors import SHORT_ROW, lowest_bit, positions_of
 
 SLOTS_PER_KEY = 8  # so sparse that the branch on a collision is almost never taken
 LEAST_BITS = 11
-PREFETCHED_ENTRIES = 32
-CACHED_NODES = 150_000  # up to here, labels and totals stay close to the core
 BITS = 56  # entries that one word marks: whole vectors, and clear of the sign
 PADDING = 64  # keeps threads off each other's cache lines, and lets loops read past their end
 
@@ -60,25 +58,6 @@ def size_table(table: Any, cleared: int, most_keys: int, n_labels: int) -> Any:
         table.keys[slot], table.sums[slot] = 0, 0
     direct = size >= n_labels
     return (1 if direct else 0x9E3779B1, 0 if direct else 32 - bits, size - 1), max(cleared, size)
-
-
-@helper
-def prefetch_row(level: Any, weighted: bool, node: int) -> None:
-    start, last = level.starts[node], level.ends[node] - 1
-    for entry in (start, min(start + 16, last), min(start + 32, last)):
-        prefetch(level.neighbours, entry)
-    if weighted:
-        for entry in (start, min(start + 8, last), min(start + 16, last), min(start + 24, last), min(start + 32, last)):
-            prefetch(level.weights, entry)
-
-
-@helper
-def prefetch_labels(level: Any, labels: Any, node: int) -> None:
-    """Those of the first neighbours. In a long row the later loads overlap by themselves."""
-    if level.n_nodes > CACHED_NODES:
-        for entry in range(level.starts[node], min(level.starts[node] + PREFETCHED_ENTRIES, level.ends[node])):
-            keep_rolled()
-            prefetch(labels, level.neighbours[entry])
 
 
 @helper

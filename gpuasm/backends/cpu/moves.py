@@ -29,17 +29,8 @@ from .gains import (
 from .hashing import batch_of, break_tie, mix
 from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, keep_rolled, pointers, prefetch
 from .jit import helper
-from .links import (
-    CACHED_NODES,
-    PREFETCHED_ENTRIES,
-    add_row,
-    drain,
-    fetch_row,
-    own_table,
-    prefetch_labels,
-    prefetch_row,
-    size_table,
-)
+from .links import add_row, drain, fetch_row, own_table, size_table
+from .prefetching import look_ahead
 from .programs import on_kind, tracked
 from .team import phase, span
 from .vectors import SHORT_ROW, lowest_bit, positions_of, weight_of
@@ -119,13 +110,6 @@ def schedule(level: Any, moves: Any, program: Any, chunk: int, iteration: int, e
 def tie_salt(moves: Any, node: int) -> int:
     """Nodes that agree on how to break ties build clusters in fewer iterations, unless too many want the same one."""
     return moves.seed ^ (node * moves.crowded)
-
-
-@helper
-def prefetch_cluster(moves: Any, program: Any, cluster: int) -> None:
-    prefetch(moves.totals, cluster * count_totals(program))
-    if moves.refining:
-        prefetch(moves.bounds, cluster)
 
 
 @helper
@@ -220,36 +204,6 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
         as_link((best_gain - floor) * links_per_gain, all_links) - weak_link,
     )
     return best, best_link, own_link, max(0, min(lead, best_link)), cleared
-
-
-@helper
-def look_ahead(level: Any, moves: Any, program: Any, queue: Any, index: int, last: int) -> None:
-    """Prefetch for the coming nodes, in stages: where their rows are, the rows, the neighbours' labels, their clusters.
-
-    A batch takes every few nodes, and with so many arrays at once the processor does not see that pattern itself.
-    """
-    farthest, far = queue[min(index + 24, last)], queue[min(index + 14, last)]
-    near, nearest = queue[min(index + 7, last)], queue[min(index + 3, last)]
-    prefetch(level.starts, farthest)
-    prefetch(level.ends, farthest)
-    prefetch(moves.labels, farthest)
-    prefetch(level.loops, far)
-    prefetch(level.volumes, far)
-    prefetch(moves.slack, far)
-    prefetch(moves.targets, far)
-    prefetch_row(level, moves.weighted, far)
-    prefetch(moves.totals, moves.labels[far] * count_totals(program))
-    prefetch_labels(level, moves.labels, near)
-    if level.n_nodes > CACHED_NODES:
-        for ahead in range(4):
-            neighbour = level.neighbours[min(level.starts[nearest] + ahead, level.ends[nearest] - 1)]
-            prefetch_cluster(moves, program, moves.labels[neighbour])
-        # While its own cluster is small, so are those around it, and each neighbour's is another.
-        if read_totals(program, moves.totals, moves.labels[nearest])[1] < 4 * np.int64(level.volumes[nearest]):
-            first = level.starts[nearest]
-            for entry in range(first + 4, min(first + PREFETCHED_ENTRIES, level.ends[nearest])):
-                keep_rolled()
-                prefetch_cluster(moves, program, moves.labels[level.neighbours[entry]])
 
 
 @helper
