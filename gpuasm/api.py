@@ -58,6 +58,12 @@ def cluster(
 
     Raises:
         ConstraintError: The constraints are impossible, or no clusters that meet them were found.
+
+    Example:
+        >>> gpuasm.cluster("examples/towns.csv").n_clusters
+        6
+        >>> gpuasm.cluster("examples/towns.csv", gpuasm.Modularity(), n_clusters=3).n_clusters
+        3
     """
     limits = {"n_clusters": n_clusters, "min_size": min_size, "max_size": max_size}
     request = Request.of(objective, backend, effort=effort, seed=seed, initial=initial, fixed=fixed, **limits)
@@ -80,6 +86,10 @@ def label_propagation(
     Under the default objective each node takes the label with the most weight among its neighbours,
     and among equals that of the larger cluster.
     The options mean what they do in `cluster`, and the clusters are connected here too.
+
+    Example:
+        >>> gpuasm.label_propagation([("a", "b"), ("c", "d")]).labels.tolist()
+        [0, 0, 1, 1]
     """
     request = Request.of(objective, backend, seed=seed)
     if not request.solver.has_levels or request.solver.backend:
@@ -97,6 +107,10 @@ def quality(
     A result, a mapping or a Series with an index is matched by name. None, NaN and `pd.NA` are no labels.
     The default objective is a result's own, and for other labels `AdaptiveScaleModularity()`.
     `backend` and `client` mean what they do in `cluster`.
+
+    Example:
+        >>> gpuasm.quality([("a", "b"), ("c", "d")], {"a": 0, "b": 0, "c": 1, "d": 1}, gpuasm.Modularity())
+        0.5
     """
     if objective is None:
         objective = labels.objective if isinstance(labels, Clustering) else AdaptiveScaleModularity()

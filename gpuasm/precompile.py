@@ -25,6 +25,7 @@ from .cli.options import OBJECTIVES
 from .graph import Graph
 from .hierarchies import hierarchy
 from .objectives import Objective
+from .objectives.information import Significance
 from .updates import update
 
 N_CLIQUES, CLIQUE_SIZE = 6, 5
@@ -84,18 +85,19 @@ def reach_inlined_kernels() -> None:
     build_from_edge_lists()
     triangle = Block(0, *Graph(1 - np.eye(3), "cpu").storage.whole_rows())
     chosen(triangle, np.arange(2), weighted=True)  # as a graph in row blocks does
-    for graph in sample_graphs():
+    for sample in sample_graphs():
         for objective in built_in_objectives():
+            graph = Graph(sample, weight=False) if isinstance(objective, Significance) else sample
             labels = cluster(graph, objective, progress=False).labels
             if objective.solver == "search":
                 cluster(graph, objective, max_size=CLIQUE_SIZE + 1, progress=False)  # the cap joins the formula
                 label_propagation(graph, objective)
-        quality(graph, labels)
-        repr(result := cluster(graph, progress=False))
-        update(result, graph.edited(add=[(0, CLIQUE_SIZE + 1)]))
-        hierarchy(graph, max_size=2, progress=False)
-        cluster(graph, effort="best", initial=labels, progress=False)
-        cluster(graph, n_clusters=N_CLIQUES // 2, min_size=2, progress=False)
+        quality(sample, labels)
+        repr(result := cluster(sample, progress=False))
+        update(result, sample.edited(add=[(0, CLIQUE_SIZE + 1)]))
+        hierarchy(sample, max_size=2, progress=False)
+        cluster(sample, effort="best", initial=labels, progress=False)
+        cluster(sample, n_clusters=N_CLIQUES // 2, min_size=2, progress=False)
 
 
 def _host_features() -> str:

@@ -61,6 +61,11 @@ def consensus(
 
     `seeds` is how many to try, from 0 up, or a list of them. With a Dask `client` the runs are spread over
     its workers. The other options mean what they do in `cluster`.
+
+    Example:
+        >>> voted = gpuasm.consensus("examples/towns.csv", seeds=5)
+        >>> voted.n_clusters, float(voted.confidence.min())
+        (6, 1.0)
     """
     requests = [Request.of(objective, backend, effort=effort, seed=seed) for seed in seed_list(seeds)]
     call = Call(graph, backend, threads, client)

@@ -50,7 +50,9 @@ def public_functions():
 def documented():
     classes = [each for name in gpuasm.__all__ if inspect.isclass(each := getattr(gpuasm, name))]
     members = [getattr(cls, name) for cls in classes for name in vars(cls) if not name.startswith("_")]
-    return public_functions() + [each for each in classes + members if ">>>" in (each.__doc__ or "")]
+    return public_functions() + [
+        each for each in classes + members if callable(each) and "Example:" in (each.__doc__ or "")
+    ]
 
 
 @pytest.mark.parametrize("call", documented(), ids=lambda call: call.__qualname__)

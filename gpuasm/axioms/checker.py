@@ -27,6 +27,11 @@ def check(objective: Any, *, trials: int | None = None, seed: int = 0) -> Report
 
     Functions are given a dense NumPy matrix. `trials` is for each search: by default 12,800 for an objective,
     and 600 for a function. The same arguments give the same report.
+
+    Example:
+        >>> report = gpuasm.axioms.check(gpuasm.Modularity(), trials=500)
+        >>> report["locality"].holds
+        False
     """
     subject = as_subject(objective)
     if trials is not None and (not isinstance(trials, Integral) or trials < 1):

@@ -55,7 +55,12 @@ class TwoCliques:
 
 
 def two_cliques_graph(within: float, between: float, clique_size: int = 4) -> np.ndarray:
-    """Two uniform blocks, diagonals included, each of within weight `within`, joined evenly by weight `between`."""
+    """Two uniform blocks, diagonals included, each of within weight `within`, joined evenly by weight `between`.
+
+    Example:
+        >>> gpuasm.axioms.two_cliques_graph(4, 1, clique_size=2).shape
+        (4, 4)
+    """
     _weights("within and between", [within, between])
     return np.kron([[within, between], [between, within]], np.ones((clique_size, clique_size))) / clique_size**2
 
@@ -74,7 +79,11 @@ def two_cliques(
     *,
     clique_size: int = 4,
 ) -> TwoCliques:
-    """The best of all clusterings of `two_cliques_graph(w, b, clique_size)`, for each w and b given."""
+    """The best of all clusterings of `two_cliques_graph(w, b, clique_size)`, for each w and b given.
+
+    Example:
+        >>> outcomes = gpuasm.axioms.two_cliques(gpuasm.Modularity(), within=[10], between=[1, 100])
+    """
     check_objective(objective)
     if isinstance(objective, FunctionOfSums):
         raise ValueError(f"two_cliques does not take {objective}, whose clusters are not scored by their totals alone")
@@ -112,7 +121,11 @@ def _best_of_each_outcome(objective: Objective, w: Any, b: Any, m: int) -> tuple
 def plot_two_cliques(
     scales: Sequence[float] = (0, 1, 10), gammas: Sequence[float] = (0, 1, 2, 4), **options: Any
 ) -> Any:
-    """A Matplotlib figure of `two_cliques(AdaptiveScaleModularity(M, γ), **options)`, a row for each M."""
+    """A Matplotlib figure of `two_cliques(AdaptiveScaleModularity(M, γ), **options)`, a row for each M.
+
+    Example:
+        >>> figure = gpuasm.axioms.plot_two_cliques([0], [2], within=[1, 10], between=[1, 10])
+    """
     from matplotlib import pyplot
 
     size = (0.6 + 1.9 * len(gammas), 0.9 + 1.8 * len(scales))

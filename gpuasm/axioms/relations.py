@@ -26,7 +26,12 @@ def _matrix(graph: Any) -> sparse.csr_array:
 
 
 def is_consistent_improvement(graph: Any, improvement: Any, labels: Any) -> bool:
-    """Whether `improvement` is `graph` with no weight lowered inside a cluster and none raised between two."""
+    """Whether `improvement` is `graph` with no weight lowered inside a cluster and none raised between two.
+
+    Example:
+        >>> gpuasm.axioms.is_consistent_improvement([(0, 1, 1), (1, 2, 1)], [(0, 1, 5), (1, 2, 0.5)], [0, 0, 1])
+        True
+    """
     graph, improvement = as_graph(graph, "cpu"), as_graph(improvement, "cpu")
     before, after = _matrix(graph), _matrix(improvement)
     if before.shape != after.shape:
@@ -42,7 +47,13 @@ def is_consistent_improvement(graph: Any, improvement: Any, labels: Any) -> bool
 
 
 def consistent_improvement(graph: Any, labels: Any, *, seed: int = 0) -> sparse.csr_array:
-    """A random consistent improvement: each edge in a cluster grows up to tenfold, and each other shrinks or goes."""
+    """A random consistent improvement: each edge in a cluster grows up to tenfold, and each other shrinks or goes.
+
+    Example:
+        >>> path, labels = [(0, 1), (1, 2)], [0, 0, 1]
+        >>> bool(gpuasm.axioms.consistent_improvement(path, labels)[0, 1] >= 1)
+        True
+    """
     graph = as_graph(graph, "cpu")
     upper = sparse.triu(_matrix(graph), format="coo")
     clusters = encode_labels(labels, graph, "labels")
@@ -56,6 +67,10 @@ def agree_on_neighbourhood(graph: Any, other: Any, nodes: Iterable[Any]) -> bool
     """Whether each of `nodes` has the same neighbours, at the same weights, in both graphs.
 
     Nodes are matched by name, so in a matrix by number. The graphs may differ in any other way.
+
+    Example:
+        >>> gpuasm.axioms.agree_on_neighbourhood([(0, 1), (1, 2)], [(0, 1), (1, 3)], [0])
+        True
     """
     chosen = list(nodes)
 

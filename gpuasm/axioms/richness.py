@@ -23,6 +23,10 @@ def richness_witness(objective: Any, labels: Iterable[Any], *, seed: int = 0) ->
     """A matrix on which `labels` is the only optimum (or a clustering function's answer), for up to 9 nodes.
 
     None means that none was found, which does not prove that there is none.
+
+    Example:
+        >>> gpuasm.axioms.richness_witness(gpuasm.Modularity(), [0, 0, 1, 1]).shape
+        (4, 4)
     """
     target = numbered(labels)
     refuse_beyond(len(target), MAX_ENUMERATED_NODES, "richness_witness, which scores every partition,")

@@ -34,6 +34,10 @@ def optimum(graph: Any, objective: Any, *, connected: bool = False) -> Optimum:
 
     The graph may have up to 18 nodes, or 9 for `MapEquation`, `Surprise` and a function Q(graph, labels).
     Scores are compared in float64.
+
+    Example:
+        >>> gpuasm.axioms.optimum([(0, 1), (1, 2), (2, 3)], gpuasm.Modularity()).labels.tolist()
+        [0, 0, 1, 1]
     """
     subject = as_subject(objective)
     if not isinstance(subject, Quality):

@@ -53,8 +53,10 @@ def cluster(
     output_format: OutputFormat = None,
     escape: Escape = True,
     n_clusters: Annotated[int | None, _steering(min=1, help="Find exactly this many clusters.")] = None,
-    min_size: Annotated[int | None, _steering(min=1, help="The fewest nodes in a cluster.")] = None,
-    max_size: Annotated[int | None, _steering(min=1, help="The most nodes in a cluster.")] = None,
+    min_size: Annotated[
+        float | None, _steering(help="The fewest nodes in a cluster, or the least node weight.")
+    ] = None,
+    max_size: Annotated[float | None, _steering(help="The most nodes in a cluster, or the most node weight.")] = None,
     initial: Annotated[str | None, _steering(metavar="LABELS", help="Start from the labels in this file.")] = None,
     effort: Effort = "balanced",
     seed: Seed = 0,
@@ -74,7 +76,9 @@ def cluster(
 ) -> None:
     """Cluster a graph and print a summary."""
     plan_for(effort, 0)  # refuses a bad effort before a large file is read
-    limits = Limits(n_clusters, min_size, max_size)
+    limits = Limits(
+        n_clusters, *(int(size) if size is not None and size.is_integer() else size for size in (min_size, max_size))
+    )
     limits.check()
     if file == initial == "-":
         raise ValueError("only one of GRAPH and --initial can come from standard input")

@@ -15,6 +15,7 @@ from .. import objectives
 from ..graph import Graph
 from ..io.options import FORMATS
 from ..objectives import AUTO, Objective
+from ..objectives.information import MapEquation, Significance, Surprise
 from .reading import read_graph
 
 OBJECTIVES: dict[str, Any] = {
@@ -24,6 +25,9 @@ OBJECTIVES: dict[str, Any] = {
     "normalized-cut": objectives.NormalizedCut,
     "unnormalized-cut": objectives.UnnormalizedCut,
     "cpm": objectives.CPM,
+    "map-equation": MapEquation,
+    "surprise": Surprise,
+    "significance": Significance,
     "components": objectives.ConnectedComponents,
 }
 

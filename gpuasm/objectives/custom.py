@@ -30,6 +30,13 @@ def objective(function: Callable[..., Any]) -> CustomObjective:
 
         gpuasm.cluster(graph, damped)
         gpuasm.cluster(graph, damped(power=0.8))
+
+    Example:
+        >>> @gpuasm.objective
+        ... def potts(within, volume, size, price=0.1):
+        ...     return within - price * size**2
+        >>> gpuasm.cluster("examples/towns.csv", potts(price=0.05)).n_clusters
+        6
     """
     if not isinstance(function, FunctionType):
         raise TypeError(f"gpuasm.objective takes a Python function of (within, volume, size), not {function!r}")

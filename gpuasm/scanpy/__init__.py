@@ -68,8 +68,10 @@ def leiden(
         backend, options: As for `gpuasm.cluster`, such as `n_clusters`, `min_size` and `effort`.
 
     Example:
-        gpuasm.scanpy.leiden(adata, "auto")
-        doubtful = adata[adata.obs["leiden_confidence"] < 0.5]
+        >>> import scanpy as sc
+        >>> adata = sc.datasets.pbmc68k_reduced()
+        >>> gpuasm.scanpy.leiden(adata, "auto")
+        >>> doubtful = adata[adata.obs["leiden_confidence"] < 0.5]
     """
     choice, seed, options = _sorted_out(adata, out, copy, random_state, use=use, **options)
     key = column_name(out, key_added, "leiden")
@@ -123,9 +125,13 @@ def update(
         random_state, copy, backend, options: As for `leiden`, but without constraints.
 
     Example:
-        both = anndata.concat([annotated, batch], join="outer", uns_merge="first")
-        scanpy.pp.neighbors(both)
-        gpuasm.scanpy.update(both, "cell_type", objective="leiden")
+        >>> import scanpy as sc
+        >>> adata = sc.datasets.pbmc68k_reduced()
+        >>> gpuasm.scanpy.leiden(adata)
+        >>> adata.obs.loc[adata.obs_names[-100:], "leiden"] = None  # as the cells of a new batch have
+        >>> gpuasm.scanpy.update(adata)
+        >>> int(adata.obs["leiden"].isna().sum())
+        0
     """
     choice, seed, options = _sorted_out(adata, out, copy, random_state, **options)
     labelled, target = Labelled(adata.obs, key), column_name(out, options.pop("key_added", None), key)

@@ -51,6 +51,10 @@ def sweep(
         seeds: How many seeds to try, from 0 up, or a list of them.
         client: A Dask client, to spread the runs over its workers.
         options: Any others of `cluster`, such as `effort`. `backend`, `threads` and `progress` mean what they do there.
+
+    Example:
+        >>> gpuasm.sweep("examples/towns.csv").best().n_clusters
+        6
     """
     if "seed" in options:
         raise TypeError("a sweep takes seeds, a count or a list, in place of seed")

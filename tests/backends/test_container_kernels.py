@@ -166,7 +166,11 @@ def test_the_samples_reach_the_formula_of_every_built_in_objective(monkeypatch):
         gpuasm.NormalizedCut(0),
         gpuasm.UnnormalizedCut(),
         gpuasm.CPM(1),
+        gpuasm.MapEquation(),
+        gpuasm.Surprise(),
+        gpuasm.Significance(),
     ]
+    graph = gpuasm.Graph(graph, weight=False)
     for objective in objectives:
         gpuasm.cluster(graph, objective, effort="fast")
         gpuasm.cluster(graph, objective, effort="fast", max_size=9)

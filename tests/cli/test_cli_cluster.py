@@ -50,6 +50,8 @@ def test_summary_and_labels(run, tmp_path):
         ("--objective fixed-scale --scale 10", gpuasm.FixedScaleModularity(10)),
         ("--objective normalized-cut --penalty 0.5", gpuasm.NormalizedCut(0.5)),
         ("--objective unnormalized-cut", gpuasm.UnnormalizedCut()),
+        ("--objective map-equation", gpuasm.MapEquation()),
+        ("--objective surprise", gpuasm.Surprise()),
         ("--objective cpm --resolution 0.2", gpuasm.CPM(0.2)),
         ("--objective components", gpuasm.ConnectedComponents()),
     ],
