@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from .. import backends
 from ..inputs import to_source
+from ..inputs.advice import Fix, InputError
 from ..inputs.columns import Column
 from ..inputs.forms import Source
 from ..inputs.labels import Named
@@ -69,9 +71,26 @@ class Rules:
         return ReadOptions(**columns, bipartite=bool(self.bipartite), **more)
 
     def source_of(self, data: Any) -> Source:
-        if isinstance(data, str | os.PathLike):
-            return load(data, self.for_files())
-        return to_source(data, self.source, self.target, self.weight, self.layer, bool(self.bipartite))
+        with self.advising():
+            if isinstance(data, str | os.PathLike):
+                return load(data, self.for_files())
+            return to_source(data, self.source, self.target, self.weight, self.layer, bool(self.bipartite))
+
+    @contextmanager
+    def advising(self) -> Iterator[None]:
+        """Leave out advice that these rules would refuse, such as to ignore the weights of a signed graph."""
+        try:
+            yield
+        except InputError as error:
+            error.fixes = tuple(filter(self._allows, error.fixes))
+            raise
+
+    def _allows(self, fix: Fix) -> bool:
+        try:
+            Rules.among({**vars(self), **fix.options})
+        except ValueError:
+            return False
+        return True
 
     def applied(self, source: Source) -> Source:
         return replace(

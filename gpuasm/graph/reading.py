@@ -65,7 +65,8 @@ def read(
     backends.check_usable(backend)  # before a large file is read
     rules = Rules.among(arguments)
     layout = {name: arguments[name] for name in ReadOptions.__dataclass_fields__.keys() - vars(rules).keys()}
-    found = load(file, rules.for_files(**layout))
+    with rules.advising():
+        found = load(file, rules.for_files(**layout))
     with spelling(as_keywords), blaming(file):
         given = {
             name: value for name, value in layout.items() if name != "threads" and value != getattr(ReadOptions, name)

@@ -74,6 +74,10 @@ def _is_table(data: Any, libraries: set[str]) -> bool:
     return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
 
 
+def _is_graph(data: Any) -> bool:
+    return getattr(data, "ndim", 0) == 2 or hasattr(data, "is_directed") or hasattr(data, "n_edges")
+
+
 def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool) -> Source:
     if isinstance(data, Source):
         return data
@@ -87,7 +91,7 @@ def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool
         return matrices.from_torch(data, bipartite)
     if isinstance(data, list | tuple | set) and data and all(map(isinstance, data, repeat(tuple))):
         return tables.from_tuples(list(data), weighted)
-    if isinstance(data, list | tuple) and data and all(getattr(each, "ndim", 0) == 2 for each in data):
+    if isinstance(data, list | tuple) and data and all(map(_is_graph, data)):
         raise TypeError(f"this is a {type(data).__name__} of graphs. {_LAYERS_HINT}")
     if isinstance(data, tuple) and len(data) == 3:
         return matrices.from_csr_arrays(*data)

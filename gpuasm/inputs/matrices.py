@@ -91,9 +91,27 @@ def from_csr_arrays(data: Any, indices: Any, indptr: Any) -> Compressed:
     return as_rows(offsets, neighbours, None if data is None else as_array(data), len(offsets) - 1)
 
 
+def _may_be_edges(matrix: Array) -> bool:
+    """Whether it is tall and narrow, and its first two columns could be ids."""
+    if matrix.ndim != 2 or matrix.dtype.kind not in "iuf" or len(matrix) < 4:
+        return False
+    if not 2 <= matrix.shape[1] <= (5 if len(matrix) > 100 else 3):
+        return False
+    ends = matrix[:, :2]
+    return bool(ends.min() >= 0 and ends.max() > 1 and (ends == ends.round()).all())
+
+
 def from_dense(data: Any, bipartite: bool = False) -> Entries:
     matrix = as_array(data)
     matrix = matrix.reshape(0, 0) if matrix.shape == (0,) else matrix
+    if _may_be_edges(matrix):
+        kind = ", bipartite=True" * bipartite
+        raise ValueError(
+            f"an adjacency matrix must be square, and this array of shape {matrix.shape} may be a list of edges. "
+            f"If so, use Graph.from_edges(*numpy.transpose(data)[:3]{kind}). If its rows and its columns are two "
+            "kinds of node, use Graph(scipy.sparse.coo_array(data), bipartite=True). "
+            "For samples by features, use gpuasm.sklearn.GraphClustering"
+        )
     check_shape(matrix.shape, bipartite)
     if matrix.dtype.kind not in "biuf":
         raise TypeError(f"an adjacency matrix must hold real numbers, not {matrix.dtype}. {_EDGES_HINT}")

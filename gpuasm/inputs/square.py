@@ -12,7 +12,7 @@ import numpy as np
 from .advice import TWO_SIDES
 from .columns import is_pivot, is_table_of_ties
 from .forms import Entries
-from .headings import Role, Trust, find_pairs, plain_name
+from .headings import NODE_WORDS, Role, Trust, find_pairs, plain_name
 from .ids import as_nodes
 from .matrices import from_dense
 from .sample import Kind, Sample
@@ -72,11 +72,34 @@ def find_matrix(sample: Sample, index: Sequence[str] | None, is_declared: bool, 
         return None
     own = sample.data_columns()
     aside = [at for at in range(sample.width) if at not in own]
-    has_names = own and not aside and index is None
-    has_names = has_names and (
-        sample[own[0]].kind is Kind.TEXT or sample.role(own[0]) is Role.ID or is_pivot(sample, own)
-    )
+    has_names = own and not aside and not index and (_holds_ids(sample, own[0]) or is_pivot(sample, own))
     return Square(own[1:], own[0]) if has_names else Square(own, aside[-1] if aside else None)
+
+
+def _holds_ids(sample: Sample, at: int) -> bool:
+    values = sample[at]
+    if values.kind is Kind.TEXT or sample.role(at) is Role.ID:
+        return True
+    if values.kind is not Kind.WHOLE or not values.is_unique or sample.role(at) is Role.UNNAMED:
+        return False
+    return values.is_rising or plain_name(sample.name(at)) in NODE_WORDS
+
+
+def names_total(name: object) -> bool:
+    return plain_name(name) in ("all", "total", "grandtotal", "sum")
+
+
+def _margins(cells: np.ndarray, rows: list[str] | None, columns: list[str] | None) -> tuple[bool, bool]:
+    """Whether the last row, and the last column, sum up the others. A pivot table's pair of "All" may be means."""
+    if rows and columns and rows[-1] == columns[-1] == "All":
+        filled = np.nan_to_num(cells) != 0
+        if all(np.array_equal(lines[:-1].any(axis=0), lines[-1]) for lines in (filled, filled.T)):
+            return True, True
+    row, column = (
+        bool(names and names_total(names[-1]) and np.allclose(np.nansum(lines[:-1], axis=0), lines[-1]))
+        for names, lines in ((rows, cells), (columns, cells.T))
+    )
+    return row, column
 
 
 def _describes_rows(sample: Sample, at: int) -> bool:
@@ -118,14 +141,19 @@ def square_entries(
     sample: Sample, square: Square, cells: np.ndarray, rows: np.ndarray | None, bipartite: bool = False
 ) -> Entries:
     """The graph of all the cells, with the nodes of all the `rows`, if they have names."""
+    columns = [sample.name(at) for at in square.columns] if sample.names else None
+    names = None if rows is None else list(map(str, rows.tolist()))
+    last_row, last_column = _margins(cells, names, columns)
+    if rows is not None and names and last_row and (bipartite or last_column):
+        cells, rows, names = cells[:-1], rows[:-1], names[:-1]
+    if columns and last_column and (bipartite or last_row):
+        cells, columns = cells[:, :-1], columns[:-1]
     if cells.shape[0] != cells.shape[1] and not bipartite:
         raise sample.refusal(
             f"an adjacency matrix must be square, not {cells.shape[0]:,} by {cells.shape[1]:,}. "
             "For samples by features, use gpuasm.sklearn.GraphClustering",
             TWO_SIDES,
         )
-    columns = [sample.name(at) for at in square.columns] if sample.names else None
-    names = None if rows is None else list(map(str, rows.tolist()))
     if names is not None and len(set(names)) < len(names):
         raise sample.refusal("two rows of this matrix have the same name")
     if bipartite:

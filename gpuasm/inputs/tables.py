@@ -21,7 +21,7 @@ from .ids import Locate, as_ids, as_objects, first_true, in_row, pa, pc
 from .matrices import as_array, library_of
 from .names import number_columns, number_names
 from .sample import SAMPLE_ROWS, Sample
-from .square import MIN_SIDE, find_matrix, matrix_entries, square_entries
+from .square import MIN_SIDE, find_matrix, matrix_entries, names_total, square_entries
 
 
 def from_table(
@@ -53,15 +53,19 @@ def with_layers(edges: Entries, column: Any, locate: Locate) -> Entries:
 def _as_matrix(table: Any, sample: Sample, column: Callable[[int], Any], bipartite: bool) -> Entries | None:
     """A row and a column for each node. Their names may be in a column, in another order, or on one side only."""
     index = table.index if "pandas" in library_of(table) else None
-    if bipartite and index is not None and index.dtype.kind in "iu" and table.columns.name is None:
-        index = None  # a list of edges has such an index too, but a pivot table's columns have a name
     if not bipartite and index is not None and len(index) == sample.width and list(index) == list(table.columns):
         is_named = list(index) != list(range(len(index)))
-        if is_named or len(index) >= MIN_SIDE:  # a few unnamed columns are more likely edges
+        is_matrix = is_named or len(index) >= MIN_SIDE  # a few unnamed columns are more likely edges
+        if is_matrix and not names_total(index[-1]):
             return matrix_entries(table.to_numpy(), index.to_numpy(copy=True))
     if not sample.width or not (bipartite or -1 <= sample.width - len(column(0)) <= 2 * MIN_SIDE + len(sample.index)):
         return None
     first_names = None if index is None else list(map(str, index[:SAMPLE_ROWS]))
+    if bipartite and index is not None and index.dtype.kind in "iu":
+        if table.columns.name is None:  # a list of edges has such an index too, but a pivot table's columns have a name
+            first_names = None
+        elif index.name is None:  # after reset_index, the rows' names are in a column
+            first_names = []
     if (square := find_matrix(sample, first_names, False, bipartite)) is None:
         return None
     rows = index if square.row_names is None else column(square.row_names)

@@ -79,6 +79,9 @@ def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tupl
             counts = {field.count(separator) for field in sample[0].fields}
             if len(counts) == 1 and 0 not in counts and separator * 2 not in sample[0].fields[0]:
                 return (Fix(f"If {separator!r} stands between the columns", {"separator": separator}),)
+    is_wide = sample.width > 3 and all(sample[at].is_numeric for at in range(1, sample.width))
+    if options.bipartite and is_wide and sample[0].is_unique:
+        return (Fix("If each further column is a node of the other side", {"format": "matrix"}),)
     is_alike = len({sample[at].kind for at in range(sample.width)}) == 1 and sample[0].kind is not Kind.FRACTION
     if layout.names is None and (layout.n_ragged > 1 or (is_alike and sample.width > 2 + sample[0].is_numeric)):
         return (_ADJACENCY,) if len({row[0] for row in layout.rows}) == len(layout.rows) else ()
