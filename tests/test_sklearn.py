@@ -132,6 +132,7 @@ def test_predict_is_a_vote_of_the_nearest(metric):
     voter = KNeighborsClassifier(10, weights="distance", metric=metric).fit(X, model.labels_)
     assert model.n_clusters_ > 2 and np.array_equal(model.predict(new), voter.predict(new))
     assert np.array_equal(model.predict(X), model.labels_)
+    assert np.array_equal(model.predict(sp.csr_array(new)), voter.predict(new))
 
 
 def test_predict_from_affinities():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import stat
 import sys
 from typing import Annotated, Any
@@ -11,6 +12,7 @@ from typer import Option
 from ..inputs.forms import plural
 from ..io.writing import file_status, would_change
 from ..io.writing import output_format as choose_format
+from .record import SUFFIX
 from .summary import Rows
 
 OutputFormat = Annotated[str | None, Option(help="csv, tsv, parquet or json, whatever the suffix.")]
@@ -29,6 +31,8 @@ def checked_format(output: str | None, format: str | None, file: str, node_weigh
             raise ValueError("--output-format needs -o FILE, or -o - for standard output")
         return None
     format = choose_format(output, format)
+    if os.path.realpath(os.path.expanduser(output)).lower().endswith(SUFFIX):
+        raise ValueError(f"a {SUFFIX} file holds the settings of a labels file; write the labels under another name")
     if would_change(output, file):
         name = "standard output" if output == "-" else output
         raise ValueError(f"{name} is the graph itself, or lies in its folder of parts; write the labels elsewhere")

@@ -22,7 +22,7 @@ from ..io.streams import suffix_of
 from ..io.writing import label_columns, write_columns
 from ..objectives import Objective
 from ..updates import size_limits
-from .options import OBJECTIVES, read_options
+from .options import OBJECTIVES, objective_options, read_options
 from .summary import objective_name, parameters
 
 SUFFIX = ".gpuasm"
@@ -53,6 +53,15 @@ class Record(NamedTuple):
         next_number = getattr(result, "next_number", 0)
         partition = partition_digest(names, positions)
         return cls(result.objective, size_limits(result), reading, suffix_of(file), next_number, partition, digests)
+
+    def objective_with(self, flags: dict[str, Any]) -> Objective:
+        """Flags replace only the parameters that they name, unless they name another objective."""
+        name, kept = objective_name(self.objective), parameters(self.objective)
+        if flags.get("objective", name) != name:
+            return objective_options(**flags)
+        if flags.keys() & (scales := {"scale", "resolution"}):  # two ways to say one thing
+            kept = {key: value for key, value in kept.items() if key not in scales}
+        return objective_options(**(kept | flags | {"objective": name})) if flags else self.objective
 
     def options_for(self, file: str) -> dict[str, Any]:
         options = dict(self.reading)

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import sys
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from functools import partial
+from functools import partial, wraps
 from typing import Annotated, Any
 
 import numpy as np
@@ -49,7 +48,13 @@ from .summary import Rows, facts, graph_rows, objective_rows, show, status
 CHANGES = ("kept", "grew", "shrank", "merged", "split", "new", "ended")
 
 
-@with_groups(objective=objective_options, read=read_options)
+@wraps(objective_options)
+def _objective_flags(**flags: Any) -> dict[str, Any]:
+    """They make an objective only together with the record."""
+    return flags
+
+
+@with_groups(flags=_objective_flags, read=read_options)
 def update(
     context: Context,
     file: GraphFile,
@@ -73,7 +78,7 @@ def update(
     scheduler: Scheduler = None,
     workers: Workers = None,
     as_json: AsJson = False,
-    objective: Objective,
+    flags: dict[str, Any],
     read: Callable[..., Graph],
 ) -> None:
     """Bring earlier clusters up to date with a changed graph. They keep their labels and their scale."""
@@ -83,17 +88,17 @@ def update(
         raise ValueError("only one of GRAPH and --previous can come from standard input")
     if previous != "-":
         os.stat(os.path.expanduser(previous))  # a wrong path must not pass for a missing record
-    record, limits = Record.beside(previous), {}
+    record = Record.beside(previous)
     if record is not None:
         read = partial(read, **record.options_for(file) | given_options(read))
-    if not _names_objective(context):
-        if record is None:
-            raise ValueError(
-                f"{previous} has no {SUFFIX} file beside it, so its scale is unknown. Give the objective that its "
-                "summary showed, such as --scale 5000 or --objective modularity, or use --scale auto to choose one anew"
-            )
-        objective, limits = record.objective, record.limits
-    request = checked_request(objective, backend, effort, seed, hold, **limits)
+    flags = {name: value for name, value in flags.items() if _is_given(context, name)}
+    if record is None and not flags:
+        raise ValueError(
+            f"{previous} has no {SUFFIX} file beside it, so its scale is unknown. Give the objective that its "
+            "summary showed, such as --scale 5000 or --objective modularity, or use --scale auto to choose one anew"
+        )
+    objective = objective_options(**flags) if record is None else record.objective_with(flags)
+    request = checked_request(objective, backend, effort, seed, hold, **(record.limits if record else {}))
     output_format = checked_format(output, output_format, file, read.keywords["node_weights"])  # type: ignore[attr-defined]
     if output is not None:
         protect_pipe(output, file, may_have_names=would_change(output, previous))
@@ -120,9 +125,9 @@ def update(
     show(summary, rows, as_json, sys.stderr if output == "-" else sys.stdout)
 
 
-def _names_objective(context: Context) -> bool:
-    sources = map(context.get_parameter_source, inspect.signature(objective_options).parameters)
-    return any(source is not None and source.name != "DEFAULT" for source in sources)
+def _is_given(context: Context, option: str) -> bool:
+    source = context.get_parameter_source(option)
+    return source is not None and source.name != "DEFAULT"
 
 
 def _protect_previous(output: str, previous: str) -> None:

@@ -164,8 +164,7 @@ class Clustering:
         `objective`, by default the one that this result was asked for, and the options of `cluster` apply inside
         each. The outcome is numbered afresh, and scored on the whole graph under this result's objective.
         """
-        is_one = np.isscalar(clusters) or getattr(clusters, "ndim", 1) == 0
-        chosen = self._positions_of([to_host(cluster) for cluster in ([clusters] if is_one else clusters)], clusters)
+        chosen = self._positions_of(clusters)
         if objective is None:
             objective = self.asked if self.asked and _is_relative(self.asked) else self.objective
             if isinstance(objective, AdaptiveScaleModularity) and objective.scale == self.graph.volume:
@@ -176,10 +175,10 @@ class Clustering:
         )
         return Clustering.of(self.graph, self.objective, found, asked=self.asked)
 
-    def _positions_of(self, labels: list[np.ndarray], given: Any) -> np.ndarray:
-        chosen = np.unique(labels)
+    def _positions_of(self, clusters: Any) -> np.ndarray:
+        chosen = np.unique(listed(clusters))
         if len(chosen) and (chosen.dtype.kind not in "iu" or chosen[0] < 0 or chosen[-1] >= self.n_clusters):
-            raise ValueError(f"clusters must be numbers from 0 to {self.n_clusters - 1}, not {given!r}")
+            raise ValueError(f"clusters must be numbers from 0 to {self.n_clusters - 1}, not {clusters!r}")
         return chosen
 
     def plot_clusters(self, axes: Any = None) -> Any:
@@ -221,6 +220,12 @@ class Clustering:
         with suppress(Exception):  # a result still prints when the workers or the GPU that hold its graph are gone
             lines += self.cautions()
         return "\n".join(lines)
+
+
+def listed(clusters: Any) -> list[Any]:
+    """One label or several, from the host or the GPU, as Python's own values."""
+    is_one = not np.iterable(clusters) or isinstance(clusters, str | bytes) or getattr(clusters, "ndim", 1) == 0
+    return [each.item() if hasattr(each, "dtype") else each for each in ([clusters] if is_one else clusters)]
 
 
 def _is_relative(objective: Objective) -> bool:

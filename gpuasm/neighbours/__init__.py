@@ -100,9 +100,11 @@ class Neighbours:
 
     def of(self, rows: Any) -> csr_array:
         n_samples = self.samples.shape[0]
+        if issparse(rows) and not issparse(self.samples):  # neither the index nor a tree takes sparse rows
+            rows = rows.toarray()
         if self.index is None:
             return _as_rows(self._exact.kneighbors(rows, min(self.count, n_samples)), n_samples)
-        return _as_rows(self._search(rows.toarray() if issparse(rows) else rows, self.count), n_samples)
+        return _as_rows(self._search(rows, self.count), n_samples)
 
 
 def _as_rows(nearest: Iterable[np.ndarray], n_samples: int) -> csr_array:

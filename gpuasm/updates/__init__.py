@@ -47,7 +47,7 @@ def update(
     Args:
         previous: A result. Or labels of any hashable type, as for `initial` of `cluster`: a node without one is new.
         graph: The graph as it is now. Data that is not yet a `Graph` is read by the earlier graph's rules.
-        objective: Labels need one. A result brings its own, with the scale and any size limits that it had.
+        objective: Labels need one. A result brings its own, with its scale. Its size limits hold under any objective.
         hold: Keep every node that has a label where it is. Only new nodes are placed.
         since: For labels, the graph that they were found on. Without it, every cluster counts as changed.
         effort, seed, backend, threads, progress, client: As for `cluster`.
@@ -66,7 +66,7 @@ def update(
             "labels do not say what they were found under, so update needs an objective. Pass the earlier "
             'result.objective to keep its scale, or gpuasm.AdaptiveScaleModularity("auto") to choose one anew'
         )
-    limits = size_limits(previous) if objective is None else {}
+    limits = size_limits(previous) if is_result else {}
     request = checked_request(objective or previous.objective, backend, effort, seed, hold, **limits)
     earlier = previous.graph if is_result else None if since is None else as_graph(since)
     if earlier is not None and not isinstance(graph, Graph):
@@ -76,15 +76,11 @@ def update(
         before = Previous.of_labels(previous, call.graph)
     else:
         before = Previous.of_result(previous) if is_result else Previous.of_labels(previous, earlier)
-        is_rescaled = is_result and request.objective != previous.objective
-        wear = (
-            np.full_like(before.wear, np.inf)
-            if is_rescaled
-            else before.wear
-            if is_result
-            else np.zeros(len(before.wear))
-        )
-        before = before._replace(wear=wear).carried(earlier, call.graph)
+        if not is_result:
+            before = before._replace(wear=np.zeros_like(before.wear))
+        elif request.objective != previous.objective:
+            before = before._replace(wear=np.full_like(before.wear, np.inf))
+        before = before.carried(earlier, call.graph)
     return revise(call, request, before, hold, progress, previous.asked if is_result and objective is None else None)
 
 

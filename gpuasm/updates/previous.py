@@ -45,10 +45,10 @@ class Previous(NamedTuple):
     @classmethod
     def of_labels(cls, labels: Any, graph: Graph) -> Previous:
         """Labels of nodes that are gone count too, so that their clusters are seen to shrink or end."""
-        if hasattr(labels, "columns") and {"node", "cluster"} <= set(labels.columns):  # as from `to_frame`
-            keys = labels["node"].to_list()
-            keys = zip(labels["side"].to_list(), keys, strict=True) if "side" in labels.columns else keys
-            labels = dict(zip(keys, labels["cluster"].to_list(), strict=True))
+        if hasattr(labels, "parents"):
+            raise TypeError("update takes one level of a hierarchy, such as tree.top")
+        if hasattr(labels, "columns") and {"node", "cluster"} <= set(labels.columns):
+            labels = _as_mapping(labels)
         found = to_host(by_node(labels, graph, "previous"))
         listed = to_host(listed_labels(labels, "previous"))
         if listed.dtype.kind in "iu" and found.dtype != object:
@@ -81,3 +81,14 @@ class Previous(NamedTuple):
             )
         clusters = self.clusters if origins is None else np.append(self.clusters, np.int32(MISSING))[origins]
         return self._replace(clusters=clusters, nodes=nodes, amounts=amounts, volume=earlier.volume)
+
+
+def _as_mapping(table: Any) -> dict[Any, Any]:
+    """From a table like that of `to_frame`."""
+    nodes = table["node"].to_list()
+    nodes = zip(table["side"].to_list(), nodes, strict=True) if "side" in table.columns else nodes
+    labels: dict[Any, Any] = {}
+    for node, label in zip(nodes, table["cluster"].to_list(), strict=True):
+        if not is_missing(label) and labels.setdefault(node, label) != label:
+            raise ValueError(f"previous has two labels for node {node!r}; clusters may not overlap")
+    return labels

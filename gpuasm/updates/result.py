@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array
-from ..clustering import Clustering, delivered
+from ..clustering import Clustering, delivered, listed
 from .naming import Lineage
 
 
@@ -37,11 +37,13 @@ class Update(Clustering):
     def positions(self) -> Array:
         return delivered(self.graph, self.order)
 
-    def _positions_of(self, labels: list[np.ndarray], given: Any) -> np.ndarray:
+    def _positions_of(self, clusters: Any) -> np.ndarray:
         places = {name: at for at, name in enumerate(self.names.tolist())}
-        if unknown := [label.item() for label in labels if label.item() not in places]:
+        is_one = isinstance(clusters, tuple) and clusters in places
+        labels = [clusters] if is_one else listed(clusters)
+        if unknown := [label for label in labels if label not in places]:
             raise ValueError(f"there is no cluster {unknown[0]!r}; `clusters` lists them")
-        return np.unique([places[label.item()] for label in labels])
+        return np.unique([places[label] for label in labels])
 
     def change_columns(self) -> dict[str, np.ndarray]:
         """Those of `changes`, with no need of pandas."""

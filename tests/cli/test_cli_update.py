@@ -117,6 +117,26 @@ def test_clusters_may_be_renamed_by_hand(run, recwarn):
     assert not len(recwarn)
 
 
+@pytest.mark.parametrize(
+    ("first", "flags", "expected"),
+    [
+        ("--objective cpm --resolution 0.3", "--resolution 0.001", "cpm --resolution 0.001"),
+        ("--objective cpm --resolution 0.3", "--objective cpm", "cpm --resolution 0.3"),
+        ("--objective normalized-cut --penalty 0.5", "--penalty 2", "normalized-cut --penalty 2"),
+        ("--scale 300 --gamma 3", "--scale 400", "adaptive --scale 400 --gamma 3"),
+        ("--scale 300 --gamma 3", "--gamma 4", "adaptive --scale 300 --gamma 4"),
+        ("--scale 300 --gamma 3", "--resolution 2", "adaptive --scale 32 --gamma 3"),
+        ("--objective cpm --resolution 0.3", "--objective modularity", "modularity --resolution 1"),
+    ],
+)
+def test_a_flag_replaces_only_what_it_names(run, first, flags, expected):
+    write("graph.csv", CLIQUES)
+    run(f"cluster graph.csv -o labels.csv --max-size 5 {first}")
+    assert f"{expected}\n" in run(f"update graph.csv --previous labels.csv -o labels.csv {flags}")
+    assert pd.read_csv("labels.csv")["cluster"].value_counts().max() <= 5
+    assert json.loads(Path("labels.csv.gpuasm").read_text())["limits"] == {"max_size": 5}
+
+
 def test_other_labels_under_the_same_name_get_a_warning(run):
     run("cluster edges.csv -o labels.csv")
     gpuasm.write_labels(gpuasm.cluster("edges.csv", gpuasm.CPM(0)), "labels.csv")
@@ -145,6 +165,8 @@ def test_labels_without_a_record_need_an_objective(run):
         ("update edges.csv --previous labels.csv -o labels.csv --effort huge", "effort"),
         ("update edges.csv --previous other.csv", "other.csv.gpuasm is damaged"),
         ("cluster edges.csv -o other.csv", "other.csv.gpuasm is in the way"),
+        ("update edges.csv --previous labels.csv -o labels.csv.gpuasm --output-format csv", "holds the settings"),
+        ("hierarchy edges.csv -o labels.csv.gpuasm --output-format csv", "holds the settings"),
         ("hierarchy edges.csv -o edges.csv", "is the graph itself"),
         ("hierarchy edges.csv --max-size 0", "must be above 0"),
     ],

@@ -100,8 +100,27 @@ def test_the_command_line(client, tmp_path):
     assert (tmp_path / "spread.csv").read_text() == (tmp_path / "here.csv").read_text()
 
 
-def test_the_map_equation(client):
-    assert_same(*(gpuasm.cluster(TABLE, gpuasm.MapEquation(), effort="fast", client=each) for each in (None, client)))
+@pytest.mark.parametrize("objective", [gpuasm.MapEquation(), gpuasm.Surprise(), gpuasm.Significance()], ids=repr)
+def test_the_objectives_without_a_scale(client, objective):
+    edges = edge_table(planted(120, block=20))
+    assert_same(*(gpuasm.cluster(edges, objective, effort="fast", client=each) for each in (None, client)))
+
+
+@pytest.mark.parametrize("hold", [False, True])
+def test_update(client, tmp_path, hold):
+    result = quickly(gpuasm.Graph(TABLE[20:]))
+    labels = result.to_frame().query("node % 30 > 0")
+    spread = gpuasm.Graph(write_parts(TABLE, tmp_path / "edges"), client=client)
+    assert spread.in_blocks
+    assert_same(*(gpuasm.update(labels, each, MODULARITY, hold=hold, effort="fast") for each in (TABLE, spread)))
+    changed = result.graph.edited(add=TABLE[:20])
+    assert_same(*(gpuasm.update(result, changed, hold=hold, effort="fast", client=each) for each in (None, client)))
+
+
+def test_hierarchy(client):
+    here, spread = (gpuasm.hierarchy(TABLE, max_size=15, effort="fast", client=each) for each in (None, client))
+    assert here.n_levels > 1
+    assert spread.to_frame().equals(here.to_frame())
 
 
 def test_the_budget_counts_the_columns():

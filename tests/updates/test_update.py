@@ -289,6 +289,29 @@ def test_size_limits_carry_over():
     assert np.array_equal(later.labels[12:42], result.labels[12:42])
 
 
+def test_size_limits_hold_under_another_objective_but_not_for_labels():
+    result = gpuasm.cluster(ring_of_cliques(8, 6), CPM(0.01), max_size=6)
+    assert update(result, result.graph, CPM(0.001)).sizes.max() == 6
+    assert update(result.to_frame(), result.graph, CPM(0.001)).sizes.max() > 6
+
+
+def test_overlapping_clusters_are_refused():
+    graph = Graph(clique("abc"))
+    with pytest.raises(ValueError, match="two labels for node 'a'"):
+        update(pd.DataFrame({"node": list("aab"), "cluster": [0, 1, 1]}), graph, POTTS)
+    tree = gpuasm.hierarchy(graph)
+    with pytest.raises(TypeError, match=r"tree\.top"):
+        update(tree, graph, POTTS)
+    assert update(tree.top, graph, POTTS).n_clusters == 1
+
+
+def test_a_cluster_with_a_tuple_for_a_label_can_be_divided():
+    labels = dict.fromkeys("abc", ("T", 1)) | dict.fromkeys("wxyz", ("T", 2))
+    later = update(labels, clique("abc") + clique("wxyz"), POTTS)
+    counts = [later.subcluster(chosen, CPM(9)).n_clusters for chosen in (("T", 1), [("T", 2)], later.clusters)]
+    assert counts == [4, 5, 7]
+
+
 @pytest.mark.parametrize("hold", [False, True])
 def test_an_objective_that_is_no_sum(hold):
     result = gpuasm.cluster(ring_of_cliques(6), gpuasm.MapEquation())
