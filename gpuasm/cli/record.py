@@ -21,7 +21,7 @@ from ..inputs.ids import from_numpy
 from ..io.streams import suffix_of
 from ..io.writing import label_columns, write_columns
 from ..objectives import Objective
-from ..updates import size_limits
+from ..updates import lasting_objective, size_limits
 from .options import OBJECTIVES, objective_options, read_options
 from .summary import objective_name, parameters
 
@@ -31,7 +31,7 @@ _START = b'{"gpuasm_record": '
 
 
 class Record(NamedTuple):
-    objective: Objective  # with its scale filled in
+    objective: Objective  # with its scale filled in, once there are edges
     limits: dict[str, Any]
     reading: dict[str, Any]  # the options of `read` that differ from their defaults
     suffix: str  # of the graph's file, to which the options for its layout belong
@@ -52,7 +52,8 @@ class Record(NamedTuple):
         digests = cluster_digests(graph, names, positions, result.n_clusters) if has_rows_here(graph) else None
         next_number = getattr(result, "next_number", 0)
         partition = partition_digest(names, positions)
-        return cls(result.objective, size_limits(result), reading, suffix_of(file), next_number, partition, digests)
+        objective, limits = lasting_objective(result), size_limits(result)
+        return cls(objective, limits, reading, suffix_of(file), next_number, partition, digests)
 
     def objective_with(self, flags: dict[str, Any]) -> Objective:
         """Flags replace only the parameters that they name, unless they name another objective."""
@@ -61,7 +62,7 @@ class Record(NamedTuple):
             return objective_options(**flags)
         if flags.keys() & (scales := {"scale", "resolution"}):  # two ways to say one thing
             kept = {key: value for key, value in kept.items() if key not in scales}
-        return objective_options(**(kept | flags | {"objective": name})) if flags else self.objective
+        return objective_options(**{**kept, **flags, "objective": name}) if flags else self.objective
 
     def options_for(self, file: str) -> dict[str, Any]:
         options = dict(self.reading)

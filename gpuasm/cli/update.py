@@ -112,6 +112,8 @@ def update(
         with offering(encoding="labels_encoding"):
             options = ReadOptions(source=node_column, target=label_column, encoding=labels_encoding)
             found = read_earlier_labels(previous, graph.nodes, graph.sides, options, escape)
+    if not graph.n_nodes and len(found.names) and output is not None and would_change(output, previous):
+        raise ValueError(f"{file} has no nodes, so every label in {previous} would be lost; write the labels elsewhere")
     loaded = time.perf_counter()
     before = _previous(found, record, graph, objective, previous)
     result = revise(Call(graph, backend, threads, client), request, before, hold, None)

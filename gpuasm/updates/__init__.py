@@ -67,7 +67,7 @@ def update(
             'result.objective to keep its scale, or gpuasm.AdaptiveScaleModularity("auto") to choose one anew'
         )
     limits = size_limits(previous) if is_result else {}
-    request = checked_request(objective or previous.objective, backend, effort, seed, hold, **limits)
+    request = checked_request(objective or lasting_objective(previous), backend, effort, seed, hold, **limits)
     earlier = previous.graph if is_result else None if since is None else as_graph(since)
     if earlier is not None and not isinstance(graph, Graph):
         graph = read_like(graph, earlier, backend, client)
@@ -82,6 +82,11 @@ def update(
             before = before._replace(wear=np.full_like(before.wear, np.inf))
         before = before.carried(earlier, call.graph)
     return revise(call, request, before, hold, progress, previous.asked if is_result and objective is None else None)
+
+
+def lasting_objective(result: Clustering) -> Objective:
+    """The one to go on with. A graph without edges says nothing of a scale, so that is still to be chosen."""
+    return result.objective if result.graph.volume or result.asked is None else result.asked
 
 
 def size_limits(result: Clustering) -> dict[str, Any]:

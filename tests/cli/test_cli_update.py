@@ -137,6 +137,19 @@ def test_a_flag_replaces_only_what_it_names(run, first, flags, expected):
     assert json.loads(Path("labels.csv.gpuasm").read_text())["limits"] == {"max_size": 5}
 
 
+def test_a_job_may_start_from_an_empty_graph_but_one_does_not_wipe_its_labels(run):
+    Path("empty.csv").write_text("source,target\n")
+    write("graph.csv", CLIQUES)
+    run("cluster empty.csv -o labels.csv")
+    run("update empty.csv --previous labels.csv -o labels.csv")
+    summary = json.loads(run("update graph.csv --previous labels.csv -o labels.csv --json"))
+    assert summary["parameters"]["scale"] == gpuasm.cluster(CLIQUES).objective.scale
+    before = files()
+    assert "would be lost" in run("update empty.csv --previous labels.csv -o labels.csv", fails=True)
+    assert files() == before
+    assert "3 ended" in run("update empty.csv --previous labels.csv -o none.csv")
+
+
 def test_other_labels_under_the_same_name_get_a_warning(run):
     run("cluster edges.csv -o labels.csv")
     gpuasm.write_labels(gpuasm.cluster("edges.csv", gpuasm.CPM(0)), "labels.csv")

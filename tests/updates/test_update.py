@@ -319,6 +319,11 @@ def test_an_objective_that_is_no_sum(hold):
     assert later.labels.tolist() == [*result.labels, *[6] * 5, 1]
 
 
+def test_a_graph_that_starts_empty_gets_its_scale_from_its_first_edges():
+    empty, graph = gpuasm.cluster([]), ring_of_cliques(6)
+    assert update(update(empty, empty.graph), Graph(graph)).objective == gpuasm.cluster(graph).objective
+
+
 def test_graphs_without_edges_or_nodes():
     result = gpuasm.cluster([(0, 1), (1, 2)], CPM(0.1))
     assert update(result, result.graph.edited(remove=[(0, 1), (1, 2)])).labels.tolist() == [0, 1, 2]
