@@ -93,6 +93,13 @@ class Rules:
         return True
 
     def applied(self, source: Source) -> Source:
+        is_unasked = self.signed and self.weight is True and self.layer_weights is None
+        if is_unasked and source.unused_sign and (source.weights is None or not (source.weights < 0).any()):
+            raise InputError(
+                f"no weight is negative, and {source.unused_sign!r} is not used. For both strengths and signs, "
+                "multiply the two into one weight",
+                Fix("If it holds numbers that are to be the weights", {"weight": source.unused_sign}),
+            )
         return replace(
             source, loops=source.loops if self.loops is None else self.loops, signed=source.signed or self.signed
         )

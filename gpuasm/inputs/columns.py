@@ -12,7 +12,7 @@ from .advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
 from .ends import Ends, Readings
 from .forms import plural
 from .headings import USUAL_WEIGHTS, Role, Trust, plain_name
-from .sample import Kind, Sample
+from .sample import MISSING, Kind, Sample
 
 Column = str | int  # a name, or a position counted from 0
 
@@ -29,6 +29,7 @@ class Columns(NamedTuple):
     note: str  # which columns were used, and which not
     if_shared: InputError | None = None  # the ends are two sides, and this is raised if any id is on both
     layer: int | None = None
+    unused_sign: str | None = None  # the name of a column of signs that is not the weight
 
     @property
     def positions(self) -> list[int]:
@@ -104,7 +105,8 @@ def choose_columns(
     are_chosen = source is not None and target is not None
     if_shared = _two_sides(sample, found, candidates[0], weight, are_chosen, two_sides)
     note = _describe(sample, own, *found, candidates[0], chosen.get("layer"))
-    return Columns(*found, candidates[0], note, if_shared, chosen.get("layer"))
+    sign = headings.find_sign(sample.name(at) for at in own if at not in (*found, candidates[0]))
+    return Columns(*found, candidates[0], note, if_shared, chosen.get("layer"), sign)
 
 
 def _describes_ends(sample: Sample, pair: headings.Pair) -> bool:
@@ -165,10 +167,15 @@ def is_table_of_ties(sample: Sample, has_row_names: bool = False) -> bool:
     if is_pivot(sample, own):
         return True
     first = sample[own[0]]
+    if 1 < len(own) < MANY_COLUMNS and headings.name_different_things(*map(sample.name, own[:2])):
+        return False
+    if len(own) > 3 and first.is_unique and not any(MISSING.isdisjoint(sample[at].fields) for at in own[1:]):
+        return True  # edges would each have a target
     if first.kind is Kind.TEXT:
         return first.is_unique and (len(own) > 3 or _are_measurements(sample, own))
     has_row_names = has_row_names or any(sample[at].kind is Kind.TEXT for at in range(sample.width) if at not in own)
     has_ids = any(sample.role(at) is Role.ID for at in own[:2])
+    has_ids |= len(own) == 3 and [sample.role(at) is Role.WEIGHT for at in own] == [False, False, True]
     return not has_ids and (has_row_names or _are_measurements(sample, own))
 
 

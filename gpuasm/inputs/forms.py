@@ -32,6 +32,7 @@ class Source:
     loops: bool | None = True  # whether to keep them. None keeps all but a similarity matrix's diagonal
     notes: tuple[str, ...] = ()
     signed: bool = False  # whether weights may be negative
+    unused_sign: str | None = None  # a column or attribute that seems to hold signs, and is not the weight
     # What it declares about itself:
     lists_nodes: bool = False  # it is a graph, so an id is the same node at either end
     has_arcs: bool = False  # it is directed
@@ -52,6 +53,7 @@ class Entries(Source):
     targets: Array
     undirected: Array | None = None  # in a file that mixes arcs and edges, which are the edges
     if_shared: ValueError | None = None  # the sources and targets are two sides: raise this if a node is on both
+    within_side: int | None = None  # an entry that belies the sides which its nodes are marked with
     layers: Array | None = None  # each entry's position among `layer_names`
     layer_names: tuple[Any, ...] | None = None
 

@@ -13,6 +13,7 @@ from ..optional import require
 from .advice import InputError
 from .columns import Column, choose_columns
 from .forms import Entries, as_edges
+from .headings import find_sign
 from .ids import as_objects
 from .sides import SIDE_ATTRIBUTES, with_declared_sides
 from .sorting import TABLE_SLOTS_PER_ID
@@ -95,6 +96,8 @@ def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
 
 def from_networkx(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
     edges = with_weights(*networkx_edges(graph, None if weight is False else _attribute(weight)), weight)
+    attributes = next((data for *_, data in graph.edges(data=True)), ())
+    edges = replace(edges, unused_sign=find_sign(name for name in attributes if name != weight))
     if "bipartite" in next(iter(graph.nodes.values()), ()):
         edges = with_declared_sides(edges, [mark for _, mark in graph.nodes(data="bipartite")])
     return edges if layer is None else with_layer_attribute(edges, networkx_edges(graph, layer)[1], layer)
@@ -107,6 +110,7 @@ def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
 
 def with_igraph_kind(edges: Entries, graph: Any, layer: Column | None) -> Entries:
     """With the sides that an igraph graph declares, and its layers."""
+    edges = replace(edges, unused_sign=find_sign(graph.es.attributes()))
     for name in SIDE_ATTRIBUTES:
         edges = with_declared_sides(edges, graph.vs[name]) if name in graph.vs.attributes() else edges
     return with_layer_attribute(edges, graph.es[layer] if layer in graph.es.attributes() else [], layer)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, IntEnum, auto
 from functools import lru_cache
 from itertools import product
@@ -138,6 +138,10 @@ def role_of(name: str) -> Role:
     # A single letter counts only by itself, or before the word that it qualifies: n_calls, but not n.name or n1.
     telling = {word for word in said if len(word) > 1 or not (_IDS.intersection(said) or said[-1].isdigit())} | {plain}
     return next((role for role, known in _ROLE_OF_WORDS.items() if not known.isdisjoint(telling)), Role.UNKNOWN)
+
+
+def find_sign(names: Iterable[object]) -> str | None:
+    return next((str(name) for name in names if plain_name(name) in ("sign", "signs", "polarity")), None)
 
 
 def says_weight(name: str) -> bool:

@@ -23,7 +23,9 @@ def with_declared_sides(edges: Entries, marks: Sequence[Any]) -> Entries:
         sides = np.fromiter(map(spelled.__getitem__, marks), np.int8, len(marks))
     except (KeyError, TypeError):
         return edges
-    return replace(edges, sides=sides) if (sides[edges.sources] != sides[edges.targets]).all() else edges
+    if (within := sides[edges.sources] == sides[edges.targets]).any():
+        return replace(edges, within_side=int(within.argmax())) if np.ptp(sides) else edges
+    return replace(edges, sides=sides)
 
 
 def runs_one_way(edges: Entries) -> bool:
@@ -43,6 +45,9 @@ def with_sides(entries: Entries, ids: np.ndarray) -> Entries:
     """For checked entries, between nodes with these ids, that the user says are bipartite."""
     if entries.sides is not None:
         return entries
+    if (at := entries.within_side) is not None:
+        edge = tuple(node_id(entries, ends[at]) for ends in (entries.sources, entries.targets))
+        raise ValueError(f"this graph is not bipartite: edge {edge} joins two nodes that are marked as on one side")
     if entries.lists_nodes:
         return replace(entries, sides=_sides_of_graph(entries))
     if entries.meaning is not Meaning.EDGES:

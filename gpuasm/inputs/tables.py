@@ -32,16 +32,36 @@ def from_table(
     layer: Column | None = None,
     bipartite: bool = False,
 ) -> Entries:
-    sample, column = sample_of(table)
     may_be_matrix = source is target is layer is None and isinstance(weight, bool)
+    if bipartite and may_be_matrix and "pandas" in library_of(table):
+        table = _flattened(table)
+    sample, column = sample_of(table)
     if may_be_matrix and (matrix := _as_matrix(table, sample, column, bipartite)):
         return matrix
     chosen = choose_columns(sample, source, target, weight, layer, bipartite)
     columns = [column(at) for at in chosen[:3] if at is not None]
     if chosen.source == chosen.target:
         columns[:2] = split_ends(to_arrow(columns[0]), in_row)
-    edges = replace(from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared)
+    edges = replace(
+        from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared, unused_sign=chosen.unused_sign
+    )
     return edges if chosen.layer is None else with_layers(edges, column(chosen.layer), in_row)
+
+
+def _flattened(frame: Any) -> Any:
+    """A frame of two kinds of node, without the shapes that pandas' grouping, pivoting and comparing leave it in."""
+    if frame.columns.nlevels == 2 and frame.columns.get_level_values(0).nunique() == 1:
+        frame = frame.droplevel(0, axis=1)
+    index = frame.index
+    is_named = all(name is not None and name not in frame.columns for name in index.names)
+    if (
+        is_named
+        and frame.columns.name is None
+        and frame.shape[1] < MIN_SIDE
+        and (index.nlevels == 2 or not index.is_unique)
+    ):
+        return frame.reset_index()  # the index holds ends, and not a matrix's row names
+    return frame.astype(np.int8) if all(dtype == np.dtype(bool) for dtype in frame.dtypes) else frame
 
 
 def with_layers(edges: Entries, column: Any, locate: Locate) -> Entries:

@@ -116,7 +116,9 @@ def _read_edges(
     if nodes is not None and (merged := _merged(nodes)) is not None:
         notes += (f"merged {plural(len(nodes) - len(merged[0]), 'id')} with another that looks the same",)
         nodes, sources, targets = merged[0], merged[1][sources], merged[1][targets]
-    edges = as_edges(nodes, sources, targets, weights, notes=notes, if_shared=chosen.if_shared)
+    edges = as_edges(
+        nodes, sources, targets, weights, notes=notes, if_shared=chosen.if_shared, unused_sign=chosen.unused_sign
+    )
     return edges if layers is None else with_layers(edges, layers, table.locate)
 
 
