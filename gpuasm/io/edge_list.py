@@ -16,7 +16,7 @@ from ..inputs.advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
 from ..inputs.columns import choose_columns, option_for
 from ..inputs.forms import Entries, as_edges, plural
 from ..inputs.headings import names_both_ends
-from ..inputs.ids import first_true, from_numpy, is_text, pa, pc, to_numpy
+from ..inputs.ids import as_objects, first_true, from_numpy, is_text, pa, pc, to_numpy
 from ..inputs.names import number_columns, number_names
 from ..inputs.sample import Kind, Sample
 from ..inputs.square import Square, find_matrix, square_entries
@@ -119,7 +119,12 @@ def _read_edges(
     edges = as_edges(
         nodes, sources, targets, weights, notes=notes, if_shared=chosen.if_shared, unused_sign=chosen.unused_sign
     )
-    return edges if layers is None else with_layers(edges, layers, table.locate)
+    if layers is None:
+        return edges
+    edges = with_layers(edges, layers, table.locate)
+    if (merged := _merged(as_objects(list(map(str, edges.layer_names or ()))))) is None:
+        return edges
+    return replace(edges, layers=merged[1][edges.layers], layer_names=tuple(merged[0].tolist()))
 
 
 def _without_exponents(ids: Any, table: TextTable) -> Any:

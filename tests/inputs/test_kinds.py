@@ -290,3 +290,9 @@ def test_scores_equal_leidenalgs(kind):
 def test_public_graphs(file, options, n_nodes, n_layers):
     graph = gpuasm.read(SHARED / "kinds" / file, **options)
     assert (graph.n_nodes, len(graph.layers.matrices)) == (n_nodes, n_layers)
+
+
+def test_layers_that_differ_only_in_how_an_accent_is_encoded_are_one():
+    text = "source,target,layer\na,b,caf\u00e9\nb,c,work\nc,d,cafe\u0301\n"
+    graph = gpuasm.read(io.BytesIO(text.encode()), layer="layer")
+    assert by_layer(graph) == {"caf\u00e9": {"ab", "cd"}, "work": {"bc"}}
