@@ -5,7 +5,6 @@ from a built graph to its labels. Infomap is the two-level search of the `infoma
 """
 
 import argparse
-import json
 import time
 from collections import defaultdict
 from functools import partial
@@ -23,7 +22,6 @@ from .samples import REFERENCE, known
 
 SEEDS = (0, 1, 2)
 HINDSIGHT = [gpuasm.AdaptiveScaleModularity(resolution=2 ** (half / 2)) for half in range(-12, 15)]
-SAVED = Path(__file__).parent / "results" / "accuracy.json"
 
 
 def ours(graph, objective, seed):
@@ -69,12 +67,12 @@ def show(name, row):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reference", type=Path, default=REFERENCE, help="the folder that holds data/known")
-    parser.add_argument("--save", action="store_true", help=f"write every figure to {SAVED.name}")
     options, rows, families = parser.parse_args(), {}, defaultdict(list)
     for name, matrix, groups in known(options.reference):
         rows[name] = compare(matrix, groups)
         if len(rows) == 1:
             print("| Graph |", *(f"{method} |" for method in rows[name]))
+            print("|---" * (1 + len(rows[name])) + "|")
         show(name, rows[name].values())
         families[name.split("-")[0]].append(list(rows[name].values()))
     if not rows:
@@ -82,8 +80,6 @@ def main():
     for family, members in families.items():
         accuracies, seconds = np.transpose(members, (2, 0, 1))
         show(f"**{family}** ({len(members)})", zip(accuracies.mean(axis=0), gmean(seconds), strict=True))
-    if options.save:
-        SAVED.write_text("{\n" + ",\n".join(json.dumps({name: row})[1:-1] for name, row in rows.items()) + "\n}\n")
 
 
 if __name__ == "__main__":

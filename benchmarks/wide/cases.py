@@ -73,8 +73,8 @@ def _root_size(factor: float) -> Callable[[Data], int]:
 
 def searches() -> Iterator[Case]:
     yield Case("cluster", "`cluster(graph, Modularity())`", clustering(), "igraph Leiden", (LEIDEN,))
-    default = clustering(objective=gpuasm.AdaptiveScaleModularity())
-    yield Case("default", "The default objective", default, "igraph Leiden", (LEIDEN,))
+    default = clustering(objective=gpuasm.AdaptiveScaleModularity("auto"))
+    yield Case("default", "The default call, which chooses its scale", default, "igraph Leiden", (LEIDEN,))
     yield Case("custom", "An `@objective`", clustering(objective=own_modularity), "igraph Leiden", (LEIDEN,))
     yield Case("fast", '`effort="fast"`', clustering(effort="fast"), "NetworKit PLM", (peers.networkit("PLM"),))
     best, until_stable = clustering(effort="best")._replace(most_edges=MEDIUM), igraph_leiden(n_iterations=lambda _: -1)
@@ -94,6 +94,16 @@ def searches() -> Iterator[Case]:
     yield Case("sweep", "`sweep`, 3 scales", sweep, "igraph Leiden 3 times", (LEIDEN,) * 3)
     vote = ours(lambda data: gpuasm.consensus(data.graph, Modularity(), seeds=3, progress=False), "graph")
     yield Case("consensus", "`consensus`, 3 seeds", vote, "igraph Leiden 3 times, no vote", (LEIDEN,) * 3)
+
+    yield Case("map-equation", "`MapEquation`", clustering(objective=gpuasm.MapEquation()))
+    yield Case("surprise", "`Surprise`", clustering(objective=gpuasm.Surprise()))
+    yield Case(
+        "hierarchy",
+        "`hierarchy`",
+        ours(lambda data: gpuasm.hierarchy(data.graph, progress=False), "graph", scored=False),
+    )
+    later = ours(lambda data: gpuasm.update(data.result, data.graph.edited(add=data.new_edges)), "result new_edges")
+    yield Case("update", "`edited` and `update`, 0.1% new edges", later)
 
 
 def constraints() -> Iterator[Case]:
@@ -135,6 +145,8 @@ def results() -> Iterator[Case]:
         return Case(key, f"`{key}`", ours(lambda data: run(data.result), "result", scored=False), peer, steps)
 
     yield member("communities", lambda r: r.communities(), "igraph", lambda data: list(map(set, data.igraph_result)))
+    yield member("memberships", lambda r: r.memberships())
+    yield member("evidence", lambda r: replace(r).evidence)
     yield member("to_frame", lambda r: r.to_frame())
     yield member("table", lambda r: r.table(), "igraph, NumPy", peers.igraph_table)
     yield member(
@@ -189,6 +201,9 @@ def tables() -> Iterator[Case]:
     yield Case("pandas", "`cluster`, pandas", clustering("pandas"), "igraph", (BUILD, LEIDEN))
     yield _building("graph-pandas", "`Graph`, pandas", "pandas", "igraph", BUILD)
     yield _building("graph-names", "`Graph`, pandas with names", "named_pandas", "pandas, igraph", FACTORIZE, BUILD)
+    for kind in ("directed", "signed", "bipartite"):
+        yield _building(f"graph-{kind}", f"`Graph`, pandas, {kind}", "pandas", "igraph", BUILD, **{kind: True})
+    yield _building("graph-layers", "`Graph`, pandas, 4 layers", "layered_pandas", "igraph", BUILD, layer="layer")
     yield _building("graph-polars", "`Graph`, Polars", "polars", "igraph", BUILD)
     yield _building("graph-arrow", "`Graph`, Arrow", "arrow", "igraph", BUILD)
     arrays = ours(lambda data: gpuasm.Graph.from_edges(data.sources, data.targets, data.weights, backend=data.backend))

@@ -116,6 +116,14 @@ class Data:
         return gpuasm.cluster(graph, gpuasm.Modularity(), progress=False).labels
 
     @cached_property
+    def new_edges(self) -> np.ndarray:
+        return np.random.default_rng(0).integers(0, self.n_nodes, (max(3, self.n_edges // 1000), 2))
+
+    @cached_property
+    def layered_pandas(self) -> Any:
+        return self.pandas.assign(layer=np.arange(len(self.sources)) % 4)
+
+    @cached_property
     def sweep(self) -> gpuasm.Sweep:
         objectives = [gpuasm.Modularity(resolution) for resolution in (0.5, 1, 2)]
         return gpuasm.sweep(self.graph, objectives, seeds=1, effort="fast", progress=False)

@@ -19,7 +19,7 @@ NAMES = ("auto", "cuda", "cpu")
 MIN_CAPABILITY = 75
 
 # Stored entries from which to use the GPU: once CUDA runs, and counting its start.
-# docs/performance.md has the measurements.
+# benchmarks/README.md has the measurements.
 WARM_CROSSOVER = 20_000
 COLD_CROSSOVER = 2_000_000
 
