@@ -24,13 +24,6 @@ def objective(function: Callable[..., Any]) -> CustomObjective:
     Further arguments are parameters, which calling the objective sets. One named `total` gets the graph's volume,
     and one named `expected` the within weight that the cluster would have by chance, on any kind of graph.
 
-        @gpuasm.objective
-        def damped(within, volume, size, power=0.5):
-            return within / volume**power
-
-        gpuasm.cluster(graph, damped)
-        gpuasm.cluster(graph, damped(power=0.8))
-
     Example:
         >>> @gpuasm.objective
         ... def potts(within, volume, size, price=0.1):

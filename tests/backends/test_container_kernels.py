@@ -175,5 +175,6 @@ def test_the_samples_reach_the_formula_of_every_built_in_objective(monkeypatch):
         gpuasm.cluster(graph, objective, effort="fast")
         gpuasm.cluster(graph, objective, effort="fast", max_size=9)
         gpuasm.label_propagation(graph, objective)
+    gpuasm.hierarchy(graph, max_size=2)
     assert programs == reached
     assert len(reached) > len(objectives)

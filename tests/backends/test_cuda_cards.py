@@ -46,7 +46,7 @@ def launches(card, monkeypatch):
 def moved(backend, matrix, schedule):
     """Labels and totals after moves with some nodes held, the groups that refine those, and the coarse volumes."""
     graph = gpuasm.Graph(matrix, backend=backend)
-    engine, (level, unit, total) = graph.backend, graph.storage.encoded
+    engine, (level, unit, total, *_) = graph.backend, graph.storage.encoded
     formula, held = trace(ASM, total, unit), engine.asarray(np.arange(level.n_nodes) % 50 == 7)
     partition = engine.singletons(level, formula)
     engine.move_nodes(level, partition, formula, schedule, 3, held)

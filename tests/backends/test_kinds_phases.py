@@ -14,6 +14,7 @@ from gpuasm.backends.cpu.intrinsics import pointers
 from gpuasm.backends.cpu.jit import compiled
 from gpuasm.backends.cpu.programs import ProgramArgument
 from gpuasm.backends.interface import Schedule
+from gpuasm.search import evolution
 from gpuasm.search.leiden import Search
 
 MODULARITY, ASM = gpuasm.Modularity(1.2), gpuasm.AdaptiveScaleModularity(2000)
@@ -109,6 +110,24 @@ def assert_same(found, expected):
     assert found.quality == pytest.approx(expected.quality, rel=1e-11)
 
 
+@pytest.fixture
+def one_run(monkeypatch):
+    """The shim would take long over the several runs that a small graph gets."""
+    monkeypatch.setattr(evolution, "runs_on_kind", lambda *_: 1)
+
+
+@pytest.mark.parametrize("objective", [MODULARITY, ASM], ids=repr)
+def test_refinement_never_joins_along_a_negative_link(cuda, objective):
+    # Nodes 0 and 1 both have so many enemies that the null model would reward their meeting.
+    edges = [(0, 1, -1), *((end, 2 + 4 * end + at, -50) for end in (0, 1) for at in range(4)), (2, 3, 1)]
+    for backend in ("cpu", cuda):
+        graph = gpuasm.Graph(edges, backend, signed=True)
+        search = Search(graph.backend, graph.storage.encoded, objective, 0)
+        groups = search.refine(search.start(graph.backend.xp.zeros(10, np.int32)), objective, Schedule(2))
+        assert groups[0] != groups[1] and groups[2] == groups[3]
+
+
+@pytest.mark.usefixtures("one_run")
 @every_case
 def test_the_gpu_gives_the_same_labels(cuda, kind, objective):
     case = random_case(kind, 3, n=700, whole=objective is MODULARITY, hub=True)
@@ -117,6 +136,7 @@ def test_the_gpu_gives_the_same_labels(cuda, kind, objective):
     assert_same(found, gpuasm.cluster(case.graph(), objective))
 
 
+@pytest.mark.usefixtures("one_run")
 @pytest.mark.parametrize(("kind", "objective"), [CASES[0], CASES[-1]], ids=str)
 def test_streaming_gives_the_same_labels(cuda, kind, objective):
     case = random_case(kind, 4, n=300, whole=objective is MODULARITY)

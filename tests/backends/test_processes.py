@@ -82,7 +82,7 @@ def test_ctrl_c_stops_a_kernel_and_the_next_call_works(graph, expected, monkeypa
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr(team, "UNINTERRUPTED_WORK", 0)
     endless = gpuasm.backends.interface.Schedule(20_000, full_iterations=20_000)
-    level, unit, total = graph.storage.encoded
+    level, unit, total, *_ = graph.storage.encoded
     formula = gpuasm.objectives.tracing.formula.trace(expected.objective, total, unit)
     threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

@@ -76,7 +76,7 @@ def test_missing_cupy_warns_once_with_the_install_command(gpu_without_cupy):
 
 @pytest.mark.parametrize("failing", ["first_level", "contract"])
 def test_a_graph_too_large_for_the_gpu(working_gpu, monkeypatch, failing):
-    def run_out(*arguments):
+    def run_out(*arguments, **options):
         raise MemoryError
 
     monkeypatch.setattr(CudaBackend, failing, run_out)

@@ -123,7 +123,7 @@ def consider(
     gain = joined_score(formula, totals, mover, link, after) - score(formula, *totals, before)
     gain = break_tie(gain, cluster, tie_salt(moves, node))
     if moves.refining:
-        rival = moves.bounds[cluster] == moves.bounds[node]
+        rival &= moves.bounds[cluster] == moves.bounds[node]
     gain = bits_float(float_bits(gain) | (np.int64(rival) - 1))  # all bits set is NaN, which never wins
     better = (gain > best_gain) | ((gain == best_gain) & (cluster < best))
     runner_up = choose(best_gain < gain, best_gain, gain)
