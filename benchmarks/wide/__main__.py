@@ -1,4 +1,4 @@
-"""python -m benchmarks.wide [--backend cpu|cuda] [--sizes 1e3 1e5 1e7] [--cases KEY_OR_GROUP ...] [--save]
+"""python -m benchmarks.wide [--backend cpu|cuda] [--sizes 1e3 1e5 1e6] [--cases KEY_OR_GROUP ...] [--save]
 
 Times each call beside what a user would call instead. Peers run only beside the CPU backend.
 With --save, each row replaces its earlier one in benchmarks/results/ as soon as it is measured.

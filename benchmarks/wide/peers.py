@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from .data import Data
 from .timing import Step
 
-MEDIUM = 10**6  # edges: a limit that leaves out the largest size
+MEDIUM = 10**6  # edges: a limit for calls that would take minutes beyond it
 CAP = 10  # seconds, for a peer that is written in Python and takes minutes on a large graph
 
 

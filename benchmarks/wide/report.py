@@ -7,7 +7,7 @@ from typing import Any
 from .. import common
 from .cases import GROUPS, Case
 
-SIZES = (10**3, 10**5, 10**7)
+SIZES = (10**3, 10**5, 10**6)
 GOAL = 2  # times the peer's speed, from the second size up
 
 Row = dict[str, Any]

@@ -1,12 +1,14 @@
 """Small graphs share one kernel that calls the formula. It must decide as the kernels of large graphs do."""
 
+import numba
 import numpy as np
 import pytest
 from kind_graphs import random_case
 from sample_graphs import planted
 
 import gpuasm
-from gpuasm.backends.cpu import CpuBackend, jit, programs
+from gpuasm.backends.cpu import CpuBackend, jit, meanwhile, programs
+from gpuasm.backends.cpu.team import Team
 from gpuasm.precompile import as_if_large
 
 
@@ -46,3 +48,21 @@ def test_further_objectives_and_weights_compile_only_their_formulas():
         planted(300, weights="float32"), gpuasm.objective(lambda within, volume, size: within - size**3 / 700)
     )
     assert "move_nodes" not in {name for name, _ in compiled() - before} and compiled() > before
+
+
+def test_the_second_process_compiles_the_very_kernels_that_a_run_needs(monkeypatch):
+    def signatures(work):
+        seen, run = set(), Team.run
+
+        def record(team, function, variant, *arguments):
+            seen.add((function.__name__, variant, *map(numba.typeof, arguments)))
+            run(team, function, variant, *arguments)
+
+        with monkeypatch.context() as patch:
+            patch.setattr(Team, "run", record)
+            work()
+        return {each for each in seen if each[0] != "move_nodes"}
+
+    graph = gpuasm.Graph(planted(300).astype(np.float32), "cpu")
+    needed = signatures(lambda: gpuasm.cluster(graph))
+    assert signatures(lambda: meanwhile.compile_other_phases(np.dtype(np.int64).char)) == needed

@@ -11,10 +11,12 @@ from ..arrays import ArrayBackend
 from ..cores import available_cores
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
 from ..transfer import to_host
-from . import components, contraction, moves, programs, totals, validation
+from . import components, contraction, meanwhile, moves, programs, totals, validation
 from .jit import compiled
 from .links import allocate_tables
 from .team import Team
+
+__all__ = ["CpuBackend", "meanwhile"]
 
 ENTRIES_PER_CHUNK = 8192
 

@@ -83,6 +83,11 @@ def compiled(function: Any, variant: str) -> Any:
     return kernel
 
 
+def is_cached(kernel: Any) -> bool:
+    """Whether there is a place to keep it."""
+    return isinstance(kernel._cache, _QuickCache)
+
+
 def compile_for(kernel: Any, *arguments: Any) -> None:
     collects = gc.isenabled()
     gc.disable()  # Numba makes so many objects that looking for cycles among them is a tenth of its time

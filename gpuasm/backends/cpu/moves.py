@@ -30,7 +30,7 @@ from .hashing import batch_of, break_tie, mix
 from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, keep_rolled, pointers, prefetch
 from .jit import helper
 from .links import add_row, drain, fetch_row, own_table, size_table
-from .prefetching import look_ahead
+from .prefetching import is_scattered, look_ahead
 from .programs import on_kind, tracked
 from .team import phase, span
 from .vectors import SHORT_ROW, lowest_bit, positions_of, weight_of
@@ -153,7 +153,9 @@ def scan_short_row(
 
 
 @helper
-def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cleared: int, salt: int) -> Any:
+def best_cluster(
+    level: Any, moves: Any, formula: Any, node: int, table: Any, cleared: int, salt: int, wakes: bool
+) -> Any:
     """The best cluster for a node, the links to it and to the node's own, and the node's slack."""
     program = formula[0]
     own, mover = np.int64(moves.labels[node]), node_totals(program, level, node)
@@ -199,6 +201,8 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
             return vacancy, 0, own_link, 0, cleared
         if on_kind(program)[2]:  # among enemies, it must get out: it tries another vacancy next time
             return best, best_link, own_link, ACTIVE, cleared
+    if not wakes:  # then nobody reads the slack
+        return best, best_link, own_link, 0, cleared
     lead = min(
         as_link((best_gain - second_gain) * links_per_gain, all_links),
         as_link((best_gain - floor) * links_per_gain, all_links) - weak_link,
@@ -207,19 +211,23 @@ def best_cluster(level: Any, moves: Any, formula: Any, node: int, table: Any, cl
 
 
 @helper
-def propose(level: Any, moves: Any, formula: Any, slot: int, chunk: int, table: Any, cleared: int, salt: int) -> int:
+def propose(
+    level: Any, moves: Any, formula: Any, slot: int, chunk: int, table: Any, cleared: int, salt: int, wakes: bool
+) -> int:
     program = formula[0]
     queue, links = queue_of(moves, slot, chunk)
     count, n_proposals = moves.queued[slot], 0
+    looks_ahead = is_scattered(level, queue, count)
     for index in range(count):
-        look_ahead(level, moves, program, queue, index, count - 1)
+        if looks_ahead:
+            look_ahead(level, moves, program, queue, index, count - 1)
         node = queue[index]
         own = moves.labels[node]
         if moves.refining and read_totals(program, moves.totals, own)[1] != level.volumes[node]:
             moves.slack[node] = 0  # only single nodes move, so groups stay connected
             continue
         best, link, own_link, moves.slack[node], cleared = best_cluster(
-            level, moves, formula, node, table, cleared, salt
+            level, moves, formula, node, table, cleared, salt, wakes
         )
         if best != own:
             moves.targets[node] = best
@@ -373,7 +381,9 @@ def move_nodes(
         for batch in range(first_batch, end_batch):
             for share in phase(team, n_shares if phases & PROPOSE else 0):
                 for chunk in range(share, moves.n_chunks, n_shares):
-                    cleared = propose(level, moves, formula, chunk * plan.batches + batch, chunk, table, cleared, salt)
+                    cleared = propose(
+                        level, moves, formula, chunk * plan.batches + batch, chunk, table, cleared, salt, wakes
+                    )
             for share in phase(team, n_shares if phases & ADMIT else 0):
                 for chunk in range(share, moves.n_chunks, n_shares):
                     admit(level, moves, formula, chunk * plan.batches + batch, chunk, salt)

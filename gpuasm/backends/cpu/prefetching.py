@@ -11,6 +11,7 @@ from .intrinsics import keep_rolled, prefetch
 from .jit import helper
 
 PREFETCHED_ENTRIES = 32
+NEAR = 16_384  # nodes; so far apart, their labels and totals are still in the cache together
 CACHED_NODES = 150_000  # up to here, labels and totals stay close to the core
 
 
@@ -38,6 +39,18 @@ def prefetch_cluster(moves: Any, program: Any, cluster: int) -> None:
     prefetch(moves.totals, cluster * count_totals(program))
     if moves.refining:
         prefetch(moves.bounds, cluster)
+
+
+@helper
+def is_scattered(level: Any, queue: Any, count: int) -> bool:
+    """Whether some of the queue's nodes have many neighbours, or far ones. If none has, prefetching only costs time."""
+    n_far = 0
+    for sample in range(min(count, 8)):
+        node = queue[sample * count // min(count, 8)]
+        n_far += abs(level.neighbours[level.starts[node]] - node) > NEAR
+        n_far += abs(level.neighbours[level.ends[node] - 1] - node) > NEAR
+        n_far += level.ends[node] - level.starts[node] > PREFETCHED_ENTRIES
+    return n_far > 3
 
 
 @helper
