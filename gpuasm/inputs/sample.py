@@ -105,7 +105,8 @@ class Sample:
         self.names = None if names is None else list(map(str, names))
         self.width, self.index, self._is_partial = width, index, is_partial
         self._values = cache(lambda at: Values(fetch(at)))
-        self.role: Callable[[int], Role] = cache(lambda at: role_of(self.name(at)) if self.names else Role.UNNAMED)
+        listed = self.names  # a cycle through `self` would keep the whole table in memory
+        self.role: Callable[[int], Role] = cache(lambda at: role_of(listed[at]) if listed else Role.UNNAMED)
 
     def __getitem__(self, at: int) -> Values:
         return self._values(at)

@@ -272,5 +272,23 @@ def peak(n):
     return 1024 * int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 print((-peak(3_000_000) + peak(6_000_000)) / 3_000_000)
 """
+    subprocess.check_output([sys.executable, "-c", script.replace("_000_000", "00_000")])  # compiling takes memory too
     used = float(subprocess.check_output([sys.executable, "-c", script]))
     assert 0.6 * BYTES_PER_NODE < used < 1.25 * BYTES_PER_NODE
+
+
+def test_a_parsed_table_is_freed_without_a_collection(tmp_path):
+    import gc
+
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    pq.write_table(pa.table({"source": np.arange(10**5), "target": np.arange(10**5) // 2}), tmp_path / "edges.parquet")
+    gc.collect()
+    before = pa.total_allocated_bytes()
+    gc.disable()
+    try:
+        assert gpuasm.read(tmp_path / "edges.parquet").n_nodes == 10**5
+        assert pa.total_allocated_bytes() - before < 10**5
+    finally:
+        gc.enable()
