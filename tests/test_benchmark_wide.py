@@ -31,11 +31,11 @@ def test_the_table_shows_times_ratios_and_growth(tmp_path, monkeypatch):
     assert report.table().startswith("Not measured")
     cpu = {
         "100000": {"seconds": 0.02, "checksum": 1, "peer": {"seconds": 0.03}},
-        "10000000": {"seconds": 3, "checksum": 2, "peer": {"seconds": 12, "stopped": True}},
+        "1000000": {"seconds": 0.3, "checksum": 2, "peer": {"seconds": 1.2, "stopped": True}},
     }
-    gpu = {"100000": {"seconds": 0.004, "checksum": 1}, "10000000": {"error": "out of memory"}}
+    gpu = {"100000": {"seconds": 0.004, "checksum": 1}, "1000000": {"error": "out of memory"}}
     for backend, rows in (("cpu", cpu), ("cuda", gpu)):
         report.results_file(backend).write_text(report.as_json({"machine": backend, "rows": {"cluster": rows}}))
     table = report.table()
-    assert "| 20 / 4 / 30 | **1.5×** | 3,000 / failed / &gt;12,000 | &gt;4.0× | 1.50 / – |" in table
+    assert "| 20 / 4 / 30 | **1.5×** | 300 / failed / &gt;1,200 | &gt;4.0× | 1.50 / – |" in table
     assert "in 1 of 2 comparisons" in table and "labels in 1 of 1 calls" in table

@@ -8,7 +8,7 @@ import argparse
 import json
 from pathlib import Path
 
-from gpuasm import backends
+from gpuasm import __version__, backends
 
 from ..common import RESULTS, describe_machine
 from . import large, measure, page, peers, report
@@ -44,6 +44,7 @@ def main():
 
     def keep(part, value):
         results[part], results["machine"] = value, describe_machine(backend, xp)
+        results["version"] = __version__
         if options.save:
             file.parent.mkdir(exist_ok=True)
             file.write_text(json.dumps(results, indent=1) + "\n")

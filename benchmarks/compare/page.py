@@ -22,10 +22,11 @@ def plot(machines):
         for run, name in {"fast": "gpuasm fast", "balanced": "gpuasm balanced", **PEER_NAMES}.items():
             if all(run in row["runs"] for row in rows.values()):
                 times, marker = [seconds(row, run) * 1e3 for row in rows.values()], "s" if run in PEER_NAMES else "o"
-                axes.plot(times, list(rows), marker, color=colours.get(run, "#777777"), label=name)
-        axes.set(
-            xscale="log", xlabel="milliseconds (less is better)", title=results["machine"].split(";")[0].split(",")[0]
-        )
+                axes.plot(
+                    times, list(rows), marker, color=colours.get(run, "#777777"), label=name, zorder=2 + (marker == "o")
+                )
+        title = results["machine"].split(";")[0].split(",")[0] + f", gpuasm {results['version']}"
+        axes.set(xscale="log", xlabel="milliseconds to optimise modularity (less is better)", title=title)
         axes.grid(alpha=0.25)
         axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.11), ncols=2, frameon=False)
     figure.savefig(DOCS / "images/performance.png", dpi=90)
