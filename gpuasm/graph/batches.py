@@ -19,7 +19,7 @@ from ..inputs.sides import share_ids
 from ..inputs.tables import as_weights, from_columns, sample_of
 from . import Graph
 from .building import Rules
-from .layering import read_layers
+from .layering import on_host, read_layers
 from .matching import ascends, positions_in, spelt_like
 from .rereading import COLUMNS, has_columns, rules_of
 
@@ -40,8 +40,7 @@ def read_batch(data: Any, graph: Graph, layer: Any, weighted: bool) -> Batch | N
     if data is None or (hasattr(data, "__len__") and not hasattr(data, "tocoo") and not len(data)):
         return None
     cpu, source = backends.select("cpu", 0), _source(data, graph, layer is None, weighted)
-    source = replace(source, **{name: to_host(value) for name, value in vars(source).items() if backends.on_gpu(value)})
-    entries = with_positions(cpu, as_entries(cpu, source))
+    entries = with_positions(cpu, as_entries(cpu, on_host(source)))
     if layer is not None:
         entries = replace(entries, layers=np.zeros(len(entries.sources), np.int32), layer_names=(layer,))
     ids, sides = np.arange(entries.n_nodes or 0) if (ids := node_ids(entries)) is None else ids, None

@@ -43,9 +43,9 @@ def read_layers(source: Source, directed: bool, bipartite: bool, rule: str | Non
     if directed and not source.directed:
         raise InputError("does not apply: the graph declares itself undirected", about={"directed": True})
     if not isinstance(source, Entries) and not (directed or bipartite):  # rows that are in order stay so
-        placed = place(cpu, _on_host(source), rule)
+        placed = place(cpu, on_host(source), rule)
         return Layered(Layers((as_matrix(placed.rows),), signed=source.signed), placed.nodes, placed.notes)
-    entries = with_positions(cpu, as_entries(cpu, _on_host(source)))
+    entries = with_positions(cpu, as_entries(cpu, on_host(source)))
     assert entries.n_nodes is not None
     if bipartite:
         ids = np.arange(entries.n_nodes) if (ids := node_ids(entries)) is None else ids
@@ -68,7 +68,7 @@ def read_layers(source: Source, directed: bool, bipartite: bool, rule: str | Non
     return Layered(layers, node_ids(entries), entries.notes + _by_layer(names or (), notes))
 
 
-def _on_host(source: Source) -> Source:
+def on_host(source: Source) -> Source:
     arrays: dict[str, Any] = {name: to_host(value) for name, value in vars(source).items() if backends.on_gpu(value)}
     return replace(source, **arrays)
 
