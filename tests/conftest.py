@@ -1,35 +1,39 @@
+"""Gives the tests a GPU: a card if there is one, and else the stand-in in shim/."""
+
 import shutil
 
 import pytest
+import shim
 
 from gpuasm import backends
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses
 def pytest_collection_modifyitems(items):
-    needing = [item for item in items if item.get_closest_marker("gpu")]
-    if needing and (problem := backends.cuda_problem()):
-        for item in needing:
-            item.add_marker(pytest.mark.skip(reason=problem))
+    for item in items:
+        if "cuda" in item.fixturenames or item.get_closest_marker("card"):
+            item.add_marker(pytest.mark.gpu)
 
 
 @pytest.fixture
-def host_shim(monkeypatch):
-    """Makes `backend="cuda"` run the real kernels on the host."""
+def host_shim():
+    """Plugs in the stand-in, even beside a card, and gives its `Device`."""
     if not shutil.which("g++"):
-        pytest.skip("the host shim needs g++")
-    from shim import HostDevice
-
-    from gpuasm.backends.cuda import device
-
-    host = HostDevice()
-    monkeypatch.setattr(backends, "cuda_problem", lambda: None)
-    monkeypatch.setattr(device, "current_device", lambda: host)
-    return host
+        pytest.skip("the stand-in for a GPU needs g++")
+    with shim.plugged_in() as device, shim.counting() as counts:
+        yield device
+    assert not counts["wrapped"], "an index array on the GPU was out of range"
 
 
-@pytest.fixture(params=["shim", pytest.param("device", marks=pytest.mark.gpu)])
-def cuda(request):
-    """The name of the CUDA backend, once on the host shim and once on a real GPU."""
-    if request.param == "shim":
+@pytest.fixture(autouse=True)
+def _gpu(request):
+    if request.node.get_closest_marker("gpu") and (problem := backends.cuda_problem()):
+        if request.node.get_closest_marker("card"):
+            pytest.skip(problem)
         request.getfixturevalue("host_shim")
+
+
+@pytest.fixture
+def cuda():
+    """The name of the CUDA backend. It marks a test as `gpu`."""
     return "cuda"

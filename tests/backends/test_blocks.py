@@ -152,7 +152,7 @@ def test_streaming_under_a_budget(cuda, objective, weights):
     assert (pickle.loads(pickle.dumps(graph)).to_scipy() != matrix).nnz == 0
 
 
-@pytest.mark.gpu
+@pytest.mark.card
 @pytest.mark.parametrize("weights", ["unit", "float32"])
 def test_streaming_keeps_within_the_limit_of_cupys_pool(weights):
     pool = pytest.importorskip("cupy").get_default_memory_pool()

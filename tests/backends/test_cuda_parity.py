@@ -91,12 +91,10 @@ def test_hubs_on_a_coarse_level(cuda):
 
 
 @pytest.mark.parametrize(
-    ("n_leaves", "objective"), [(13_000, MODULARITY), pytest.param(2_500_000, ASM, marks=pytest.mark.gpu)], ids=str
+    ("n_leaves", "objective"), [(13_000, MODULARITY), pytest.param(2_500_000, ASM, marks=pytest.mark.card)], ids=str
 )
-def test_a_hub_finds_its_one_best_cluster(request, n_leaves, objective):
+def test_a_hub_finds_its_one_best_cluster(cuda, n_leaves, objective):
     # Many light links and a heavy one. The larger hub has more segments than a block has threads.
-    if not request.node.get_closest_marker("gpu"):
-        request.getfixturevalue("host_shim")
     leaves, weights = np.arange(1, n_leaves + 1), np.ones(n_leaves * 3 // 2)
     weights[n_leaves // 3] = n_leaves // 4
     weights[n_leaves:] = 50

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 import gpuasm
 from gpuasm.cli import app
 
-pytestmark = pytest.mark.gpu
+pytestmark = pytest.mark.card
 
 
 @pytest.fixture(scope="module")

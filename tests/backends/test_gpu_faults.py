@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sample_graphs import planted
+from shim.card import CompileException, CUDADriverError
 
 import gpuasm
 from gpuasm import backends
@@ -20,19 +21,16 @@ GB = 10**9
 
 
 def refused_launch():
-    kind = pytest.importorskip("cupy").cuda.driver.CUDADriverError
-    return kind.__new__(kind, "too many blocks in cooperative launch")  # its constructor would ask the driver
+    return CUDADriverError("too many blocks in cooperative launch")
 
 
 def compile_error():
-    compiler = pytest.importorskip("cupy.cuda.compiler")
-    return compiler.CompileException("moves.cu(1): error:\n  too many blocks", "", "moves.cu", (), "nvrtc")
+    return CompileException("moves.cu(1): error:\n  too many blocks")
 
 
 @pytest.fixture
 def fail(host_shim, monkeypatch):
     """Has "auto" choose the GPU, and the kernels of one file raise an error."""
-    monkeypatch.setattr(backends, "_gpu_is_usable", lambda: True)
     monkeypatch.setattr(backends, "WARM_CROSSOVER", 0)
     monkeypatch.setattr(backends, "COLD_CROSSOVER", 0)
     launch = host_shim.launch
@@ -51,7 +49,7 @@ def fail(host_shim, monkeypatch):
 @pytest.mark.parametrize("file", ["validation", "moves", "totals"])
 @pytest.mark.parametrize("error", [refused_launch, compile_error, lambda: PermissionError("too many blocks")])
 def test_auto_goes_on_without_a_gpu_that_fails(fail, file, error):
-    matrix, _ = planted(100), error()  # skips without CuPy
+    matrix = planted(100)
     fail(file, error)
     with pytest.warns(RuntimeWarning, match="using the CPU, because the GPU failed .*too many blocks"):
         result = gpuasm.cluster(matrix)
@@ -172,7 +170,7 @@ def test_a_pool_is_asked_only_for_what_the_driver_lacks():
     assert not memory.fits(card.engine, 75 * GB // 48, 0, weights, None)
 
 
-@pytest.mark.gpu
+@pytest.mark.card
 def test_a_real_rmm_pool():
     cupy, rmm = pytest.importorskip("cupy"), pytest.importorskip("rmm")
     from rmm.allocators.cupy import rmm_cupy_allocator
@@ -202,7 +200,6 @@ def check(monkeypatch, capsys):
 
 @pytest.fixture
 def small_check(host_shim, monkeypatch):
-    monkeypatch.setattr(sys.modules["gpuasm.cli.info"], "_describe_gpu", lambda: None)
     monkeypatch.setattr(self_check, "N_EDGES", 2**9)
 
 
@@ -222,7 +219,7 @@ def test_the_check_passes_on_the_host_shim(small_check, check):
     assert [line.endswith("the same as on the CPU") for line in lines] == [True] * 11
 
 
-@pytest.mark.gpu
+@pytest.mark.card
 def test_the_check_passes_on_this_card(check):
     assert not check()[0]
 

@@ -29,7 +29,7 @@ def test_on_the_cpu(tmp_path):
     check_cliques(np, np.memmap(tmp_path / "neighbours", np.int32, "w+", shape=N_ENTRIES), "cpu")
 
 
-@pytest.mark.gpu
+@pytest.mark.card
 def test_on_the_gpu():
     cupy = pytest.importorskip("cupy")
     if cupy.cuda.runtime.memGetInfo()[0] < 62e9:

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -18,12 +19,6 @@ LARGE = backends.COLD_CROSSOVER
 
 
 @pytest.fixture
-def working_gpu(host_shim, monkeypatch):
-    monkeypatch.setattr(backends, "_driver_problem", lambda: None)
-    monkeypatch.setattr(backends, "_cupy_problem", lambda: None)
-
-
-@pytest.fixture
 def gpu_without_cupy(monkeypatch):
     class Driver:
         def cuDriverGetVersion(self, version):
@@ -36,19 +31,18 @@ def gpu_without_cupy(monkeypatch):
     backends._warn_once.cache_clear()
 
 
-def test_auto_counts_the_start_of_cuda(working_gpu, monkeypatch):
-    monkeypatch.delitem(sys.modules, "cupy", raising=False)
-    assert [backends.select("auto", n).name for n in (backends.WARM_CROSSOVER, LARGE)] == ["cpu", "cuda"]
-    monkeypatch.setitem(sys.modules, "cupy", object())
+def test_auto_counts_the_start_of_cuda(host_shim, monkeypatch):
     assert [backends.select("auto", n).name for n in (10, backends.WARM_CROSSOVER)] == ["cpu", "cuda"]
+    monkeypatch.setattr(backends, "sys", SimpleNamespace(modules={}))  # as if CuPy were not yet imported
+    assert [backends.select("auto", n).name for n in (backends.WARM_CROSSOVER, LARGE)] == ["cpu", "cuda"]
 
 
-def test_auto_uses_the_cpu_in_a_child_forked_after_cuda(working_gpu, monkeypatch):
+def test_auto_uses_the_cpu_in_a_child_forked_after_cuda(host_shim, monkeypatch):
     monkeypatch.setattr(backends, "_cuda_pid", os.getpid() + 1)
     assert backends.select("auto", LARGE).name == "cpu"
 
 
-def test_auto_uses_the_cpu_when_the_card_is_already_full(working_gpu, monkeypatch):
+def test_auto_uses_the_cpu_when_the_card_is_already_full(host_shim, monkeypatch):
     def run_out(self):
         raise MemoryError
 
@@ -75,7 +69,7 @@ def test_missing_cupy_warns_once_with_the_install_command(gpu_without_cupy):
 
 
 @pytest.mark.parametrize("failing", ["first_level", "contract"])
-def test_a_graph_too_large_for_the_gpu(working_gpu, monkeypatch, failing):
+def test_a_graph_too_large_for_the_gpu(host_shim, monkeypatch, failing):
     def run_out(*arguments, **options):
         raise MemoryError
 

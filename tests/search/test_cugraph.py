@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import connected_components
 from typer.testing import CliRunner
 
 import gpuasm
-from gpuasm.backends import BackendError
+from gpuasm.backends import BackendError, to_host
 from gpuasm.cli import app
 
 MODULARITY = gpuasm.Modularity()
@@ -66,16 +66,15 @@ def stand_in(host_shim, monkeypatch):
     library = SimpleNamespace(ResourceHandle=object, GraphProperties=dict)
 
     def graph(handle, properties, sources, targets, *, weight_array, renumber, vertices_array):
-        library.matrix = sp.csr_array((weight_array, (sources, targets)), shape=(len(vertices_array),) * 2)
+        weights, *ends = map(to_host, (weight_array, sources, targets))
+        library.matrix = sp.csr_array((weights, tuple(ends)), shape=(len(vertices_array),) * 2)
         return vertices_array
 
     def leiden(handle, seed, nodes, max_level, resolution, theta, expensive_check):
         library.settings = seed, resolution
-        return nodes[::-1], np.array(library.parts)[::-1], -1.0
+        return nodes[::-1], host_shim.xp.array(library.parts)[::-1], -1.0
 
     library.SGGraph, library.leiden = graph, leiden
-    device = SimpleNamespace(synchronize=lambda: None)
-    monkeypatch.setattr(type(host_shim.xp), "cuda", SimpleNamespace(Device=lambda: device), raising=False)
     monkeypatch.setitem(sys.modules, "pylibcugraph", library)
     return library
 
@@ -99,7 +98,7 @@ def test_the_command_line(stand_in, tmp_path):
     assert (summary["backend"], summary["n_clusters"]) == ("cugraph", 3)
 
 
-@pytest.mark.gpu
+@pytest.mark.card
 class TestWithCugraph:
     @pytest.fixture(autouse=True)
     def library(self):

@@ -1,95 +1,70 @@
-"""Stands in for the GPU: g++ compiles the real kernel source, and the real launch code runs it on NumPy arrays."""
+"""Stands in for CuPy and a card. It runs the real kernels and launch code, and refuses what CuPy refuses.
 
-import ctypes
-import hashlib
-import os
-import re
-import subprocess
-import threading
+In a test, take the fixture `cuda` or the mark `gpu` for a card if there is one and else the stand-in, or the fixture
+`host_shim` for the stand-in alone. `import cupy` inside the test then gives the right one. In a script:
+
+    from tests.shim import counting, plugged_in  # the tests say `from shim import`
+
+    with plugged_in(), counting() as counts:
+        gpuasm.cluster(graph, backend="cuda")
+    print(counts["launches"], counts["waits"], counts["bytes up"], counts["bytes down"])
+
+`python -m tests.shim MODULE [ARGUMENT ...]` runs a module on it, and prints the counts.
+"""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
+from importlib.machinery import ModuleSpec
+from types import ModuleType, SimpleNamespace
+from typing import Any
+from unittest.mock import patch
 
-import numpy as np
+from gpuasm import backends
+from gpuasm.backends.cuda import device
 
-from gpuasm.backends.cuda.device import MAILBOX_WORDS
-from gpuasm.backends.cuda.source import BLOCK
+from . import functions, sparse, ufuncs  # noqa: F401 (they fill in NAMES)
+from .card import CUDA, attributes_of
+from .counts import counting
+from .kernels import RawModule
+from .memory import POOL
+from .names import NAMES, NotModelled, lookup
 
-HEADER = Path(__file__).with_name("cuda_on_host.h")
-BUILD = Path(__file__).with_name("__pycache__")
-COMPILE = "g++ -std=c++17 -O1 -ffp-contract=off -fno-strict-aliasing -U_FORTIFY_SOURCE -fno-gnu-unique -w -shared -fPIC"
-MOST_BLOCKS = 3
+__all__ = ["NotModelled", "attributes_of", "counting", "plugged_in"]
 
-
-def attributes_of(architecture):
-    """What a multiprocessor holds, as the driver reports it."""
-    shared_kb = {75: 64, 80: 164, 86: 100, 87: 164, 89: 100, 90: 228, 100: 228, 110: 228, 120: 100}[architecture]
-    return {
-        "MaxSharedMemoryPerMultiprocessor": shared_kb << 10,
-        "ReservedSharedMemoryPerBlock": 0 if architecture == 75 else 1024,
-        "MaxThreadsPerMultiProcessor": {75: 1024, 80: 2048, 90: 2048, 100: 2048}.get(architecture, 1536),
-        "MaxRegistersPerMultiprocessor": 65536,
-    }
+_MODULES: dict[str, ModuleType] = {}
 
 
-class PoisonedNumPy:
-    """NumPy, except that fresh memory is rubbish, as it is on a device."""
-
-    def __getattr__(self, name):
-        return getattr(np, name)
-
-    def empty(self, shape, dtype=float):
-        array = np.empty(shape, dtype)
-        array.reshape(-1).view(np.uint8)[:] = 0x5B
-        return array
-
-    def empty_like(self, array):
-        return self.empty(array.shape, array.dtype)
+def _module(name: str, **members: Any) -> ModuleType:
+    module = _MODULES[name] = ModuleType(name)
+    vars(module).update(members, __path__=[], __spec__=ModuleSpec(name, None))
+    return module
 
 
-@cache
-def build(kernel):
-    source = HEADER.read_text() + kernel.source
-    for name in re.findall(r"^KERNEL\((\w+),", source, flags=re.MULTILINE):
-        source += f"""
-            extern "C" int launch_{name}(const char* packed, int n_bytes, int n_blocks) {{
-                return shim::launch({name}, packed, n_bytes, n_blocks, {BLOCK}, {kernel.shared_bytes});
-            }}"""
-    library = BUILD / f"{kernel.file}-{hashlib.sha256((COMPILE + source).encode()).hexdigest()[:16]}.so"
-    if not library.exists():
-        BUILD.mkdir(exist_ok=True)
-        partial = library.with_suffix(f".{os.getpid()}")
-        subprocess.run([*COMPILE.split(), "-o", partial, "-xc++", "-"], input=source, text=True, check=True)
-        partial.rename(library)
-    return ctypes.CDLL(library)
+NAMES.update(cuda=_module("cupy.cuda", **CUDA), RawModule=RawModule, get_default_memory_pool=lambda: POOL)
+_module("cupy", **NAMES, __getattr__=lookup)
+_matrices = {name: getattr(sparse, name) for name in ("spmatrix", "csr_matrix", "csc_matrix", "coo_matrix")}
+_module("cupyx", scipy=_module("cupyx.scipy", sparse=_module("cupyx.scipy.sparse", **_matrices)))
+
+# gpuasm remembers what it learns of a card. The stand-in has memories of its own, so a real card can be used beside it.
+_PROBES = {name: cache(getattr(backends, name).__wrapped__) for name in ("_driver_problem", "_cupy_problem")}
+_DRIVER = SimpleNamespace(cuInit=lambda flags: 0)
+_device = cache(device.Device)
 
 
-class HostDevice:
-    number = 0
-    attributes = attributes_of(90)
-    has_timeout = False
-    xp = PoisonedNumPy()
-    _one_launch_at_a_time = threading.Lock()
+def _take_out_cupy() -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in ("cupy", "cupyx")}
 
-    def address(self, array):
-        assert array.flags.c_contiguous
-        return array.ctypes.data
 
-    def mailbox(self):
-        letters = self.xp.empty(MAILBOX_WORDS, np.int64)
-        return letters, letters
-
-    def wait(self):
-        pass
-
-    def free_bytes(self):
-        return 1 << 40
-
-    def idle_bytes(self, wanted):
-        return 0
-
-    def launch(self, kernel, n_blocks, arguments):
-        kernel, name = kernel.fitted(self.attributes), kernel.name
-        with self._one_launch_at_a_time:
-            status = getattr(build(kernel), f"launch_{name}")(arguments, len(arguments), min(n_blocks, MOST_BLOCKS))
-        assert status >= 0, f"the launcher's fields do not match the struct of {name}"
-        assert status == 0, f"{status} threads of {name} wait for ever"
+@contextmanager
+def plugged_in() -> Iterator[device.Device]:
+    """Inside, `cupy` and `cupyx` are the stand-in's, and gpuasm finds a GPU. Gives gpuasm's `Device` for it."""
+    earlier = _take_out_cupy()
+    sys.modules.update(_MODULES)
+    try:
+        with patch.multiple(backends, _driver=lambda: _DRIVER, **_PROBES), patch.object(device, "_device", _device):
+            yield device.current_device()
+    finally:
+        _take_out_cupy()
+        sys.modules.update(earlier)

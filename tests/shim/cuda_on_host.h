@@ -1,15 +1,9 @@
 // Just enough of CUDA to run the real kernels on one host thread. Every CUDA thread is a fibre, and a fibre runs
 // until it must wait, so barriers and warp operations behave. Their order is shuffled anew in each launch.
-#include <algorithm>
-#include <cmath>
-#include <csetjmp>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <memory>
-#include <random>
+// It does without the C++ library, whose headers take longer to compile than most kernels.
+#include <stdlib.h>
+#include <string.h>
 #include <ucontext.h>
-#include <vector>
 
 #define __device__
 #define __global__
@@ -17,7 +11,9 @@
 #define __grid_constant__
 #define __launch_bounds__(...)
 
-using std::floor, std::fabs, std::frexp, std::ldexp, std::max, std::min, std::rint, std::sqrt;
+extern "C" double floor(double), fabs(double), rint(double), sqrt(double), frexp(double, int*), ldexp(double, int);
+template <class T> T min(T a, T b) { return b < a ? b : a; }
+template <class T> T max(T a, T b) { return a < b ? b : a; }
 
 struct Index {
     unsigned x;
@@ -26,48 +22,70 @@ static Index threadIdx, blockIdx, gridDim;
 
 namespace shim {
 
-constexpr size_t STACK_BYTES = 32 << 10;
+constexpr unsigned MOST_BLOCKS = 3, MOST_WARPS = 32, MOST_THREADS = MOST_BLOCKS * MOST_WARPS * 32;
+constexpr size_t STACK_BYTES = (32 << 10) + 448;  // not a power of two, or the stacks would share their cache lines
 
 struct Fibre {
-    jmp_buf resume;
+    void* resume[5];
+    Fibre* next;
     unsigned thread, block, n_exchanges, n_votes;
-    bool finished;
 };
 
-struct Barrier {
-    std::vector<Fibre*> waiting;
+// A stack of fibres.
+struct Fibres {
+    Fibre *top, *bottom;
+    unsigned count;
+
+    void push(Fibre* fibre) {
+        if (!count++) bottom = fibre;
+        fibre->next = top, top = fibre;
+    }
+    Fibre* pop() {
+        Fibre* fibre = top;
+        top = fibre->next, count--;
+        return fibre;
+    }
+    void take(Fibres& others) {
+        if (!others.count) return;
+        if (!count) bottom = others.bottom;
+        others.bottom->next = top, top = others.top, count += others.count;
+        others = {};
+    }
 };
 
 struct Warp {
-    Barrier barrier;
+    Fibres waiting;
+    unsigned ballots[2];
     unsigned long long values[2][32];
 };
 
 struct Block {
-    std::vector<char> shared;
-    std::vector<Warp> warps;
-    Barrier barrier;
+    Fibres waiting;
     unsigned last_dissent[2];
+    Warp warps[MOST_WARPS];
+    alignas(16) char shared[228 << 10];
 };
 
-static std::vector<Block> blocks;
-static std::vector<Fibre*> ready, polling;
-static Fibre* current;
-static jmp_buf scheduler;
-static unsigned block_size;
+static Block blocks[MOST_BLOCKS];
+static Fibre fibres[MOST_THREADS], scheduler, *current;
+static Fibres ready, polling;
+static unsigned block_size, n_made, n_running, n_resumed;
 static void (*body)();
-static std::mt19937 dice;
 
-inline void suspend() {
-    if (!_setjmp(current->resume)) _longjmp(scheduler, 1);
+// The compiler's own setjmp saves three words. libc's is several times as slow, and swapcontext calls the kernel.
+__attribute__((noinline)) static void resume(Fibre* fibre) {
+    current = fibre, threadIdx.x = fibre->thread, blockIdx.x = fibre->block, n_resumed++;
+    __builtin_longjmp(fibre->resume, 1);
 }
 
-inline void arrive(Barrier& barrier, size_t count) {
-    barrier.waiting.push_back(current);
-    if (barrier.waiting.size() == count) {
-        ready.insert(ready.end(), barrier.waiting.begin(), barrier.waiting.end());
-        barrier.waiting.clear();
-    }
+// Last in, first out: warps run far ahead of each other.
+__attribute__((noinline)) static void suspend() {
+    if (!__builtin_setjmp(current->resume)) resume(ready.count ? ready.pop() : &scheduler);
+}
+
+static void arrive(Fibres& waiting, unsigned count) {
+    waiting.push(current);
+    if (waiting.count == count) ready.take(waiting);
     suspend();
 }
 
@@ -76,84 +94,83 @@ inline Warp& warp() { return blocks[blockIdx.x].warps[threadIdx.x / 32]; }
 // Publishes a value to the warp, and returns every lane's.
 template <class T> const unsigned long long* exchange(T value) {
     unsigned long long* values = warp().values[current->n_exchanges++ & 1];
-    values[threadIdx.x % 32] = 0;
-    std::memcpy(values + threadIdx.x % 32, &value, sizeof value);
-    arrive(warp().barrier, 32);
+    memcpy(values + threadIdx.x % 32, &value, sizeof value);
+    arrive(warp().waiting, 32);
     return values;
 }
 
-// A fibre is made once and serves every launch. It switches by longjmp, since swapcontext calls the kernel.
-inline void serve() {
+// A fibre is made once and serves every launch.
+static void serve() {
     while (true) {
         suspend();
         body();
-        current->finished = true;
+        n_running--;
     }
 }
 
-inline Fibre* make_fibre() {
+__attribute__((noinline)) static void make_fibre(Fibre* fibre) {
     ucontext_t context;
     getcontext(&context);
-    context.uc_stack = {std::malloc(STACK_BYTES), 0, STACK_BYTES};
+    context.uc_stack = {malloc(STACK_BYTES), 0, STACK_BYTES};
     makecontext(&context, serve, 0);
-    current = new Fibre();
-    if (!_setjmp(scheduler)) setcontext(&context);
-    return current;
-}
-
-__attribute__((noinline)) inline void resume(Fibre* fibre) {
-    current = fibre, threadIdx.x = fibre->thread, blockIdx.x = fibre->block;
-    if (!_setjmp(scheduler)) _longjmp(fibre->resume, 1);
+    current = fibre;
+    if (!__builtin_setjmp(scheduler.resume)) setcontext(&context);
 }
 
 // Returns how many threads were left waiting for ever.
-inline int run(void (*kernel)(), unsigned n_blocks, unsigned n_threads, size_t shared_bytes) {
-    static std::vector<Fibre*> fibres;
-    while (fibres.size() < n_blocks * n_threads) fibres.push_back(make_fibre());
-    body = kernel, gridDim.x = n_blocks, block_size = n_threads;
-    blocks.assign(n_blocks, Block{std::vector<char>(shared_bytes, 0x5B), std::vector<Warp>(n_threads / 32), {}});
-    for (unsigned index = 0; index < n_blocks * n_threads; index++) {
-        Fibre* fibre = fibres[index];
-        fibre->thread = index % n_threads, fibre->block = index / n_threads, fibre->n_exchanges = fibre->n_votes = 0, fibre->finished = false;
-        ready.push_back(fibre);
+static int run(void (*kernel)(), unsigned n_blocks, unsigned n_threads, size_t shared_bytes) {
+    static Fibre* order[MOST_THREADS];
+    static unsigned dice;
+    body = kernel, gridDim.x = n_blocks, block_size = n_threads, n_running = n_blocks * n_threads;
+    while (n_made < n_running) make_fibre(fibres + n_made++);
+    for (Block* block = blocks; block < blocks + n_blocks; block++) {
+        memset(block, 0, block->shared - (char*)block);
+        memset(block->shared, 0x5B, shared_bytes);
     }
-    std::shuffle(ready.begin(), ready.end(), dice);
+    for (unsigned index = 0; index < n_running; index++) {
+        Fibre* fibre = fibres + index;
+        fibre->thread = index % n_threads, fibre->block = index / n_threads, fibre->n_exchanges = fibre->n_votes = 0;
+        const unsigned place = rand_r(&dice) % (index + 1);
+        order[index] = order[place], order[place] = fibre;
+    }
+    for (unsigned index = 0; index < n_running; index++) ready.push(order[index]);
     for (int idle_rounds = 0; idle_rounds < 3;) {
-        size_t n_resumed = 0, n_polling = ready.size();
-        for (; !ready.empty(); n_resumed++) {  // last in, first out: warps run far ahead of each other
-            Fibre* fibre = ready.back();
-            ready.pop_back();
-            resume(fibre);
-        }
-        idle_rounds = n_resumed == n_polling && polling.size() == n_polling ? idle_rounds + 1 : 0;
-        ready.swap(polling);
+        const unsigned n_polling = ready.count;
+        current = &scheduler, n_resumed = 0;
+        suspend();
+        idle_rounds = n_resumed == n_polling + 1 && polling.count == n_polling ? idle_rounds + 1 : 0;
+        ready.take(polling);
     }
-    const int n_stuck = std::count_if(fibres.begin(), fibres.begin() + n_blocks * n_threads, [](Fibre* f) { return !f->finished; });
-    if (n_stuck) fibres.clear(), ready.clear();
-    return n_stuck;
+    if (n_running) n_made = 0, ready = {};
+    return n_running;
 }
 
-template <class Arguments> int launch(void (*kernel)(Arguments), const char* packed, size_t n_bytes, unsigned n_blocks, unsigned n_threads, size_t shared_bytes) {
+template <class Arguments>
+int launch(void (*kernel)(Arguments), const char* packed, unsigned n_blocks, unsigned n_threads, size_t shared_bytes) {
     static void (*function)(Arguments);
     static Arguments arguments;
-    if (n_bytes != sizeof arguments) return -1;
-    std::memcpy((void*)&arguments, packed, n_bytes);
+    memcpy((void*)&arguments, packed, sizeof arguments);
     function = kernel;
     return run([] { function(arguments); }, n_blocks, n_threads, shared_bytes);
 }
 
 }  // namespace shim
 
-inline char* shared_memory() { return shim::blocks[blockIdx.x].shared.data(); }
+#define LAUNCHER(name) \
+    extern "C" int launch_##name(const char* packed, int n_blocks, int n_threads, int shared_bytes) { \
+        return shim::launch(name, packed, n_blocks, n_threads, shared_bytes); \
+    }
+
+inline char* shared_memory() { return shim::blocks[blockIdx.x].shared; }
 inline double widen(float value) { return value; }
 
 inline unsigned load_acquire(const unsigned* address) {
-    shim::polling.push_back(shim::current);
+    shim::polling.push(shim::current);
     shim::suspend();
     return *(const volatile unsigned*)address;
 }
 
-inline void __syncthreads() { shim::arrive(shim::blocks[blockIdx.x].barrier, shim::block_size); }
+inline void __syncthreads() { shim::arrive(shim::blocks[blockIdx.x].waiting, shim::block_size); }
 inline bool __syncthreads_and(bool flag) {
     shim::Block& block = shim::blocks[blockIdx.x];
     const unsigned vote = ++shim::current->n_votes;  // votes alternate between two places, so none needs resetting
@@ -161,11 +178,11 @@ inline bool __syncthreads_and(bool flag) {
     __syncthreads();
     return block.last_dissent[vote & 1] != vote;
 }
-inline void __syncwarp() { shim::arrive(shim::warp().barrier, 32); }
+inline void __syncwarp() { shim::arrive(shim::warp().waiting, 32); }
 inline void __threadfence() {}
 
 template <class T> T __shfl_sync(unsigned, T value, int lane) {
-    std::memcpy(&value, shim::exchange(value) + lane, sizeof value);
+    memcpy(&value, shim::exchange(value) + lane, sizeof value);
     return value;
 }
 template <class T> T __shfl_xor_sync(unsigned mask, T value, int bits) { return __shfl_sync(mask, value, threadIdx.x % 32 ^ bits); }
@@ -174,9 +191,9 @@ template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
     return __shfl_sync(mask, value, lane < distance ? lane : lane - distance);
 }
 inline unsigned __ballot_sync(unsigned, bool flag) {
-    const unsigned long long* flags = shim::exchange(flag);
-    unsigned ballot = 0;
-    for (int lane = 0; lane < 32; lane++) ballot |= unsigned(flags[lane]) << lane;
+    unsigned& ballot = shim::warp().ballots[shim::current->n_exchanges++ & 1];
+    ballot = ballot & ~(1u << threadIdx.x % 32) | unsigned(flag) << threadIdx.x % 32;
+    __syncwarp();
     return ballot;
 }
 inline bool __any_sync(unsigned mask, bool flag) { return __ballot_sync(mask, flag) != 0; }
