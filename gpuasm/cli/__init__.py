@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import io
+import signal
 import sys
 import warnings
-from typing import Annotated
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
 
 import typer
 
@@ -52,13 +55,35 @@ app.command()(axioms)
 app.command()(info)
 
 
+@contextmanager
+def unwinding_at_signals() -> Iterator[None]:
+    """A job's time limit sends SIGTERM, which would end the process at once and leave a half-written file behind."""
+    caught: list[int] = []
+
+    def stop(number: int, _: Any) -> None:
+        caught.append(number)
+        sys.exit(128 + number)
+
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    unhandled = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
+    try:
+        for number in unhandled:
+            signal.signal(number, stop)
+        yield
+    finally:
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
+        if caught:  # so that the parent sees what ended it
+            signal.raise_signal(caught[0])
+
+
 def main() -> None:
     """Run the command line. A fault in the input is a message and exit status 1, and a warning is one line."""
     warnings.formatwarning = lambda message, *_, **__: f"gpuasm: warning: {message}\n"
     if isinstance(sys.stdout, io.TextIOWrapper):  # redirected on Windows it is in a code page, which lacks most letters
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with spelling(as_flags):
+        with unwinding_at_signals(), spelling(as_flags):
             app(prog_name="gpuasm")
     except InputError as error:
         sys.exit(f"gpuasm: {error}")

@@ -9,14 +9,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from .. import objectives
-from ..graph import Graph
 from ..io.options import FORMATS
 from ..objectives import AUTO, Objective
 from ..objectives.information import MapEquation, Significance, Surprise
-from .reading import read_graph
 
 OBJECTIVES: dict[str, Any] = {
     "adaptive": objectives.AdaptiveScaleModularity,
@@ -31,20 +29,13 @@ OBJECTIVES: dict[str, Any] = {
     "components": objectives.ConnectedComponents,
 }
 
-GraphFile = Annotated[
-    str, Argument(metavar="GRAPH", help="The graph's file, a folder of Parquet parts, or - for standard input.")
-]
-BackendName = Annotated[str, Option("--backend", help="auto, cuda or cpu.")]
 Effort = Annotated[str, Option(help="fast, balanced or best.")]
 Seed = Annotated[int, Option(help="The same seed gives the same labels on every machine.")]
-Threads = Annotated[int | None, Option(min=1, help="The most CPU threads to use.", show_default="all cores")]
-Scheduler = Annotated[
-    str | None,
-    Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler, such as tcp://127.0.0.1:8786."),
-]
-Workers = Annotated[int | None, Option(min=1, help="With --scheduler, wait until it has so many workers.")]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Escape = Annotated[bool, Option(help="In CSV and TSV labels, a ' stands before a name that could be a formula.")]
+NodeColumn = Annotated[str | None, Option(help="The column of nodes in LABELS: a name, or a position from 0.")]
+LabelColumn = Annotated[str | None, Option(help="The column of labels in LABELS.")]
+LabelsEncoding = Annotated[str, Option(help="The encoding of LABELS.")]
 
 _objective = functools.partial(Option, rich_help_panel="Objective")
 _reading = functools.partial(Option, rich_help_panel="Reading the graph")
@@ -84,6 +75,12 @@ def objective_options(
     return OBJECTIVES[objective](**given)
 
 
+@functools.wraps(objective_options)
+def objective_flags(**flags: Any) -> dict[str, Any]:
+    """The same options as they were typed, for a command that makes its objectives from more than these."""
+    return flags
+
+
 def _parameters(objective: str) -> dict[str, dataclasses.Field[Any]]:
     return {field.name: field for field in dataclasses.fields(OBJECTIVES[objective])}
 
@@ -103,7 +100,7 @@ def read_options(
         bool | None,
         _kind("--directed/--no-directed", help="Keep each edge's direction (default: if the file says so)."),
     ] = None,
-    signed: Annotated[bool, _kind("--signed", help="Let negative weights keep nodes apart.")] = False,
+    signed: Annotated[bool | None, _kind("--signed", help="Let negative weights keep nodes apart.")] = None,
     bipartite: Annotated[
         bool | None,
         _kind(
@@ -122,20 +119,21 @@ def read_options(
     header: Annotated[bool | None, _reading("--header/--no-header", help="Whether a row names the columns.")] = None,
     decimal: Annotated[str | None, _reading(help="The decimal mark: . or ,")] = None,
     comment: Annotated[str | None, _reading(help="The characters that start a comment line (default: #%).")] = None,
-    skip_rows: Annotated[int, _reading(help="Lines to skip at the top.")] = 0,
-    encoding: Annotated[str, _reading(help="The text's encoding, such as cp1252 or utf-16.")] = "utf-8",
+    skip_rows: Annotated[int | None, _reading(help="Lines to skip at the top.")] = None,
+    encoding: Annotated[str | None, _reading(help="The text's encoding, if not utf-8: cp1252, say, or utf-16.")] = None,
     key: Annotated[
         str | None, _reading(help="The sheet of an .xlsx file, or the matrix in an .h5ad file's obsp.")
     ] = None,
-) -> Callable[..., Graph]:
-    """`read_graph` with these options filled in."""
+) -> dict[str, Any]:
+    """The options of `gpuasm.read` that were given."""
     options = dict(locals())
-    if options.pop("unweighted") and weight is not None:
-        raise ValueError("--weight and --unweighted contradict each other")
-    options["weight"] = not unweighted if weight is None else weight
+    if options.pop("unweighted"):
+        if weight is not None:
+            raise ValueError("--weight and --unweighted contradict each other")
+        options["weight"] = False
     options["separator"] = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
     options["layer_weights"] = dict(map(_layer_weight, options.pop("layer_weight") or ())) or None
-    return functools.partial(read_graph, **options)
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _layer_weight(text: str) -> tuple[str, float]:
@@ -146,19 +144,19 @@ def _layer_weight(text: str) -> tuple[str, float]:
         raise ValueError(f"--layer-weight must be like friends=0.5, not {text!r}") from None
 
 
-def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Offer each group's options in place of the parameter named after it, which then gets the group's result.
 
     Typer has no option groups of its own: it reads a command's options from its signature.
     """
 
-    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         members = {name: inspect.signature(group, eval_str=True).parameters for name, group in groups.items()}
 
         @functools.wraps(command)
-        def run(**values: Any) -> None:
+        def run(**values: Any) -> Any:
             built = {name: groups[name](**{key: values.pop(key) for key in members[name]}) for name in groups}
-            command(**values, **built)
+            return command(**values, **built)
 
         own = inspect.signature(command, eval_str=True).parameters
         parameters = [member for name in own for member in members.get(name, {name: own[name]}).values()]

@@ -12,8 +12,9 @@ from typer import Option
 from ..inputs.forms import plural
 from ..io.writing import file_status, would_change
 from ..io.writing import output_format as choose_format
-from .record import SUFFIX
 from .summary import Rows
+
+SUFFIX = ".gpuasm"  # of the record beside a labels file
 
 OutputFormat = Annotated[str | None, Option(help="csv, tsv, parquet or json, whatever the suffix.")]
 
@@ -50,6 +51,20 @@ def protect_pipe(output: str | None, file: str, may_have_names: bool = False) ->
                 f"{output} is no labels file, and may be the graph that comes through the pipe; "
                 "write the labels elsewhere, or remove it first"
             )
+
+
+def protect_labels(output: str | None, option: str, labels: str, nodes: Any = None, escape: bool = True) -> None:
+    """Labels may be replaced in place, if the old clusters are all that is lost. Without `nodes`, names may be too."""
+    from ..io.labels import holds_only_clusters
+
+    if output is None or not (would_change(output, labels) or may_feed(output, labels)):
+        return
+    if output == "-" or not holds_only_clusters(output, nodes, escape, may_have_names=nodes is None):
+        numbered = "" if nodes is None else " with a number for each of this graph's nodes"
+        raise ValueError(
+            f"the labels would replace {option}, which holds more than the columns node and cluster{numbered}; "
+            "write them elsewhere"
+        )
 
 
 def may_feed(output: str, source: str) -> bool:

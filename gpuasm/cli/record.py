@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import json
 import os
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,10 +21,11 @@ from ..io.streams import suffix_of
 from ..io.writing import label_columns, write_columns
 from ..objectives import Objective
 from ..updates import lasting_objective, size_limits
-from .options import OBJECTIVES, objective_options, read_options
+from .options import OBJECTIVES, objective_options
+from .output import SUFFIX
+from .prologue import Run
 from .summary import objective_name, parameters
 
-SUFFIX = ".gpuasm"
 FORMAT = 1
 _START = b'{"gpuasm_record": '
 
@@ -40,11 +40,9 @@ class Record(NamedTuple):
     clusters: np.ndarray | None  # their digests in that graph; None if its rows were on a Dask cluster
 
     @classmethod
-    def of(cls, result: Clustering, file: str, read: Any) -> Record:
-        """`read` is what read the graph's `file`."""
+    def of(cls, result: Clustering, run: Run) -> Record:
         graph, positions = result.graph, to_host(result.positions)
-        names, defaults = digests_of(graph), read_options().keywords  # type: ignore[attr-defined]
-        reading = given_options(read) | {name: rule for name, rule in rules_of(graph).items() if name in defaults}
+        names, reading = digests_of(graph), run.reading | rules_of(graph)
         if "layer_weights" in reading:
             reading["layer_weights"] = {str(name): weight for name, weight in reading["layer_weights"].items()}
         if "node_weights" in reading:
@@ -53,7 +51,7 @@ class Record(NamedTuple):
         next_number = getattr(result, "next_number", 0)
         partition = partition_digest(names, positions)
         objective, limits = lasting_objective(result), size_limits(result)
-        return cls(objective, limits, reading, suffix_of(file), next_number, partition, digests)
+        return cls(objective, limits, reading, suffix_of(run.file), next_number, partition, digests)
 
     def objective_with(self, flags: dict[str, Any]) -> Objective:
         """Flags replace only the parameters that they name, unless they name another objective."""
@@ -94,11 +92,6 @@ class Record(NamedTuple):
         raise ValueError(f"{path} was written by a later gpuasm; upgrade gpuasm to go on from it")
 
 
-def given_options(read: Callable[..., Graph]) -> dict[str, Any]:
-    options, defaults = read.keywords, read_options().keywords  # type: ignore[attr-defined]
-    return {name: value for name, value in options.items() if value != defaults[name]}
-
-
 def digests_of(graph: Graph) -> np.ndarray:
     from ..io.labels import node_keys  # which loads Arrow
 
@@ -109,8 +102,10 @@ def has_rows_here(graph: Graph) -> bool:
     return not hasattr(graph.storage, "client")
 
 
-def record_path(labels: str) -> Path | None:
+def record_path(labels: str | None) -> Path | None:
     """None for a stream or a device. A link has the record of the file that it leads to."""
+    if labels is None:
+        return None
     path = Path(os.path.expanduser(labels))
     is_descriptor = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
     if labels == "-" or is_descriptor or (path.exists() and not path.is_file()):
@@ -118,7 +113,7 @@ def record_path(labels: str) -> Path | None:
     return Path(f"{path.resolve() if path.is_symlink() else path}{SUFFIX}")
 
 
-def check_replaceable(labels: str) -> None:
+def check_replaceable(labels: str | None) -> None:
     """Refuse, before the work, to write a record over anything else."""
     if (path := record_path(labels)) is None or not path.exists():
         return
@@ -129,10 +124,10 @@ def check_replaceable(labels: str) -> None:
     raise ValueError(f"cannot write the labels' record: {path} is in the way; move it, or write the labels elsewhere")
 
 
-def save(result: Clustering, output: str | None, format: str | None, escape: bool, file: str, read: Any) -> int:
+def save(result: Clustering, output: str | None, format: str | None, escape: bool, run: Run) -> int:
     """Write the labels and their record, and return how many names were escaped."""
     if output is None:
         return 0
     path = record_path(output)
-    beside = None if path is None else (path, Record.of(result, file, read).as_bytes())
+    beside = None if path is None else (path, Record.of(result, run).as_bytes())
     return write_columns(label_columns(result), output, format, escape, beside)

@@ -4,33 +4,17 @@ from __future__ import annotations
 
 import math
 import os
-import sys
-import time
-from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Annotated, Any
 
-from typer import Context, Option
+from typer import Option
 
 from .. import sweeps
-from ..graph import Graph
 from ..io.writing import check_writable, replacing, would_change
 from ..objectives import Objective
-from ..search.efforts import plan_for
-from .options import (
-    AsJson,
-    BackendName,
-    Effort,
-    GraphFile,
-    Scheduler,
-    Threads,
-    Workers,
-    objective_options,
-    read_options,
-    with_groups,
-)
-from .reading import connect
-from .summary import facts, graph_rows, parameters, show, status
+from .options import Effort, objective_flags, objective_options, with_groups
+from .prologue import Run, run_options
+from .summary import parameters
 
 _PARAMETERS = {"adaptive": "scale", "fixed-scale": "scale", "normalized-cut": "penalty"}
 
@@ -51,17 +35,9 @@ def _objectives(values: str | None, **options: Any) -> list[Objective] | Objecti
     return [objective_options(**options | {name: number}) for number in numbers]
 
 
-def _objective_flags(**options: Any) -> dict[str, Any]:
-    return options
-
-
-_objective_flags.__wrapped__ = objective_options  # type: ignore[attr-defined]  # lends it the signature
-
-
-@with_groups(objective=_objective_flags, read=read_options)
+@with_groups(run=run_options, objective=objective_flags)
 def sweep(
-    context: Context,
-    file: GraphFile,
+    run: Run,
     *,
     values: Annotated[
         str | None,
@@ -73,28 +49,16 @@ def sweep(
     seeds: Annotated[int, Option(min=1, help="How many seeds to try at each scale.")] = 3,
     plot: Annotated[str | None, Option(help="Save a picture of the sweep, such as sweep.png or sweep.pdf.")] = None,
     effort: Effort = "balanced",
-    backend: BackendName = "auto",
-    threads: Threads = None,
-    scheduler: Scheduler = None,
-    workers: Workers = None,
-    as_json: AsJson = False,
     objective: dict[str, Any],
-    read: Callable[..., Graph],
 ) -> None:
     """Cluster a graph at many scales, and show where the clusters are stable."""
-    plan_for(effort, 0)  # refuses a bad effort before a large file is read
-    picture = None if plot is None else _picture(plot, file)
+    picture = None if plot is None else _picture(plot, run.file)
     objectives = _objectives(values, **objective)
-    client = connect(context, scheduler, workers)
-    with status("Reading the graph"):
-        graph = read(file, backend=backend, threads=threads, client=client)
-    started = time.perf_counter()
-    found = sweeps.sweep(graph, objectives, seeds=seeds, effort=effort, backend=backend, threads=threads, client=client)
-    seconds = time.perf_counter() - started
+    graph = run.read()
+    found = sweeps.sweep(graph, objectives, seeds=seeds, effort=effort, **run.where)
 
-    summary = facts(graph, 0, 0.0, found.objectives[0], seconds)
+    summary = run.summary(found[0])
     summary = {key: value for key, value in summary.items() if key not in ("n_clusters", "quality", "parameters")}
-    summary["backend"] = found[0].backend
     summary["scales"] = [
         {
             "parameters": parameters(result.objective),
@@ -108,9 +72,9 @@ def sweep(
     ]
     summary["chosen"] = found.chosen
     summary["stable_ranges"] = [list(span) for span in found.stable_ranges()]
-    rows = [*graph_rows(graph), ("Objective", [summary["objective"]]), ("Scales", found.text_table().splitlines())]
-    rows.append(("Time", [f"{seconds:.2f} s for {len(found) * seeds} runs on {summary['backend']}"]))
-    show(summary, rows, as_json, sys.stdout)
+    rows = [("Objective", [summary["objective"]]), ("Scales", found.text_table().splitlines())]
+    rows.append(("Time", [f"{summary['seconds']:.2f} s for {len(found) * seeds} runs on {summary['backend']}"]))
+    run.show(graph, summary, [*rows])
     if picture is not None:
         path, picture_format = picture
         with replacing(path) as stream:

@@ -5,10 +5,8 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import signal
 import stat
 import sys
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -22,7 +20,6 @@ OUTPUT_FORMATS = ("csv", "tsv", "parquet", "json")
 ROWS_PER_WRITE = 2**16
 
 _SUFFIXES = {"": "csv", ".txt": "csv", ".tab": "tsv", ".pq": "parquet"} | {f".{name}": name for name in OUTPUT_FORMATS}
-_temporaries: set[Path] = set()  # all that are being written, for whichever handler a signal finds
 
 
 def output_format(path: str | os.PathLike[str], format: str | None) -> str:
@@ -73,32 +70,6 @@ def would_change(output: str, source: str) -> bool:
     return False
 
 
-@contextmanager
-def _removed_at_the_end(temporary: Path) -> Iterator[None]:
-    """Also at a signal that would end the process without running any `finally`, as a job's time limit sends."""
-
-    def stop(number: int, _: Any) -> None:
-        for each in [*_temporaries]:
-            each.unlink(missing_ok=True)
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-        sys.exit(128 + number)  # a container's first process survives that
-
-    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
-    numbers = [getattr(signal, name) for name in names if hasattr(signal, name)]
-    unhandled = [number for number in numbers if signal.getsignal(number) is signal.SIG_DFL]
-    try:
-        _temporaries.add(temporary)
-        for number in unhandled:
-            signal.signal(number, stop)
-        yield
-    finally:
-        temporary.unlink(missing_ok=True)
-        _temporaries.discard(temporary)
-        for number in unhandled:
-            signal.signal(number, signal.SIG_DFL)
-
-
 def _settle(stream: IO[bytes]) -> None:
     stream.flush()
     os.fsync(stream.fileno())
@@ -119,15 +90,16 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     target = target.resolve()  # a link keeps pointing at the file
     temporary = target.with_name(f".gpuasm-{os.urandom(6).hex()}.tmp")
     try:
-        with _removed_at_the_end(temporary):
-            with open(temporary, "xb") as stream:
-                if target.exists():
-                    shutil.copymode(target, temporary)
-                yield stream
-                _settle(stream)
-            temporary.replace(target)
+        with open(temporary, "xb") as stream:
+            if target.exists():
+                shutil.copymode(target, temporary)
+            yield stream
+            _settle(stream)
+        temporary.replace(target)
     except OSError as error:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror or error}") from None
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | None = None, escape: bool = True) -> int:

@@ -8,7 +8,6 @@ import random
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -185,26 +184,22 @@ def test_a_start_that_names_no_node_is_refused():
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_signal_while_writing_leaves_only_the_earlier_file(name, tmp_path):
-    (tmp_path / "labels.csv").write_text("earlier")
+    (tmp_path / "labels.csv").write_text(earlier := "node,cluster\n7,0\n")
     code = f"""
-import signal, sys
-from gpuasm.io.writing import replacing
+import os, signal, sys
+from gpuasm.cli import main
 signal.signal(signal.{name}, signal.SIG_DFL)  # nohup ignores it
-with replacing(sys.argv[1]) as stream:
-    stream.write(b"half")
-    signal.raise_signal(signal.{name})
+os.fsync = lambda file: signal.raise_signal(signal.{name})
+sys.argv[1:] = "cluster", "-", "--objective", "components", "--no-stability", "-o", sys.argv[1]
+main()
 """
-    assert subprocess.run([sys.executable, "-c", code, tmp_path / "labels.csv"]).returncode == -getattr(signal, name)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"labels.csv": "earlier"}
+    done = subprocess.run([sys.executable, "-c", code, tmp_path / "labels.csv"], input=b"1 2\n")
+    assert done.returncode == -getattr(signal, name)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"labels.csv": earlier}
 
 
-@pytest.mark.parametrize("handler", [signal.SIG_DFL, signal.SIG_IGN, print])
-def test_writing_leaves_signal_handlers_as_they_were(handler, tmp_path, request):
-    inherited = signal.signal(signal.SIGTERM, handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGTERM, inherited))
-    with writing.replacing(tmp_path / "a.csv"):
-        assert (signal.getsignal(signal.SIGTERM) is handler) == (handler is not signal.SIG_DFL)
-    assert signal.getsignal(signal.SIGTERM) is handler
-    with ThreadPoolExecutor(1) as pool:  # only the main thread may set a handler
-        pool.submit(gpuasm.write_labels, gpuasm.cluster(EDGES), tmp_path / "b.csv").result()
-    assert sorted(os.listdir(tmp_path)) == ["a.csv", "b.csv"]
+def test_the_library_installs_no_signal_handler(tmp_path, monkeypatch):
+    result = gpuasm.cluster(EDGES)
+    monkeypatch.delattr(signal, "signal")
+    gpuasm.write_labels(result, tmp_path / "a.csv")
+    assert os.listdir(tmp_path) == ["a.csv"]
