@@ -7,7 +7,7 @@ from .api import cluster, label_propagation, quality
 from .clustering import Clustering
 from .dask import WorkerError
 from .graph import Graph
-from .graph.reading import read
+from .graph.read import read
 from .hierarchies import Hierarchy, hierarchy
 from .io.writing import write_labels
 from .objectives import (

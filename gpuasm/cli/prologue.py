@@ -11,7 +11,7 @@ from typer import Argument, Context, Option
 
 from ..dask import WorkerError, check_backend_name, workers_can_read
 from ..graph import Graph
-from ..graph.reading import read
+from ..graph.read import read
 from ..inputs.advice import GRAPH_OPTIONS
 from ..objectives import Objective
 from ..search.efforts import plan_for

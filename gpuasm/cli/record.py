@@ -13,8 +13,8 @@ import numpy as np
 from ..backends import to_host
 from ..clustering import Clustering
 from ..graph import Graph
-from ..graph.fingerprints import cluster_digests, name_digests, partition_digest
-from ..graph.rereading import rules_of
+from ..graph.digests import cluster_digests, name_digests, partition_digest
+from ..graph.read_again import rules_of
 from ..inputs.advice import GRAPH_OPTIONS
 from ..inputs.ids import from_numpy
 from ..io.streams import suffix_of

@@ -12,7 +12,7 @@ from typer import Context, Option
 
 from ..calls import Call
 from ..graph import Graph
-from ..graph.fingerprints import cluster_digests, name_digests, partition_digest
+from ..graph.digests import cluster_digests, name_digests, partition_digest
 from ..inputs.advice import offering
 from ..inputs.labels import MISSING
 from ..io.options import ReadOptions

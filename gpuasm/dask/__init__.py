@@ -14,7 +14,7 @@ from typing import Any
 
 from ..backends import NAMES
 from ..graph import Graph, as_graph
-from ..graph.building import Rules
+from ..graph.build import Rules
 from ..graph.storage import Stored
 from ..inputs import is_dask_frame
 from ..inputs.advice import KIND_OPTIONS, advising_on

@@ -17,14 +17,14 @@ from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of, w
 from ..graph import Graph
 from ..graph.kinds import PLAIN, Kind
 from ..graph.storage import Blocked, Stored
-from ..inputs import diagonal, placing
+from ..inputs import diagonal, to_csr
 from ..inputs.checks import check_node_count
 from ..inputs.columns import Columns
 from ..inputs.ids import from_numpy, is_text, to_numpy
-from ..inputs.names import number_names
 from ..inputs.sorting import number_ids
 from ..inputs.symmetry import edge_notes
 from ..inputs.tables import from_columns
+from ..inputs.text_ids import number_names
 from . import budget
 from .budget import Settings
 from .communicator import SHARD, ActorCommunicator, Session, end_sessions
@@ -60,7 +60,7 @@ def build(
     nodes = _find_nodes(loaders)
     sums = _number_edges(loaders, nodes, chosen.if_shared)
     tally, n_rows = diagonal.Tally(*sums.tally.tolist()), int(sums.degrees.sum()) // 2
-    notes = ["Parquet"] * (not stored) + [chosen.note, *placing.zeros_note(sum(part.n_rows for part in parts) - n_rows)]
+    notes = ["Parquet"] * (not stored) + [chosen.note, *to_csr.zeros_note(sum(part.n_rows for part in parts) - n_rows)]
     keep_loops = not tally.is_similarity(int(np.count_nonzero(sums.degrees))) if loops is None else loops
     if not keep_loops:
         n_rows -= tally.loops
@@ -116,7 +116,7 @@ def _number_edges(loaders: ActorCommunicator, nodes: np.ndarray, if_shared: Valu
     if if_shared is not None and sums.sides.all(0).any():
         raise if_shared
     suspects = all_edges([edges for _, edges in sorted(sums.suspects, key=itemgetter(0))], len(nodes))
-    placing.with_positive_weights(select("cpu", 0), replace(suspects, nodes=nodes))
+    to_csr.with_positive_weights(select("cpu", 0), replace(suspects, nodes=nodes))
     return sums
 
 

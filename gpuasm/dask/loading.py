@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..backends.blocks import Block
-from ..inputs import diagonal, placing
+from ..inputs import diagonal, to_csr
 from ..inputs.forms import Entries
 from ..inputs.ids import as_ids
 from ..inputs.symmetry import SortedEntries, mirror
@@ -93,9 +93,9 @@ class Loader:
             if two_sides:
                 sides[0, edges.sources] = sides[1, edges.targets] = True
             if edges.weights is not None:
-                sums.suspects.append((first_row, edges.only(placing.suspects(edges.weights))))
-                edges = placing.without_zeros(edges)
-                edges = replace(edges, weights=placing.narrowed(edges.weights)[0])
+                sums.suspects.append((first_row, edges.only(to_csr.suspects(edges.weights))))
+                edges = to_csr.without_zeros(edges)
+                edges = replace(edges, weights=to_csr.narrowed(edges.weights)[0])
             sums.tally[:] += diagonal.tally(np, edges.sources == edges.targets, edges.weights)
             for ends in (edges.sources, edges.targets):
                 np.add.at(sums.degrees, ends, 1)
@@ -149,7 +149,7 @@ class Loader:
         n_arcs = int(np.count_nonzero(grouped.arc_heads[n_below:]))
         pairs, is_mutual = grouped.as_edges(rule, may_be_mutual)
         del edges, grouped
-        rows = mirror(np, pairs._replace(weights=placing.narrowed(pairs.weights)[0]), self.n_nodes)
+        rows = mirror(np, pairs._replace(weights=to_csr.narrowed(pairs.weights)[0]), self.n_nodes)
         keep_block(self.state, Block(0, *rows).between(first, end), self.n_nodes)
         return n_arcs, is_mutual
 

@@ -14,10 +14,10 @@ import dask
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from ..graph.building import Rules
+from ..graph.build import Rules
 from ..inputs.columns import Columns, choose_columns
-from ..inputs.sample import SAMPLE_ROWS, Sample
-from ..inputs.square import find_square
+from ..inputs.first_rows import SAMPLE_ROWS, Sample
+from ..inputs.matrix_tables import find_square
 from ..inputs.tables import first_fields, index_columns, to_arrow
 from ..io.parquet import open_dataset
 from .group import WorkerGroup

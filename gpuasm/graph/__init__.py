@@ -20,10 +20,9 @@ from ..inputs.forms import Compressed, Source, plural
 from ..inputs.tables import from_columns
 from ..progress import Progress, reporting
 from ..stored import stamped, unstamped
-from . import layering
-from .building import Rules, build, build_layers
+from .build import Rules, build, build_layers
 from .kinds import PLAIN, Kind, Layers
-from .layering import Layered
+from .layers import Layered, as_entries_of, check_count, stacked
 from .storage import Job, Storage, Stored, as_matrix, as_source, store, store_layers
 
 
@@ -200,7 +199,7 @@ class Graph:
         named = dict(layers) if isinstance(layers, Mapping) else dict(enumerate(layers))
         rules, parts, from_gpu = Rules(**options), [], False
         rules = rules if weights is None else replace(rules, layer_weights=weights)
-        layering.check_count(named)
+        check_count(named)
         for name, data in named.items():
             try:
                 with advising_on(None, rules.given()):
@@ -210,7 +209,7 @@ class Graph:
             except (TypeError, ValueError) as error:
                 error.add_note(f"This is in layer {name!r}.")
                 raise
-        stored = build_layers(layering.stacked(parts, list(named)), rules, "cpu" if client else backend, gpu_memory)
+        stored = build_layers(stacked(parts, list(named)), rules, "cpu" if client else backend, gpu_memory)
         graph = cls.of(stored._replace(from_gpu=from_gpu), rules.given())
         return graph if client is None else cls(graph, backend, client=client)
 
@@ -240,7 +239,7 @@ class Graph:
             >>> graph.edited(add=[("c", "d"), ("a", "d")], remove=[("a", "b")])
             <Graph of 4 nodes and 3 edges, on cpu>
         """
-        from .editing import edited
+        from .edit import edited
 
         return edited(self, add, remove, remove_nodes, layer, node_weights)
 
@@ -269,7 +268,7 @@ class Graph:
 
     def as_source(self) -> Source:
         if self.layers is not None:
-            return layering.as_source(Layered(self.layers, self.ids, self.notes))
+            return as_entries_of(Layered(self.layers, self.ids, self.notes))
         return as_source(self.storage.whole_rows(), nodes=self.ids, notes=self.notes)
 
     def __getstate__(self) -> dict[str, Any]:

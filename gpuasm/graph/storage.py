@@ -14,7 +14,7 @@ from ..backends.blocks import BlockedBackend
 from ..backends.faults import GpuAttempt
 from ..backends.interface import Backend, Rows
 from ..inputs.forms import Compressed, Meaning, Source
-from ..inputs.placing import Placed, place
+from ..inputs.to_csr import Placed, place
 from ..progress import Progress
 from .fixed_point import encode
 from .kinds import PLAIN, Kind, Layers

@@ -9,7 +9,7 @@ from itertools import repeat
 from typing import Any
 
 from ..backends import on_gpu
-from . import annotated, graph_objects, matrices, tables
+from . import anndata_graphs, graph_objects, matrices, tables
 from .columns import Column
 from .forms import Meaning, Source
 
@@ -82,7 +82,7 @@ def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool
     if isinstance(data, Source):
         return data
     if "anndata" in libraries and hasattr(data, "obsp"):
-        return annotated.from_anndata(data)
+        return anndata_graphs.from_anndata(data)
     if "mudata" in libraries:
         raise TypeError("for a MuData, call gpuasm.scanpy.leiden(mdata), or pass one modality, such as mdata['rna']")
     if libraries & {"scipy", "cupyx"} and hasattr(data, "tocoo"):

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
-from . import ends, headings
+from . import column_names, ends
 from .advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
+from .column_names import USUAL_WEIGHTS, Role, Trust, plain_name
 from .ends import Ends, Readings
+from .first_rows import MISSING, Kind, Sample
 from .forms import plural
-from .headings import USUAL_WEIGHTS, Role, Trust, plain_name
-from .sample import MISSING, Kind, Sample
 
 Column = str | int  # a name, or a position counted from 0
 
@@ -73,7 +73,7 @@ def choose_columns(
     chosen = {role: find_column(sample.names, sample.width, role, at) for role, at in asked.items() if at is not None}
     if len(set(chosen.values())) < len(chosen):
         raise ValueError(f"{' and '.join(chosen)} must be different columns")
-    pairs = headings.find_pairs(sample.names or ())
+    pairs = column_names.find_pairs(sample.names or ())
     own = [at for at in sample.data_columns() if at != chosen.get("layer")]
     # Columns that come in pairs describe the ends, and so are no weight. But score1 and score2 might be.
     paired = {at for pair in pairs for at in pair[:2] if _describes_ends(sample, pair)}
@@ -105,16 +105,16 @@ def choose_columns(
     are_chosen = source is not None and target is not None
     if_shared = _two_sides(sample, found, candidates[0], weight, are_chosen, two_sides)
     note = _describe(sample, own, *found, candidates[0], chosen.get("layer"))
-    sign = headings.find_sign(sample.name(at) for at in own if at not in (*found, candidates[0]))
+    sign = column_names.find_sign(sample.name(at) for at in own if at not in (*found, candidates[0]))
     return Columns(*found, candidates[0], note, if_shared, chosen.get("layer"), sign)
 
 
-def _describes_ends(sample: Sample, pair: headings.Pair) -> bool:
+def _describes_ends(sample: Sample, pair: column_names.Pair) -> bool:
     role = sample.role(pair.source)
-    return headings.says_source(sample.name(pair.source)) or role not in (Role.WEIGHT, Role.UNNAMED)
+    return column_names.says_source(sample.name(pair.source)) or role not in (Role.WEIGHT, Role.UNNAMED)
 
 
-def _find_ends(sample: Sample, pairs: list[headings.Pair], own: list[int], chosen: dict[str, int]) -> Readings:
+def _find_ends(sample: Sample, pairs: list[column_names.Pair], own: list[int], chosen: dict[str, int]) -> Readings:
     if "source" in chosen and "target" in chosen:
         return Readings([(chosen["source"], chosen["target"])])
     given = chosen.get("source", chosen.get("target"))
@@ -160,14 +160,14 @@ def is_pivot(sample: Sample, own: list[int]) -> bool:
 def is_table_of_ties(sample: Sample, has_row_names: bool = False) -> bool:
     """Whether a table of two kinds of node has one in its rows and the other in its columns, and is no edge list."""
     own = sample.data_columns()
-    if not own or any(pair.trust < Trust.OTHER for pair in headings.find_pairs(sample.names or ())):
+    if not own or any(pair.trust < Trust.OTHER for pair in column_names.find_pairs(sample.names or ())):
         return False
     if not all(sample[at].is_numeric or not sample[at].distinct for at in own[1:]):
         return False
     if is_pivot(sample, own):
         return True
     first = sample[own[0]]
-    if 1 < len(own) < MANY_COLUMNS and headings.name_different_things(*map(sample.name, own[:2])):
+    if 1 < len(own) < MANY_COLUMNS and column_names.name_different_things(*map(sample.name, own[:2])):
         return False
     if len(own) > 3 and first.is_unique and not any(MISSING.isdisjoint(sample[at].fields) for at in own[1:]):
         return True  # edges would each have a target
@@ -204,7 +204,7 @@ def _weights(sample: Sample, pair: Ends, spare: list[int], third: int | None) ->
     """
     for tier in ("weight", *USUAL_WEIGHTS[1:3], None, *USUAL_WEIGHTS[3:]):
         if tier is None:  # Weight (kg) or r.weight
-            named = [at for at in spare if headings.says_weight(sample.name(at)) and sample[at].has_numbers]
+            named = [at for at in spare if column_names.says_weight(sample.name(at)) and sample[at].has_numbers]
         else:
             named = [at for at in spare if plain_name(sample.name(at)) == tier]
             named = [at for at in named if tier in USUAL_WEIGHTS[:3] or sample[at].has_numbers][:1]
@@ -218,7 +218,7 @@ def _weights(sample: Sample, pair: Ends, spare: list[int], third: int | None) ->
     named = [at for at in spare if sample.role(at) is Role.WEIGHT and sample[at].has_numbers]
     unknown = [at for at in spare if sample.role(at) in (Role.UNNAMED, Role.UNKNOWN) and _is_measure(sample, at, pair)]
     statistics = [at for at in spare if sample.role(at) is Role.STATISTIC and sample[at].is_numeric]
-    if len(unknown) == 1 and not (named or statistics) and headings.is_plural_of_things(sample.name(unknown[0])):
+    if len(unknown) == 1 and not (named or statistics) and column_names.is_plural_of_things(sample.name(unknown[0])):
         return [*unknown], ""
     if len(named) == 1 and not unknown:
         return [*named], ""
@@ -261,10 +261,10 @@ def _two_sides(
     names, titles = [sample.name(end) for end in pair], " and ".join(map(sample.title, pair))
     options = _reading(sample, pair, at, False).options
     apart = Fix("To keep the two sides apart", {"bipartite": True})
-    if is_declared or headings.name_different_things(*names):
+    if is_declared or column_names.name_different_things(*names):
         cause = "this graph is bipartite, but its two sides" if is_declared else f"{titles} are different things, but"
         return sample.refusal(f"{cause} share ids, which would merge their nodes", apart)
-    if are_chosen or not headings.may_name_different_things(*names) or sample[pair[0]].kind is not Kind.WHOLE:
+    if are_chosen or not column_names.may_name_different_things(*names) or sample[pair[0]].kind is not Kind.WHOLE:
         return None
     same = Fix("If an id means the same node in both", options)
     return sample.refusal(f"{titles} share ids. If they are different things, that would merge nodes", apart, same)

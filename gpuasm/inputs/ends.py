@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from .headings import Pair, Role, Trust, name_node_and_property, says_source, words
-from .sample import Kind, Sample
+from .column_names import Pair, Role, Trust, name_node_and_property, says_source, words
+from .first_rows import Kind, Sample
 
 MOST_COMPARED = 8  # columns. Without telling names, the ends are among the first few
 _MEASURES = (Role.WEIGHT, Role.TIME, Role.DISTANCE, Role.STATISTIC)

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..optional import require
 from .advice import InputError
+from .column_names import find_sign
 from .columns import Column, choose_columns
 from .forms import Entries, as_edges
-from .headings import find_sign
 from .ids import as_objects
 from .sides import SIDE_ATTRIBUTES, with_declared_sides
 from .sorting import TABLE_SLOTS_PER_ID

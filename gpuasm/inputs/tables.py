@@ -16,12 +16,12 @@ from ..backends.interface import Array
 from ..optional import require
 from .advice import UNWEIGHTED, InputError
 from .columns import JOINED_ENDS, Column, choose_columns
+from .first_rows import SAMPLE_ROWS, Sample
 from .forms import Entries, as_edges
 from .ids import Locate, as_ids, as_objects, first_true, in_row, pa, pc
 from .matrices import as_array, library_of
-from .names import number_columns, number_names
-from .sample import SAMPLE_ROWS, Sample
-from .square import MIN_SIDE, find_matrix, matrix_entries, names_total, square_entries
+from .matrix_tables import MIN_SIDE, find_matrix, matrix_entries, names_total, square_entries
+from .text_ids import number_columns, number_names
 
 
 def from_table(

@@ -13,17 +13,17 @@ from typing import IO, Any
 import numpy as np
 
 from ..inputs.advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
+from ..inputs.column_names import names_both_ends
 from ..inputs.columns import choose_columns, option_for
+from ..inputs.first_rows import Kind, Sample
 from ..inputs.forms import Entries, as_edges, plural
-from ..inputs.headings import names_both_ends
 from ..inputs.ids import as_objects, first_true, from_numpy, is_text, pa, pc, to_numpy
-from ..inputs.names import number_columns, number_names
-from ..inputs.sample import Kind, Sample
-from ..inputs.square import Square, find_matrix, square_entries
+from ..inputs.matrix_tables import Square, find_matrix, square_entries
 from ..inputs.tables import split_ends, with_layers
-from .delimited import TextTable, parse
-from .headers import is_number
-from .layout import Layout, find_layout, first_rows
+from ..inputs.text_ids import number_columns, number_names
+from .csv_dialect import Layout, find_layout, first_rows
+from .csv_header import is_number
+from .csv_parser import TextTable, parse
 from .numbers import parse_weights
 from .options import ReadOptions
 from .streams import text_blocks

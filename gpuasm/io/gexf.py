@@ -8,7 +8,7 @@ from typing import IO, Any
 from ..inputs.forms import Entries
 from ..inputs.graph_objects import with_layer_attribute
 from ..inputs.sides import with_declared_sides
-from .declared import Element, declared_edges, parse_xml, positions_of, weight_attribute
+from .declared_nodes import Element, declared_edges, parse_xml, positions_of, weight_attribute
 from .options import ReadOptions
 
 

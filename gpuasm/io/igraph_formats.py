@@ -22,7 +22,7 @@ from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries
 from ..inputs.graph_objects import igraph_ends, with_igraph_kind
 from ..optional import require
-from .declared import declared_edges, parse_xml, refuse_entities, tell_apart, weight_attribute
+from .declared_nodes import declared_edges, parse_xml, refuse_entities, tell_apart, weight_attribute
 from .options import ReadOptions
 from .streams import whole_text
 

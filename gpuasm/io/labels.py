@@ -10,17 +10,17 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from ..inputs.advice import offering
+from ..inputs.column_names import names_rows, plain_name
 from ..inputs.columns import Column, find_column
 from ..inputs.forms import plural
-from ..inputs.headings import names_rows, plain_name
 from ..inputs.ids import as_ids, as_nodes, as_objects, from_numpy, in_row, pa, pc, to_numpy
 from ..inputs.labels import MISSING, Named, name_nodes
-from ..inputs.names import encode
 from ..inputs.sides import share_ids
 from ..inputs.tables import to_arrow
-from .delimited import parse
-from .headers import is_number
-from .layout import find_layout
+from ..inputs.text_ids import encode
+from .csv_dialect import find_layout
+from .csv_header import is_number
+from .csv_parser import parse
 from .node_link import as_columns, load_json
 from .options import ReadOptions
 from .parquet import SIGNATURE, parquet_table

@@ -14,8 +14,8 @@ from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries, Meaning
 from ..inputs.ids import first_true, is_text, pa, pc, to_numpy
 from ..inputs.matrices import from_coordinates
-from .delimited import TextTable, parse
-from .layout import WHITESPACE, Layout
+from .csv_dialect import WHITESPACE, Layout
+from .csv_parser import TextTable, parse
 from .numbers import parse_weights
 from .options import ReadOptions
 from .streams import text_blocks

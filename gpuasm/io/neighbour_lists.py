@@ -11,11 +11,11 @@ from typing import IO
 import numpy as np
 
 from ..inputs.advice import Fix, InputError
+from ..inputs.column_names import find_pairs
 from ..inputs.forms import Entries, as_edges
-from ..inputs.headings import find_pairs
 from ..inputs.ids import from_numpy
-from ..inputs.names import number_names
 from ..inputs.tables import with_layers
+from ..inputs.text_ids import number_names
 from .edge_list import read_table
 from .options import ReadOptions
 from .streams import whole_text

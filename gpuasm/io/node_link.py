@@ -13,7 +13,7 @@ from ..inputs.forms import Entries
 from ..inputs.graph_objects import with_layer_attribute
 from ..inputs.sides import with_declared_sides
 from ..inputs.tables import from_table
-from .declared import declared_edges, positions_of, tell_apart, weight_attribute
+from .declared_nodes import declared_edges, positions_of, tell_apart, weight_attribute
 from .options import ReadOptions
 from .streams import whole_text
 

@@ -21,14 +21,14 @@ FORMATS = {
     "xlsx": ("spreadsheet", "read_xlsx", _COLUMNS | _SHEET | {"key"}),
     "parquet": ("parquet", "read_parquet", _COLUMNS),
     "mtx": ("matrix_market", "read_matrix_market", {"encoding", "decimal"}),
-    "npz": ("containers", "read_npz", set()),
+    "npz": ("binary_matrices", "read_npz", set()),
     "metis": ("metis", "read_metis", {"encoding"}),
     "gml": ("igraph_formats", "read_gml", {"encoding", "weight", "layer"}),
     "graphml": ("igraph_formats", "read_graphml", {"encoding", "weight", "layer"}),
     "gexf": ("gexf", "read_gexf", {"weight", "layer"}),
     "json": ("node_link", "read_json", _COLUMNS | {"encoding"}),
     "pajek": ("igraph_formats", "read_pajek", {"encoding", "weight"}),
-    "h5ad": ("containers", "read_h5ad", {"key"}),
+    "h5ad": ("binary_matrices", "read_h5ad", {"key"}),
 }
 
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import IO, Any
 
 from ..inputs.advice import Fix, InputError
+from ..inputs.column_names import names_both_ends, plain_name
 from ..inputs.forms import Entries
-from ..inputs.headings import names_both_ends, plain_name
 from ..optional import require
+from .csv_dialect import TITLE_LINES
 from .edge_list import read_table
-from .layout import TITLE_LINES
 from .options import ReadOptions
 from .streams import damage_to
 

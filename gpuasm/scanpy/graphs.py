@@ -17,7 +17,7 @@ from scipy.sparse import coo_array
 from ..backends.interface import Rows
 from ..graph import Graph
 from ..graph.storage import as_source, store
-from ..inputs.annotated import graph_key, graph_matrix, of_cells
+from ..inputs.anndata_graphs import graph_key, graph_matrix, of_cells
 from ..inputs.matrices import library_of
 
 

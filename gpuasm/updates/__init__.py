@@ -10,7 +10,7 @@ import numpy as np
 from ..calls import Call
 from ..clustering import Clustering, delivered
 from ..graph import Graph, as_graph
-from ..graph.rereading import read_like
+from ..graph.read_again import read_like
 from ..inputs.labels import MISSING
 from ..objectives import Objective
 from ..progress import Progress

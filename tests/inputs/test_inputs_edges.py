@@ -104,7 +104,7 @@ def test_ids_come_back_as_given_and_sorted(ids, nodes):
 @pytest.mark.parametrize("kind", [pa.string(), pa.large_string()])
 @pytest.mark.parametrize("seed", range(4))
 def test_many_names_are_numbered_by_bucket(seed, kind, monkeypatch):
-    monkeypatch.setattr("gpuasm.inputs.names.PIECE_ROWS", 50)
+    monkeypatch.setattr("gpuasm.inputs.text_ids.PIECE_ROWS", 50)
     random = np.random.default_rng(seed)
     ends = [["".join(random.choice(list("ab1é"), random.integers(5))) for _ in range(330)] for _ in range(2)]
     ends[0][:110] = [""] * 110

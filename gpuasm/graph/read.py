@@ -11,7 +11,7 @@ from ..inputs.columns import Column
 from ..io import ReadOptions, load
 from ..io.streams import File, blaming
 from . import Graph
-from .building import Rules, build
+from .build import Rules, build
 
 
 def read(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from ..inputs.headings import NODE_WORDS, Role, find_pairs, names_rows, plain_name, role_of, words
+from ..inputs.column_names import NODE_WORDS, Role, find_pairs, names_rows, plain_name, role_of, words
 
 _NUMBER = re.compile(r"[-+]?(\d[\d.,]*|[.,]\d+)([eEdD][-+]?\d+)?|[-+]?(nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 _MISSING = {"na", "null", "none"}

@@ -15,9 +15,9 @@ from ..backends.transfer import to_host
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import Entries, Meaning, Source, plural
 from ..inputs.ids import as_objects
-from ..inputs.placing import as_entries, checked_entries, node_ids, place, with_positions
 from ..inputs.sides import runs_one_way, sided, with_sides
 from ..inputs.symmetry import arcs
+from ..inputs.to_csr import as_entries, checked_entries, node_ids, place, with_positions
 from .kinds import MAX_LAYERS, Layers
 from .storage import as_matrix
 
@@ -173,7 +173,7 @@ def _renumbered(matrix: Any, positions: np.ndarray, n_nodes: int) -> Any:
     return type(matrix)((entries.data, (positions[entries.row], positions[entries.col])), (n_nodes, n_nodes))
 
 
-def as_source(layered: Layered) -> Entries:
+def as_entries_of(layered: Layered) -> Entries:
     """A graph as a source that declares its kind, to be read again by other rules."""
     layers, parts = layered.layers, [matrix.tocoo() for matrix in layered.layers.matrices]
     sources, targets, weights = (

@@ -14,10 +14,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..inputs.advice import Fix, InputError
+from ..inputs.column_names import Role, find_pairs, name_different_things, role_of
+from ..inputs.first_rows import SAMPLE_ROWS
 from ..inputs.forms import plural
-from ..inputs.headings import Role, find_pairs, name_different_things, role_of
-from ..inputs.sample import SAMPLE_ROWS
-from .headers import has_numbers, has_numeric_ids, heads_table, is_number, names_weight, recurs
+from .csv_header import has_numbers, has_numeric_ids, heads_table, is_number, names_weight, recurs
 from .options import ReadOptions
 
 SNIFFED_LINES = 200

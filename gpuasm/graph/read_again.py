@@ -12,9 +12,9 @@ import numpy as np
 from ..inputs.labels import MISSING
 from ..inputs.matrices import library_of
 from . import Graph
-from .building import Rules
+from .build import Rules
 from .difference import origins_of
-from .reading import read
+from .read import read
 
 COLUMNS = ("source", "target", "weight", "layer")
 

@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .advice import TWO_SIDES
+from .column_names import NODE_WORDS, Role, Trust, find_pairs, plain_name
 from .columns import is_pivot, is_table_of_ties
+from .first_rows import Kind, Sample
 from .forms import Entries
-from .headings import NODE_WORDS, Role, Trust, find_pairs, plain_name
 from .ids import as_nodes
 from .matrices import from_dense
-from .sample import Kind, Sample
 from .sides import split_matrix
 
 MIN_SIDE = 5  # without names, a smaller square of numbers is more likely a few edges

@@ -17,11 +17,11 @@ from ..inputs.columns import Column
 from ..inputs.forms import Source
 from ..inputs.labels import Named
 from ..inputs.node_weights import node_weights_of
-from ..inputs.placing import place
 from ..inputs.symmetry import RULES
+from ..inputs.to_csr import place
 from ..io import ReadOptions, load
 from .kinds import Kind
-from .layering import Layered, decided, read_layers, weighed
+from .layers import Layered, decided, read_layers, weighed
 from .storage import Stored, as_source, store, store_layers
 
 

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from itertools import pairwise
 
 from .advice import Fix, InputError
-from .headings import Role, names_rows, role_of
+from .column_names import Role, names_rows, role_of
 
 SAMPLE_ROWS = 1000
 ROWS_SHOWN, COLUMNS_SHOWN, CHARACTERS_SHOWN = 3, 10, 24

@@ -14,14 +14,14 @@ from ..backends import to_host
 from ..inputs.forms import Entries, Meaning, as_edges
 from ..inputs.ids import as_objects
 from ..inputs.labels import MISSING, Named, name_nodes
-from ..inputs.placing import as_entries, node_ids, with_positions
 from ..inputs.sides import share_ids
 from ..inputs.tables import as_weights, from_columns, sample_of
+from ..inputs.to_csr import as_entries, node_ids, with_positions
 from . import Graph
-from .building import Rules
-from .layering import on_host, read_layers
+from .build import Rules
+from .layers import on_host, read_layers
 from .matching import ascends, positions_in, spelt_like
-from .rereading import COLUMNS, has_columns, rules_of
+from .read_again import COLUMNS, has_columns, rules_of
 
 
 class Batch(NamedTuple):

@@ -14,13 +14,13 @@ from .. import backends
 from ..backends.interface import Backend, Findings, Rows
 from ..inputs.labels import MISSING, Named, name_nodes
 from ..inputs.node_weights import node_weights_of
-from ..inputs.placing import Placed
+from ..inputs.to_csr import Placed
 from . import Graph
-from .batches import Batch, Roster, checked_layers, nodes_named, read_batch
+from .csr_patch import Patch, entries_of, patched, weights_at, with_empty_rows, without_empty_rows
 from .difference import Difference, with_reweighed
+from .edit_input import Batch, Roster, checked_layers, nodes_named, read_batch
 from .kinds import PLAIN, Kind, Layers
-from .layering import check_count
-from .splicing import Patch, entries_of, patched, weights_at, with_empty_rows, without_empty_rows
+from .layers import check_count
 from .storage import Resident, Stored, as_matrix, as_source, store
 
 

@@ -16,8 +16,8 @@ from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
 from ..inputs.ids import first_true, from_numpy, pa, pc, plain_integers
 from ..inputs.threads import in_threads
-from .headers import is_number
-from .layout import ATTRIBUTES, WHITESPACE, Layout, split
+from .csv_dialect import ATTRIBUTES, WHITESPACE, Layout, split
+from .csv_header import is_number
 from .options import ReadOptions
 
 PIECE_BYTES = 2**20
