@@ -5,6 +5,8 @@ from types import ModuleType
 
 from .api import cluster, label_propagation, quality
 from .clustering import Clustering
+from .clustering.comparison import Comparison
+from .clustering.export import write_graph
 from .dask import WorkerError
 from .graph import Graph
 from .graph.read import read
@@ -32,6 +34,7 @@ __all__ = [
     "CPM",
     "AdaptiveScaleModularity",
     "Clustering",
+    "Comparison",
     "ConnectedComponents",
     "Consensus",
     "ConstraintError",
@@ -59,6 +62,7 @@ __all__ = [
     "read",
     "sweep",
     "update",
+    "write_graph",
     "write_labels",
 ]
 

@@ -15,12 +15,14 @@ from ..backends.interface import Array
 from ..graph import Graph
 from ..inputs.sides import share_ids, sided
 from ..inputs.sorting import stable_order
+from ..io.writing import label_columns
 from ..objectives import AdaptiveScaleModularity, Objective
 from ..search.constraints.limits import ConstraintError
 from ..search.overlaps import agreements
 from ..search.solvers import SOLVERS, Found, Request
 from ..stored import stamped, unstamped
-from . import diagnosis, inspection
+from . import description, diagnosis, export, inspection
+from .comparison import Comparison, compare
 from .notebook import html_table
 
 ROWS_SHOWN = 10
@@ -119,11 +121,13 @@ class Clustering:
         """Nested labels from fine to coarse, numbered as `labels` is, which comes last."""
         return [*(delivered(self.graph, labels) for labels in self._inspect(inspection.finer_levels)), self.labels]
 
+    def _node_names(self) -> np.ndarray:
+        nodes = to_host(self.nodes)
+        return sided(nodes, self.sides) if self.sides is not None and share_ids(nodes, self.sides) else nodes
+
     def communities(self) -> list[set[Any]]:
         """The node ids of each cluster. Where the sides of a bipartite graph share ids, a node is (side, id)."""
-        nodes = to_host(self.nodes)
-        nodes = sided(nodes, self.sides) if self.sides is not None and share_ids(nodes, self.sides) else nodes
-        members = nodes[stable_order(np, to_host(self.positions))].tolist()
+        members = self._node_names()[stable_order(np, to_host(self.positions))].tolist()
         ends = np.cumsum(to_host(self.sizes)).tolist()
         return [set(members[start:end]) for start, end in zip([0, *ends], ends, strict=False)]
 
@@ -136,9 +140,34 @@ class Clustering:
 
         if style not in ("gpuasm", "cugraph"):
             raise ValueError(f"style must be 'gpuasm' or 'cugraph', not {style!r}")
-        node, cluster = ("vertex", "partition") if style == "cugraph" else ("node", "cluster")
-        side = {} if self.sides is None else {"side": self.sides}
-        return pd.DataFrame({node: to_host(self.nodes), cluster: to_host(self.labels), **side})
+        table = pd.DataFrame({name: to_host(column) for name, column in label_columns(self).items()})
+        return table.rename(columns={"node": "vertex", "cluster": "partition"}) if style == "cugraph" else table
+
+    def to_networkx(self) -> Any:
+        """The graph with each node's `cluster`, and each edge's `weight` and any `layer`, as `write_graph` has them."""
+        return export.to_networkx(self)
+
+    def describe(self, attributes: Any = None, top: int = 5) -> Any:
+        """A pandas table of each cluster's `size` and its `top` `central` nodes, those with the most weight inside it.
+
+        `attributes` is a table with a row for each node, or one column. For each column, the result has the cluster's
+        most over-represented value, or for numbers its mean, against all other nodes.
+
+        Example:
+            >>> result = gpuasm.cluster([("a", "b"), ("b", "c"), ("x", "y")], gpuasm.Modularity())
+            >>> result.describe({"age": {"a": 20, "b": 30, "c": 40, "x": 60, "y": 70}}, top=1).values.tolist()
+            [[3, ['b'], '30 vs 65'], [2, ['x'], '65 vs 30']]
+        """
+        return description.describe(self, attributes, top)
+
+    def compare(self, labels: Any) -> Comparison:
+        """The agreement with another result, or with labels as `quality` takes them. Nodes without one are left out.
+
+        Example:
+            >>> gpuasm.cluster([("a", "b"), ("x", "y")]).compare({"x": "new", "y": "new", "a": "old", "b": "old"})
+            <Comparison of 4 nodes: ARI 1.000, AMI 1.000>
+        """
+        return compare(self, labels)
 
     def table(self) -> Any:
         """A pandas table of each cluster's size, volume, within weight, conductance, share of quality and stability.
@@ -181,6 +210,12 @@ class Clustering:
             raise ValueError(f"clusters must be numbers from 0 to {self.n_clusters - 1}, not {clusters!r}")
         return chosen
 
+    def plot(self, clusters: Any = None, axes: Any = None) -> Any:
+        """Draw the nodes and edges of these clusters, by default the largest, and return the Matplotlib axes."""
+        from .plots import plot_nodes
+
+        return plot_nodes(self, self._positions_of(self.clusters if clusters is None else clusters).astype(int), axes)
+
     def plot_clusters(self, axes: Any = None) -> Any:
         """Draw the graph of clusters on Matplotlib axes, by default those of a new figure, and return the axes."""
         from .plots import plot_clusters
@@ -196,6 +231,8 @@ class Clustering:
     def _repr_html_(self) -> str:
         shown = {"cluster": self.clusters} | self._columns()
         cells = {name: column[:ROWS_SHOWN].tolist() for name, column in shown.items()}
+        if central := description.central_text(self):
+            cells["central"] = central[:ROWS_SHOWN]
         return html_table([self._headline(), *self.cautions()], cells, self.n_clusters - ROWS_SHOWN)
 
     def __getstate__(self) -> dict[str, Any]:

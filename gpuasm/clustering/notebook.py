@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any
 
+NAME_WIDTH = 28
+
 
 def format_cell(value: Any) -> str:
     """Floats get no commas: a scale from a sweep may be pasted into a list of values."""
@@ -14,6 +16,12 @@ def format_cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:.4g}"
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def short_name(name: Any) -> str:
+    """A node or label as one short line that is safe to print."""
+    text = str(name) if str(name).isprintable() else repr(str(name))[1:-1]
+    return text if len(text) <= NAME_WIDTH else f"{text[: NAME_WIDTH - 3]}..."
 
 
 def table_markup(headings: Iterable[str], rows: Iterable[Iterable[str]], style: str = "") -> str:

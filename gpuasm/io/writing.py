@@ -102,6 +102,12 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         temporary.unlink(missing_ok=True)
 
 
+def compressing(file: IO[bytes], path: str | os.PathLike[str]) -> Any:
+    """A context whose stream writes to `file`, compressed if the suffix of `path` says so."""
+    compressor = COMPRESSORS.get(Path(path).suffix.lower())
+    return compressor.open(file, "wb") if compressor else nullcontext(file)
+
+
 def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | None = None, escape: bool = True) -> int:
     """Write the columns `node` and `cluster`, and a bipartite graph's `side`. Return how many names were escaped.
 
@@ -138,9 +144,8 @@ def write_columns(
             arrays[at], count = _escape(array)
             n_escaped += count
     table = pa.Table.from_arrays(arrays, list(columns))
-    compressor = COMPRESSORS.get(Path(path).suffix.lower())
     with replacing(path) as file:
-        with compressor.open(file, "wb") if compressor else nullcontext(file) as stream:
+        with compressing(file, path) as stream:
             if format == "parquet":
                 import pyarrow.parquet as pq
 

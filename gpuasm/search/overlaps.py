@@ -45,8 +45,12 @@ class Overlaps(NamedTuple):
 
     def best_matches(self) -> np.ndarray:
         """For each first cluster, the second one that holds most of it; the lowest, if several do."""
-        order = np.lexsort((-self.counts, self.first))
-        return self.second[order[np.unique(self.first[order], return_index=True)[1]]]
+        return self.second[self.best_pairs(self.counts)]
+
+    def best_pairs(self, scores: np.ndarray) -> np.ndarray:
+        """For each first cluster, its pair with the highest score; the earliest, if several have it."""
+        order = np.lexsort((-scores, self.first))
+        return order[np.unique(self.first[order], return_index=True)[1]]
 
     def agreement(self) -> float:
         """The adjusted Rand index, from exact integers: 1 for equal clusterings, and about 0 for unrelated ones."""

@@ -1,0 +1,110 @@
+"""What each cluster is: its central nodes, and the attributes that set it apart."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..backends import to_host
+from ..graph.matching import positions_in
+from ..graph.storage import Local, as_matrix
+from ..inputs.column_names import plain_name
+from ..inputs.labels import MISSING, Named, by_node, name_nodes
+from ..inputs.sorting import stable_order
+from ..io.labels import _NODE_NAMES
+from ..search.overlaps import Overlaps
+from ..search.solvers import whole_number
+from .inspection import host_rows
+from .notebook import format_cell, short_name
+
+NAMES_SHOWN = 3
+
+
+def central_nodes(result: Any, top: int) -> list[np.ndarray]:
+    """For each cluster, the `top` nodes with the most weight to its other members. Ties go to the lowest node."""
+    matrix, labels, sizes = as_matrix(host_rows(result.graph)), to_host(result.positions), to_host(result.sizes)
+    is_inside = labels.take(matrix.indices) == labels.repeat(np.diff(matrix.indptr))
+    matrix.data = np.multiply(matrix.data, is_inside, dtype=np.float64)
+    order = np.argsort(matrix.diagonal() - matrix @ np.ones(len(labels)), kind="stable")
+    order, ends = order[stable_order(np, labels[order])], np.cumsum(sizes)
+    return [order[start:end][:top] for start, end in zip((ends - sizes).tolist(), ends.tolist(), strict=True)]
+
+
+def central_text(result: Any) -> list[str]:
+    """A few names for each cluster. Empty for a graph on a Dask cluster, whose rows a summary must not fetch."""
+    if not isinstance(result.graph.storage, Local):
+        return []
+    names = result.graph.nodes
+    return [", ".join(map(short_name, names[nodes])) for nodes in central_nodes(result, NAMES_SHOWN)]
+
+
+def describe(result: Any, attributes: Any, top: int) -> Any:
+    import pandas as pd
+
+    if whole_number("top", top) < 0:
+        raise ValueError(f"top must be at least 0, not {top}")
+    names, labels = result._node_names(), to_host(result.positions)
+    central = [names[nodes].tolist() for nodes in central_nodes(result, top)]
+    table = pd.DataFrame({"size": to_host(result.sizes), "central": central})
+    for name, column in () if attributes is None else _in_node_order(attributes, result.graph).items():
+        column = column.dropna()
+        contrast = _means if column.dtype.kind in "iuf" else _distinctive_values
+        cells = pd.Series(contrast(column, labels), dtype=object)
+        table[f"{name}_attribute" if name in table else name] = cells
+    return table.set_axis(pd.Index(result.clusters, name="cluster"))
+
+
+def _in_node_order(attributes: Any, graph: Any) -> Any:
+    """The rows that belong to nodes, with each node's position as the index."""
+    import pandas as pd
+
+    is_one_column = isinstance(attributes, Mapping) and not all(map(pd.api.types.is_list_like, attributes.values()))
+    given = pd.Series(attributes, name="value") if is_one_column else attributes
+    table = pd.DataFrame(given.to_pandas() if hasattr(given, "to_pandas") else given)
+    key = _id_column(table, graph) if table.index.names == [None] and table.index.dtype.kind in "iu" else None
+    if key is not None:
+        table = table.set_index(["side", key] if graph.sides is not None and "side" in table else key)
+    if key is not None or isinstance(attributes, Mapping):  # which name even a bare matrix's rows
+        graph = Named(graph.n_nodes, graph.nodes, graph.sides)
+    rows = by_node(pd.Series(np.arange(len(table)), table.index), graph, "attributes")
+    if (is_missing := pd.isna(rows)).any():
+        warnings.warn(f"attributes has no row for {name_nodes(graph.nodes[is_missing])}", stacklevel=4)
+    return table.take(rows[~is_missing].astype(np.intp)).set_axis(np.flatnonzero(~is_missing)).infer_objects()
+
+
+def _id_column(table: Any, graph: Any) -> Any:
+    """The column that names most of the nodes, if any does. A usual name for that goes first."""
+    if graph.ids is None:  # the table's own ids say nothing about a bare matrix
+        return "node" if "node" in table else None
+    for name in sorted(table, key=lambda name: plain_name(str(name)) not in _NODE_NAMES):
+        column, is_usual = table[name], plain_name(str(name)) in _NODE_NAMES
+        if is_usual or (column.dtype.kind in "iuO" and column.is_unique):
+            n_found = np.count_nonzero(positions_in(graph.nodes, column.to_numpy()) != MISSING)
+            if 2 * n_found > min(len(table), graph.n_nodes):
+                return name
+    return None
+
+
+def _means(column: Any, labels: np.ndarray) -> dict[Any, str]:
+    clusters = labels[column.index]
+    counts, sums = np.bincount(clusters), np.bincount(clusters, column.to_numpy(float))
+    (used,) = counts.nonzero()
+    inside, outside = sums[used] / counts[used], (sums.sum() - sums[used]) / (len(column) - counts[used]).clip(1)
+    form = "{} vs {}" if len(used) > 1 else "{}"
+    return {at: form.format(*map(format_cell, means)) for at, *means in zip(used, inside, outside, strict=True)}
+
+
+def _distinctive_values(column: Any, labels: np.ndarray) -> dict[int, str]:
+    """The value whose share in each cluster most exceeds its share among the other nodes."""
+    codes, values = column.factorize()
+    overlaps = Overlaps.of(labels[column.index], codes)
+    sizes, totals = overlaps.sizes()
+    inside = overlaps.counts / sizes[overlaps.first]
+    outside = (totals[overlaps.second] - overlaps.counts) / (len(column) - sizes[overlaps.first]).clip(1)
+    best = overlaps.best_pairs(inside - outside)
+    form = "{} ({:.0%} vs {:.0%})" if len(best) > 1 else "{} ({:.0%})"
+    cells = map(form.format, values[overlaps.second[best]], inside[best], outside[best])
+    return dict(zip(overlaps.first[best], cells, strict=True))
