@@ -4,11 +4,20 @@ from __future__ import annotations
 
 from typing import Any
 
+from .backends import on_gpu, to_host
+
 FORMAT = 2
 
 
 def stamped(**state: Any) -> dict[str, Any]:
-    return {"format": FORMAT, **state}
+    return {"format": FORMAT, **_portable(state)}
+
+
+def _portable(value: Any) -> Any:
+    """Without CuPy arrays, which would load only where there is a GPU."""
+    if type(value) is dict:
+        return {name: _portable(each) for name, each in value.items()}
+    return to_host(value) if on_gpu(value) else value
 
 
 def unstamped(state: dict[str, Any]) -> dict[str, Any]:

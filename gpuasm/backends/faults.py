@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import traceback
 import warnings
+from contextlib import AbstractContextManager
 from typing import Any
 
 _GPU_CODE = ("cupy", "gpuasm.backends.cuda")
@@ -32,7 +33,7 @@ def as_gpu_error(error: BaseException) -> GpuError | None:
     return GpuError(f"the GPU failed ({type(error).__name__}: {' '.join(str(error).split())})")
 
 
-class GpuAttempt:
+class GpuAttempt(AbstractContextManager):
     """Lets the code after the block run if the GPU lacks memory, or under "auto" if it fails in any way.
 
     Unlike in an `except` clause, no traceback then holds on to the attempt's arrays.
@@ -40,9 +41,6 @@ class GpuAttempt:
 
     def __init__(self, backend: str) -> None:
         self.backend = backend
-
-    def __enter__(self) -> None:
-        pass
 
     def __exit__(self, kind: Any, error: BaseException | None, _: Any) -> bool:
         if error is None or (failure := as_gpu_error(error)) is None:

@@ -13,7 +13,7 @@ from .interface import Array, Rows
 # At the peak of a search, graph included.
 BYTES_PER_ENTRY, BYTES_PER_WEIGHTED_ENTRY, BYTES_PER_NODE = 32, 48, 100
 BYTES_PER_STREAMED_NODE = 240  # a block's arrays by node come on top of the search's own
-BYTES_PER_COLUMN = 24  # of a node: its own, its cluster's, and those of the coarser levels
+BYTES_PER_COLUMN = 48  # of a node: its own, its cluster's, and the coarser levels'. Up to 45 were measured
 LEAST_BLOCK_ENTRIES = 256
 SURELY_FREE = 2**27  # asking the driver would take longer than clustering so little
 
@@ -53,7 +53,7 @@ def room_for_blocks(free: float, n_nodes: int) -> float:
 def streaming(engine: Any, rows: Rows, limit: float | None, n_columns: int = 0) -> BlockedBackend:
     """A backend that takes these rows from the host to the GPU in blocks. Raises MemoryError if no block fits."""
     longest_row, least = int(np.diff(rows.offsets).max(initial=0)), least_block_entries(rows.n_nodes)
-    room = room_for_blocks(free_bytes(engine, limit), rows.n_nodes) - 2 * BYTES_PER_COLUMN * n_columns * rows.n_nodes
+    room = room_for_blocks(free_bytes(engine, limit), rows.n_nodes) - BYTES_PER_COLUMN * n_columns * rows.n_nodes
     block_entries = int(room) // BYTES_PER_WEIGHTED_ENTRY - longest_row
     if block_entries < least:
         raise MemoryError

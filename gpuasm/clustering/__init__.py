@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import on_gpu, to_gpu, to_host
+from ..backends import to_gpu, to_host
 from ..backends.interface import Array
 from ..graph import Graph
 from ..inputs.sides import share_ids, sided
@@ -236,8 +236,7 @@ class Clustering:
         return html_table([self._headline(), *self.cautions()], cells, self.n_clusters - ROWS_SHOWN)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {field.name: getattr(self, field.name) for field in fields(self)}
-        return stamped(**{name: to_host(value) if on_gpu(value) else value for name, value in state.items()})
+        return stamped(**{field.name: getattr(self, field.name) for field in fields(self)})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state := unstamped(state))

@@ -52,7 +52,7 @@ class Settings(NamedTuple):
     n_columns: int = 0  # of the graph's null model
 
     def column_bytes(self, n_nodes: int) -> int:
-        return 2 * memory.BYTES_PER_COLUMN * self.n_columns * n_nodes  # a block's come on top of the search's own
+        return memory.BYTES_PER_COLUMN * self.n_columns * n_nodes
 
 
 class Share(NamedTuple):

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from kind_graphs import KINDS, random_case
 from sample_graphs import every_degree, planted
 from shim import attributes_of
 
@@ -19,14 +20,24 @@ ASM = gpuasm.AdaptiveScaleModularity()
 def card(cuda, monkeypatch):
     """The device, real or not. It forgets the kernels that it loads during the test."""
     device = backends.select(cuda, 0).device
-    monkeypatch.setattr(device, "_kernels", {}, raising=False)
+    monkeypatch.setattr(device, "_kernels", {})
     return device
 
 
 @pytest.fixture
 def small_card(card, monkeypatch):
+    """Has any card take the compact kernels, which an H100 never would, and checks that it did."""
     monkeypatch.setattr(card, "attributes", card.attributes | attributes_of(86))
-    assert cuda_backend.kernel_of("contraction", "merge_groups", 8).fitted(card.attributes).shared_bytes <= 50_176
+    loaded, raw_module = [], card.xp.RawModule
+
+    def noting(code, options):
+        loaded.append(code)
+        return raw_module(code=code, options=options)
+
+    monkeypatch.setattr(card.xp, "RawModule", noting)
+    yield
+    for name in ("move_nodes", "merge_groups"):
+        assert any("#define COMPACT 1" in code and f"KERNEL({name}," in code for code in loaded)
 
 
 @pytest.fixture
@@ -60,6 +71,13 @@ def moved(backend, matrix, schedule):
 def test_compact_kernels_in_every_degree_bin(small_card, schedule):
     matrix = every_degree("float32")
     assert moved("cuda", matrix, schedule) == moved("cpu", matrix, schedule)
+
+
+@pytest.mark.parametrize("kind", [KINDS[0], KINDS[-1]])
+def test_compact_kernels_on_kinds_of_graph(small_card, kind):
+    case = random_case(kind, n=300, whole=False, hub=True)
+    found, expected = (gpuasm.cluster(case.graph(backend), ASM, effort="fast") for backend in ("cuda", "cpu"))
+    np.testing.assert_array_equal(found.labels, expected.labels)
 
 
 def test_compact_kernels_on_row_blocks(small_card):

@@ -17,10 +17,18 @@ from gpuasm.objectives.tracing.formula import trace
 FILES = sorted(path.stem for path in FOLDER.glob("*.cu"))
 CYCLES_TO_ZERO_A_PAIR = 7
 ASM, MODULARITY = gpuasm.AdaptiveScaleModularity(), gpuasm.Modularity()
+DIRECTED, SIGNED = Model(("directed",), factors=(1.0,)), Model(("signed",), factors=(1.0, -1.0))
+KINDS = [
+    ("moves", DIRECTED),  # a bipartite graph's too
+    ("moves", SIGNED),
+    ("moves", Model(("multiplex",), factors=(1.0,) * 3)),
+    ("moves", Model(("directed", "signed", "multiplex"), factors=(1.0,) * 128)),
+    ("components", SIGNED),
+]
 
 
 @cache
-def compiled(file, architecture, width, objective, model=PLAIN):
+def compiled(file, architecture, width, objective, model):
     """The kernel as such a GPU would load it, its machine code, and the assembler's report."""
     nvrtc = pytest.importorskip("cupy.cuda").nvrtc
     if architecture not in nvrtc.getSupportedArchs():
@@ -48,7 +56,7 @@ def compiled(file, architecture, width, objective, model=PLAIN):
     ],
 )
 def test_two_blocks_share_a_multiprocessor(file, architecture, width):
-    (kernel, cubin, report), card = compiled(file, architecture, width, ASM), attributes_of(architecture)
+    (kernel, cubin, report), card = compiled(file, architecture, width, ASM, PLAIN), attributes_of(architecture)
     assert cubin.startswith(b"\x7fELF")
     registers = [int(count) for count in re.findall(r"Used (\d+) registers", report)]
     assert len(registers) == kernel.source.count("\nKERNEL(") and "smem" not in report  # all of that is dynamic
@@ -63,18 +71,10 @@ def test_two_blocks_share_a_multiprocessor(file, architecture, width):
     assert ("#define COMPACT 1" in kernel.source) == (architecture in (86, 89, 120))
 
 
-@pytest.mark.parametrize(
-    ("file", "model"),
-    [
-        ("moves", Model(("directed",), factors=(1.0,))),
-        ("moves", Model(("signed",), factors=(1.0, -1.0))),
-        ("moves", Model(("directed", "signed", "multiplex"), factors=(1.0,) * 128)),
-        ("components", Model(("signed",), factors=(1.0, -1.0))),
-    ],
-)
+@pytest.mark.parametrize(("file", "model"), KINDS)
 def test_other_kinds_of_graph_compile_and_keep_two_blocks(file, model):
     kernel, cubin, report = compiled(file, 90, 8, ASM, model)
-    assert cubin.startswith(b"\x7fELF") and kernel.source != compiled(file, 90, 8, ASM)[0].source
+    assert cubin.startswith(b"\x7fELF") and kernel.source != compiled(file, 90, 8, ASM, PLAIN)[0].source
     assert 2 * BLOCK * max(map(int, re.findall(r"Used (\d+) registers", report))) <= 65536
 
 
@@ -102,21 +102,21 @@ def test_the_pattern_that_read_a_stale_register_is_recognised():
 
 
 @pytest.mark.parametrize(
-    ("file", "width", "objective"),
+    ("file", "architecture", "width", "objective", "model"),
     [
-        *((file, 4, ASM) for file in FILES),
-        ("contraction", 8, ASM),
-        ("moves", 8, ASM),
-        ("moves", 4, MODULARITY),
-        ("moves", 8, MODULARITY),
+        *((file, 90, 4, ASM, PLAIN) for file in FILES),
+        *((file, architecture, 8, ASM, PLAIN) for file in ("contraction", "moves") for architecture in (86, 90)),
+        *(("moves", 90, width, MODULARITY, PLAIN) for width in (4, 8)),
+        *((file, 90, 8, ASM, model) for file, model in KINDS),
+        *(("moves", 90, 4, MODULARITY, model) for model in (DIRECTED, SIGNED)),
     ],
 )
-def test_the_assembler_leaves_time_to_zero_registers(file, width, objective, tmp_path):
+def test_the_assembler_leaves_time_to_zero_registers(file, architecture, width, objective, model, tmp_path):
     try:
         disassembler = next(path for path in metadata.files("nvidia-cuda-nvdisasm") if path.name == "nvdisasm").locate()
     except metadata.PackageNotFoundError:
         pytest.skip("nvidia-cuda-nvdisasm is not installed")
-    (tmp_path / "kernels").write_bytes(compiled(file, 90, width, objective)[1])
+    (tmp_path / "kernels").write_bytes(compiled(file, architecture, width, objective, model)[1])
     listing = subprocess.check_output([disassembler, "-c", "-hex", tmp_path / "kernels"], text=True)
     found = re.findall(r"/\*[0-9a-f]{4,}\*/\s+(.*?);.*\n\s+/\* 0x(\w+)", listing)
     assert len(found) > 1000

@@ -1,4 +1,4 @@
-"""What only a real GPU can show: full grids, streams, its memory, and forks."""
+"""Full grids, streams, the GPU's memory, and forks. The stand-in gets a smaller graph than a card."""
 
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
@@ -9,19 +9,24 @@ from sample_graphs import from_pairs, planted
 from typer.testing import CliRunner
 
 import gpuasm
+from gpuasm import backends
+from gpuasm.backends import memory
+from gpuasm.backends.cuda import CudaBackend
 from gpuasm.cli import app
 
-pytestmark = pytest.mark.card
+pytestmark = pytest.mark.gpu
+
+N_NODES = 1500 if backends.cuda_problem() else 60_000
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def cupy():
     return pytest.importorskip("cupy")
 
 
 @pytest.fixture(scope="module")
 def matrix():
-    return planted(60_000, degree=16, block=300, mixing=0.4, weights="float32")
+    return planted(N_NODES, degree=16, block=300, mixing=0.4, weights="float32")
 
 
 @pytest.fixture(scope="module")
@@ -35,6 +40,7 @@ def skewed(n, weights):
     return from_pairs(n, sources, targets, random.random(12 * n) + 0.01 if weights else None)
 
 
+@pytest.mark.card
 @pytest.mark.parametrize("weights", [False, True])
 @pytest.mark.parametrize(
     "objective", [gpuasm.Modularity(), gpuasm.AdaptiveScaleModularity(), gpuasm.AdaptiveScaleModularity(0, 4)], ids=repr
@@ -53,8 +59,9 @@ def test_labels_return_to_where_the_data_came_from(cupy, matrix, expected, backe
     result = gpuasm.cluster(csr_matrix(matrix), backend=backend)
     assert isinstance(result.labels, cupy.ndarray)
     np.testing.assert_array_equal(result.labels.get(), expected)
-    assert gpuasm.quality(matrix, result.labels * 10**6, backend=backend) == pytest.approx(result.quality)
-    assert sum(map(len, result.communities())) == len(result.to_frame()) == 60_000
+    score = gpuasm.quality(matrix, result.labels * 10**6, result.objective, backend=backend)
+    assert score == pytest.approx(result.quality)
+    assert sum(map(len, result.communities())) == len(result.to_frame()) == N_NODES
 
 
 def test_threads_on_streams_of_their_own(cupy, matrix, expected):
@@ -65,14 +72,44 @@ def test_threads_on_streams_of_their_own(cupy, matrix, expected):
             return gpuasm.cluster(graph).labels
 
     with ThreadPoolExecutor(4) as pool:
-        for labels in pool.map(run, range(12)):
+        for labels in pool.map(run, range(4 if N_NODES < 60_000 else 12)):
             np.testing.assert_array_equal(labels, expected)
 
 
-@pytest.mark.parametrize("room", [1 << 20, 30 << 20], ids=["for the graph", "for the search"])
+def test_no_two_streams_share_a_barrier(cupy, monkeypatch):
+    """Kernels on two streams may run at once, and would then let each other's blocks through."""
+    graph, launch = gpuasm.Graph(planted(60), "cuda"), CudaBackend._launch
+    barriers = {}  # it keeps them alive, so that no address serves twice
+
+    def noting(self, kernel, n_threads, given):
+        launch(self, kernel, n_threads, given)
+        stream, barrier = cupy.cuda.get_current_stream().ptr, given["barrier"]
+        assert barriers.setdefault(barrier.data.ptr, (stream, barrier))[0] == stream
+
+    monkeypatch.setattr(CudaBackend, "_launch", noting)
+    streams = [cupy.cuda.Stream(non_blocking=True) for _ in range(2)]
+    for stream in streams:
+        with stream:
+            gpuasm.cluster(graph.edited(add=[(0, 59, 0.5)]), gpuasm.Modularity(), effort="fast")
+    assert {stream for stream, _ in barriers.values()} == {stream.ptr for stream in streams}
+
+
+def test_the_bytes_of_a_column_are_not_underestimated(host_shim):
+    def peak(n_layers):
+        pool = host_shim.xp.cuda.MemoryPool()
+        with host_shim.xp.cuda.using_allocator(pool.malloc):
+            graph = gpuasm.Graph.from_layers([planted(1000, weights="float32")] * n_layers, backend="cuda")
+            gpuasm.cluster(graph, gpuasm.Modularity())
+        return pool.peak
+
+    assert memory.BYTES_PER_COLUMN / 2 < (peak(6) - peak(3)) / 3 / 1000 <= memory.BYTES_PER_COLUMN
+
+
+@pytest.mark.parametrize("room", [17, 500], ids=["for the graph", "for the search"])
 def test_too_little_memory(cupy, matrix, expected, room):
+    """`room` is in bytes a node."""
     pool = cupy.cuda.MemoryPool()
-    pool.set_limit(room)
+    pool.set_limit(room * N_NODES)
     with cupy.cuda.using_allocator(pool.malloc):
         result = gpuasm.cluster(matrix)
         with pytest.raises(MemoryError, match="does not fit the GPU"):

@@ -141,7 +141,7 @@ def test_the_gpu_gives_the_same_labels(cuda, kind, objective):
 def test_streaming_gives_the_same_labels(cuda, kind, objective):
     case = random_case(kind, 4, n=300, whole=objective is MODULARITY)
     whole = case.graph()
-    by_node = (memory.BYTES_PER_STREAMED_NODE + 2 * memory.BYTES_PER_COLUMN * whole.kind.n_columns) * 300
+    by_node = (memory.BYTES_PER_STREAMED_NODE + memory.BYTES_PER_COLUMN * whole.kind.n_columns) * 300
     streamed = case.graph(cuda, gpu_memory=by_node + 30 * whole.n_edges)
     assert streamed.in_blocks
     assert_same(gpuasm.cluster(streamed, objective), gpuasm.cluster(whole, objective))

@@ -335,6 +335,9 @@ def array(obj: Any, dtype: Any = None, copy: Any = True, order: Any = "K") -> nd
     return allocated(values.astype(supported(values.dtype), copy=False), "K")
 
 
+array.__module__ = "cupy"  # as pickles name it
+
+
 @offered
 def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: Any = None) -> ndarray:
     return array(a, dtype, copy, order)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from functools import cache
 from itertools import accumulate
@@ -49,31 +50,36 @@ class Census(NamedTuple):
 
 
 class CudaBackend(ArrayBackend):
-    """Implements `Backend` on the current GPU and stream. An instance serves one call at a time."""
+    """Implements `Backend` on the current GPU and stream."""
 
     name = "cuda"
 
     def __init__(self) -> None:
         self.device = device.current_device()
         self.xp = self.device.xp
-        words = self.xp.zeros(1 + MOST_BLOCKS, np.int64)
-        self._grid = {"barrier": words, "block_sums": words[1:]}
+        self._of_thread = threading.local()
+        self._grid()  # on a full card this fails now, while "auto" can still choose the CPU
         self._counted: tuple[Any, Any] = lambda: None, None  # the last offsets to have had a census, and that
 
     def with_threads(self, threads: int | None) -> CudaBackend:
-        backend = CudaBackend()
-        if backend.device is not self.device:
-            raise ValueError(
-                f"the graph is on GPU {self.device.number}; use `with cupy.cuda.Device({self.device.number}):`"
-            )
-        return backend
+        if device.current_device() is not (own := self.device):
+            raise ValueError(f"the graph is on GPU {own.number}; use `with cupy.cuda.Device({own.number}):`")
+        return self
 
     def asarray(self, array: Array) -> Array:
         return self.xp.asarray(array)
 
+    def _grid(self) -> Named:
+        """The words that a launch's blocks meet at. Launches on two streams may overlap, so each has its own."""
+        own, stream = self._of_thread, self.xp.cuda.get_current_stream().ptr
+        if getattr(own, "stream", None) != stream:
+            words = self.xp.zeros(1 + MOST_BLOCKS, np.int64)
+            own.stream, own.grid = stream, {"barrier": words, "block_sums": words[1:]}
+        return own.grid
+
     def _launch(self, kernel: Kernel, n_threads: int, given: Named) -> None:
         n_blocks = 1 if n_threads <= ONE_BLOCK_THREADS else min(MOST_BLOCKS, -(-n_threads // THREADS_PER_BLOCK))
-        given |= self._grid
+        given |= self._grid()
         self.device.launch(kernel, n_blocks, kernel.pack(self.device.address, given.get("start"), given))
 
     def _allocate(self, kernel: Kernel, census: Census, lengths: Named, batches: int = 1, iterations: int = 1) -> Named:

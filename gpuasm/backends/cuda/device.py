@@ -1,4 +1,4 @@
-"""All that the CUDA backend asks of CuPy and the driver. The tests put a host shim in its place."""
+"""All that the CUDA backend asks of CuPy and the driver."""
 
 from __future__ import annotations
 
