@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -18,17 +19,22 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 
 from .api import cluster
 from .backends import check_usable
+from .clustering import Clustering
+from .clustering.description import central_nodes
 from .graph import Graph
 from .neighbours import Neighbours, nearest_given
+from .neighbours.screening import distinct_rows, outlier_limits, row_means
 from .objectives import DEFAULT, Objective
 
 _WHOLE = (int, np.integer)
 _AFFINITIES = ("nearest_neighbors", "precomputed_nearest_neighbors", "precomputed")
 _LOW_RECALL = 0.75
+_EXEMPLARS = 5
+_COPY_WEIGHT = 2.0**-30  # ties a copy to its original without changing the score
 
 
 class GraphClustering(ClusterMixin, BaseEstimator):
-    """Cluster samples by their graph of nearest neighbours, or by a precomputed affinity.
+    """Cluster samples by their graph of nearest neighbours, or by a precomputed affinity. Equal rows count as one.
 
     Args:
         objective: What to maximise. None is adaptive scale modularity, at a scale chosen from the graph.
@@ -40,6 +46,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
             X holds distances: all of them, or sparse ones from `KNeighborsTransformer` or the like.
         recall: The share of the true neighbours to find, from 10,000 dense rows up, by Euclidean or cosine distance.
             1 is exact. None aims for 0.95, but limits the work.
+        outliers: Whether a row that is unusually far from its neighbours, or has no affinity to any, gets −1.
         symmetrize: "max", "mean" or "sum" of each pair's two directions.
             None takes the mean for nearest neighbours, and refuses an asymmetric precomputed matrix.
         min_size, max_size, effort, backend: As for `gpuasm.cluster`. With "cuda" that search is exact, on the GPU.
@@ -48,8 +55,10 @@ class GraphClustering(ClusterMixin, BaseEstimator):
 
     Attributes:
         labels_: Each sample's cluster, numbered from 0 with the largest first.
+        probabilities_: The share of each sample's links that stay in its cluster, and 0 for an outlier.
         n_clusters_: The number of clusters.
-        quality_: Their score.
+        result_: The `Clustering` of all samples, in which an outlier is a cluster of its own.
+        quality_: Its score.
         objective_: The objective with its scale filled in.
         affinity_matrix_: The symmetric sparse matrix that was clustered.
         recall_: The share of the true neighbours that were found, measured on a sample. 1 if the search was exact.
@@ -59,7 +68,10 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         old, new = model.labels_, model.predict(more_embeddings)
     """
 
-    recall = None  # for an estimator that 0.2.0 saved
+    # For an estimator that 0.2.0 or 0.3.0 saved.
+    recall, outliers, _limits = None, False, None
+    _firsts: Any = slice(None)
+    _search_arguments: Any = None
 
     def __init__(
         self,
@@ -70,6 +82,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         n_neighbors: int = 10,
         metric: Any = "euclidean",
         recall: float | None = None,
+        outliers: bool = False,
         symmetrize: str | None = None,
         min_size: int | None = None,
         max_size: int | None = None,
@@ -84,6 +97,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         self.n_neighbors = n_neighbors
         self.metric = metric
         self.recall = recall
+        self.outliers = outliers
         self.symmetrize = symmetrize
         self.min_size = min_size
         self.max_size = max_size
@@ -115,6 +129,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
             raise ValueError(f"recall must be None, or above 0 and at most 1, not {self.recall!r}")
         if self.n_clusters is not None:
             check_scalar(self.n_clusters, "n_clusters", _WHOLE, min_val=1)
+        check_scalar(self.outliers, "outliers", (bool, np.bool_))
         check_usable(self.backend)
 
     def fit(self, X: Any, y: Any = None) -> GraphClustering:
@@ -122,56 +137,84 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         self._check_parameters()
         X, state = self._validated(X, reset=True), self.random_state
         seed = int(state if isinstance(state, _WHOLE) else check_random_state(state).randint(2**31))
-        arguments = search = None
-        if self.affinity == "precomputed":
-            graph = Graph(X, self.backend, symmetrize=self.symmetrize)
+        if self._takes_distances and X.shape[0] != X.shape[1]:
+            raise ValueError(f"precomputed distances must be a square matrix, not of shape {X.shape}")
+        if self.affinity == "precomputed" or (self._takes_distances and issparse(X)):  # the links are already chosen
+            self._firsts = copies = np.arange(X.shape[0])
         else:
-            if not self._takes_distances:
-                arguments = {name: getattr(self, name) for name in ("metric", "recall", "n_jobs")}
-                arguments |= {"samples": X, "count": self.n_neighbors, "seed": seed}
-                search = Neighbours(**arguments, backend=self.backend)
-            graph = Graph(self._links(X, search), self.backend, symmetrize=self.symmetrize or "mean")
-        result = cluster(
-            graph,
-            DEFAULT if self.objective is None else self.objective,
-            n_clusters=self.n_clusters,
-            min_size=self.min_size,
-            max_size=self.max_size,
-            effort=self.effort,
-            seed=seed,
-            backend=self.backend,
-            progress=False,
+            self._firsts, copies = distinct_rows(X, self._takes_distances)
+            X = X[np.ix_(self._firsts, self._firsts)] if self._takes_distances else X[self._firsts]
+        links, is_kept = self._links(X, seed)
+        rows, places = self._firsts[is_kept], np.where(is_kept, np.cumsum(is_kept) - 1, -1)[copies]
+        has_limits = (self.min_size or self.max_size) and len(self._firsts) < len(copies)
+        graph = Graph(
+            links,
+            self.backend,
+            symmetrize=self.symmetrize or (None if self.affinity == "precomputed" else "mean"),
+            node_weights=np.bincount(copies)[is_kept] if has_limits else None,
         )
-        self.labels_, self.n_clusters_, self.quality_ = result.labels, result.n_clusters, result.quality
-        self.objective_, self.affinity_matrix_ = result.objective, graph.to_scipy()
-        self._search_arguments, self.recall_ = arguments, 1.0 if search is None else search.recall
-        self.__dict__["_search"] = search
+        options = {name: getattr(self, name) for name in ("n_clusters", "min_size", "max_size", "effort", "backend")}
+        result = cluster(
+            graph, DEFAULT if self.objective is None else self.objective, seed=seed, progress=False, **options
+        )
+        self.result_ = result if len(rows) == len(places) else _AllRows.around(result, rows, places)
+        self.labels_, self.n_clusters_ = np.where(places < 0, -1, self.result_.labels), result.n_clusters
+        shares = result.memberships().tocoo()
+        own = np.bincount(shares.row, shares.data * (shares.col == result.labels[shares.row]), len(rows) + 1)
+        self.probabilities_ = own.clip(0.0, 1.0)[places]  # the last, 0, is for outliers
+        self.quality_, self.objective_ = result.quality, result.objective
+        self.affinity_matrix_ = self.result_.graph.to_scipy()
+        self._warn()
+        return self
+
+    def _links(self, X: Any, seed: int) -> tuple[Any, np.ndarray]:
+        """The matrix of the rows that are no outliers, and a mask of those."""
+        arguments = {name: getattr(self, name) for name in ("metric", "recall", "n_jobs")}
+        arguments |= {"samples": X, "count": self.n_neighbors, "seed": seed}
+        search = None if self._takes_pairs else Neighbours(**arguments, backend=self.backend)
+        self._search_arguments, self.recall_ = (None, 1.0) if search is None else (arguments, search.recall)
+        self.__dict__["_search"], self._limits, is_kept = search, None, np.ones(X.shape[0], bool)
+        if self.affinity == "precomputed":
+            if self.outliers:
+                is_kept = np.ravel(X.sum(axis=0)) + np.ravel(X.sum(axis=1)) > 2 * X.diagonal()
+            return X if is_kept.all() else X[is_kept][:, is_kept], is_kept
+        links = nearest_given(X, self.n_neighbors, of_samples=True) if search is None else search.of_samples()
+        if self.outliers:
+            self._limits = outlier_limits(links)
+            is_kept = row_means(links, links.data) <= self._limits
+        links.data = np.ones(links.nnz)
+        links = links[is_kept][:, is_kept]
+        if self.n_clusters is None or (search is None and issparse(X)):  # which says nothing of how far parts lie
+            return links, is_kept
+        X = X[np.ix_(is_kept, is_kept)] if search is None else X[is_kept]
+        return _bridged(links, X, self.n_clusters, search is None), is_kept
+
+    def _warn(self) -> None:
         if self.recall is None and self.recall_ < _LOW_RECALL:
             warnings.warn(
                 f"only {self.recall_:.0%} of the nearest neighbours were found, as in noise of many dimensions, "
                 "so the clusters may reflect the search. Reduce the dimensions, or pass recall=0.95 and wait longer",
-                stacklevel=2,
+                stacklevel=3,
             )
-        return self
+        # Among features, clusters that no link joins are the clearest of all.
+        cautions = [caution for caution in self.result_.cautions() if "separate components" not in caution]
+        if cautions and self.n_clusters != 1:
+            warnings.warn(" ".join(cautions), stacklevel=3)
 
-    def _links(self, X: Any, search: Neighbours | None) -> csr_array:
-        if search is not None:
-            links = search.of_samples()
-        elif X.shape[0] != X.shape[1]:
-            raise ValueError(f"precomputed distances must be a square matrix, not of shape {X.shape}")
-        else:
-            links = nearest_given(X, self.n_neighbors, of_samples=True)
-        links.data = np.ones(links.nnz)
-        if self.n_clusters is None or (search is None and issparse(X)):  # which says nothing of how far parts lie
-            return links
-        return _bridged(links, X, self.n_clusters, self._takes_distances)
+    @property
+    def exemplars_(self) -> list[Any]:
+        """For each cluster, the features of its most central samples. Precomputed input has none."""
+        if self._takes_pairs:
+            raise AttributeError("exemplars_ needs features; result_.describe() lists the central samples")
+        central = central_nodes(self.result_, _EXEMPLARS)[: self.n_clusters_]
+        return [self._search_arguments["samples"][np.isin(self._firsts, rows)] for rows in central]
 
     @cached_property
     def _search(self) -> Neighbours:
         """After unpickling, it is built again, on the CPU."""
-        if (arguments := getattr(self, "_search_arguments", None)) is None:
+        if self._search_arguments is None:
             raise NotFittedError("this estimator holds no samples to compare with (0.2.0 saved none); call fit again")
-        return Neighbours(**arguments)
+        return Neighbours(**self._search_arguments)
 
     def predict(self, X: Any) -> np.ndarray:
         """For each row, the cluster that its nearest fitted samples vote for, each by the inverse of its distance.
@@ -179,15 +222,42 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         A precomputed `X` has a column for each fitted sample. Affinities are the votes themselves, and a row
         without any entry gets −1.
         """
+        shares, is_outlier = self._shares(X)
+        order = np.lexsort((shares.col, -shares.data, shares.row))  # SciPy's argmax loops in Python
+        rows, firsts = np.unique(shares.row[order], return_index=True)
+        winners = np.full(len(is_outlier), -1, self.labels_.dtype)
+        winners[rows] = shares.col[order[firsts]]
+        return np.where(is_outlier, -1, winners)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Rows by clusters: each one's share of the votes in `predict`. An outlier's add up to at most a half."""
+        return self._shares(X)[0].toarray()
+
+    def _shares(self, X: Any) -> tuple[Any, np.ndarray]:
+        """The sparse probabilities, and which rows are outliers."""
         check_is_fitted(self)
-        X = self._validated(X, reset=False)
+        X, labels = self._validated(X, reset=False), self.labels_[self._firsts]
         if self.affinity == "precomputed":
-            votes = csr_array(X)
+            distances = votes = csr_array(X)
         else:
             is_given = self._takes_distances
-            votes = nearest_given(X, self.n_neighbors, of_samples=False) if is_given else self._search.of(X)
-            votes.data = 1 / votes.data.astype(np.float64).clip(1e-300)
-        return _winners(votes, self.labels_)
+            distances = (
+                nearest_given(X[:, self._firsts], self.n_neighbors, of_samples=False)
+                if is_given
+                else self._search.of(X)
+            )
+            votes = distances.astype(np.float64)
+            votes.data = 1 / votes.data.clip(1e-300)
+        ballots = csr_array((labels >= 0, labels.clip(0), np.arange(len(labels) + 1)), dtype=np.float64)
+        shares, is_outlier = (votes @ ballots).tocoo(), np.zeros(X.shape[0], bool)
+        totals = shares.sum(axis=1)
+        if self._limits is not None:
+            limits = row_means(distances, self._limits[distances.indices]).clip(1e-300)
+            excess = row_means(distances, distances.data) / limits
+            is_outlier = (excess > 1) | (votes @ (labels < 0) > totals)
+            totals[is_outlier] *= 2 * excess[is_outlier].clip(1)
+        shares.data /= totals[shares.row]
+        return shares, is_outlier
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_search"}
@@ -199,14 +269,36 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         return tags
 
 
-def _winners(votes: csr_array, labels: np.ndarray) -> np.ndarray:
-    """For each row, the label with the most votes, and among equals the lowest. SciPy's argmax loops in Python."""
-    totals = (votes @ csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)))).tocoo()
-    order = np.lexsort((totals.col, -totals.data, totals.row))
-    rows, firsts = np.unique(totals.row[order], return_index=True)
-    winners = np.full(votes.shape[0], -1, labels.dtype)
-    winners[rows] = totals.col[order[firsts]]
-    return winners
+@dataclass(frozen=True, eq=False, repr=False)
+class _AllRows(Clustering):
+    """A clustering with its copies and outliers put back. Whether to trust it is still judged without them."""
+
+    distinct: Clustering
+
+    @classmethod
+    def around(cls, result: Clustering, rows: np.ndarray, places: np.ndarray) -> _AllRows:
+        """`rows` were clustered. `places` has each row's position among them, or −1 for an outlier."""
+        (kept,), links = np.nonzero(places >= 0), result.graph.to_scipy().tocoo()
+        _, firsts, sizes = np.unique(result.labels[places[kept]], return_index=True, return_counts=True)
+        labels = (result.n_clusters - 1 + np.cumsum(places < 0)).astype(np.int32)
+        labels[kept] = np.argsort(np.lexsort((firsts, -sizes)))[result.labels[places[kept]]]
+        copies = np.setdiff1d(kept, rows)
+        ends = np.r_[rows[links.row], copies], np.r_[rows[links.col], rows[places[copies]]]
+        matrix = csr_array((np.r_[links.data, np.full(len(copies), _COPY_WEIGHT)], ends), (len(places),) * 2)
+        graph = Graph(matrix, result.graph.backend.name, symmetrize="max")
+        found = labels, result.quality, np.bincount(labels), graph.nodes, result.objective, result.backend, graph
+        return cls(*found, result, asked=result.asked, recipe=result.recipe)
+
+    @property
+    def evidence(self) -> float:
+        return self.distinct.evidence
+
+    @property
+    def stability(self) -> float:
+        return self.distinct.stability
+
+    def cautions(self, stability: bool = True) -> list[str]:
+        return self.distinct.cautions(stability)
 
 
 def _bridged(links: csr_array, X: Any, most_components: int, holds_distances: bool) -> csr_array:

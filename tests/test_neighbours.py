@@ -127,6 +127,12 @@ def test_the_estimator_clusters_predicts_and_pickles():
     assert np.array_equal(pickle.loads(saved).predict(between), model.predict(between))
 
 
+def test_equal_rows_get_equal_labels():
+    X, groups = blobs()
+    labels = GraphClustering().fit_predict(np.tile(X, (5, 1))).reshape(5, -1)
+    assert (labels == labels[0]).all() and adjusted_rand_score(groups, labels[0]) > 0.99
+
+
 def test_noise_limits_the_work_and_warns(monkeypatch):
     monkeypatch.setattr(inverted_file, "MOST_BUCKETS", 6)
     X = np.random.default_rng(0).normal(size=(ROWS, 60))

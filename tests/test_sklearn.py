@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from docs_examples import run_page
+from promises import faults
 from sample_graphs import ring_of_cliques, same_clusters
+from scipy.spatial.distance import cdist
 
 import gpuasm
 
@@ -19,19 +21,24 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsTransformer, kneig
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
+from gpuasm.neighbours.screening import distinct_rows
 from gpuasm.sklearn import GraphClustering
 
-pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning", "ignore::UserWarning")
+STRICT = pytest.mark.filterwarnings("error")
 
 
 def failed_checks(estimator):
     results = check_estimator(estimator, on_fail=None)
     assert len(results) > 40
-    return {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    # Two checks take whatever has predict_proba and accepts sparse rows for a classifier of four classes.
+    return {name: error for name, error in failed.items() if "attribute 'multi_class'" not in str(error.__cause__)}
 
 
-def test_check_estimator():
-    assert failed_checks(GraphClustering()) == {}
+@pytest.mark.parametrize("outliers", [False, True])
+def test_check_estimator(outliers):
+    assert failed_checks(GraphClustering(outliers=outliers)) == {}
 
 
 def test_check_estimator_on_affinities():
@@ -131,6 +138,7 @@ def test_predict_is_a_vote_of_the_nearest(metric):
     model = GraphClustering(metric=metric).fit(X)
     voter = KNeighborsClassifier(10, weights="distance", metric=metric).fit(X, model.labels_)
     assert model.n_clusters_ > 2 and np.array_equal(model.predict(new), voter.predict(new))
+    np.testing.assert_allclose(model.predict_proba(new), voter.predict_proba(new))
     assert np.array_equal(model.predict(X), model.labels_)
     assert np.array_equal(model.predict(sp.csr_array(new)), voter.predict(new))
 
@@ -152,6 +160,140 @@ def test_an_estimator_saved_by_0_2_0_predicts_from_affinities_and_fits_again():
     assert np.array_equal(model.fit(X).predict(X), model.labels_)
 
 
+def four_blobs(n_features=8):
+    return make_blobs(400, n_features, centers=4, random_state=1)
+
+
+def with_noise(n_features, n_noise):
+    X, blobs = four_blobs(n_features)
+    return np.vstack([X, np.random.default_rng(0).uniform(-15, 15, (n_noise, n_features))]), blobs
+
+
+@pytest.mark.parametrize(
+    ("form", "metric"), [(np.asarray, "euclidean"), (sp.csr_array, "cosine"), (lambda X: cdist(X, X), "precomputed")]
+)
+def test_equal_rows_count_as_one(form, metric):
+    (X, blobs), random = four_blobs(), np.random.default_rng(0)
+    rows = np.r_[np.arange(400), random.permutation(np.arange(400).repeat(4)), np.full(300, blobs.argmax())]
+    once, model = (GraphClustering(metric=metric).fit(form(each)) for each in (X, X[rows]))
+    assert same_clusters(model.labels_, blobs[rows]) and model.objective_ == once.objective_
+    assert np.bincount(model.labels_).tolist() == model.result_.sizes.tolist() == [800, 500, 500, 500]
+    assert np.array_equal(model.probabilities_, once.probabilities_[rows])
+    assert np.array_equal(model.predict(form(X[rows])), model.labels_)
+    for result in (model.result_, pickle.loads(pickle.dumps(model)).result_):
+        assert result.compare(blobs[rows]).ari == 1 and faults(model.affinity_matrix_, result.labels) == []
+        assert (result.evidence, result.cautions()) == (once.result_.evidence, once.result_.cautions())
+        assert gpuasm.quality(model.affinity_matrix_, result) == pytest.approx(model.quality_)
+    again = GraphClustering(model.objective_, affinity="precomputed").fit(model.affinity_matrix_)
+    assert np.array_equal(again.labels_, model.labels_)
+
+
+def test_equal_rows_need_not_be_stored_alike():
+    stored = sp.csr_array(([1.0, 2, 2, 1, 0, 1, 1, 1], [0, 1, 1, 0, 2, 0, 1, 1], [0, 2, 5, 8]))
+    for X in (stored, np.array([[0.0, 1], [-0.0, 1], [0.0, 1]])):
+        assert distinct_rows(X, False)[1].tolist() == [0, 0, 0]
+    assert stored.nnz == 8
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "bsr"])
+def test_every_sparse_format(form, metric):
+    X = four_blobs()[0][:80]
+    X = sp.csr_matrix(cdist(X, X) if metric == "precomputed" else X).asformat(form)
+    model = GraphClustering(metric=metric).fit(X)
+    assert np.array_equal(model.predict_proba(X).argmax(axis=1), model.labels_)
+
+
+def test_size_limits_count_every_row():
+    X = np.random.default_rng(0).normal(size=(200, 2)).repeat(3, axis=0)
+    assert 20 < np.bincount(GraphClustering(max_size=30).fit_predict(X)).max() <= 30
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_the_caller_may_reuse_the_buffer(form):
+    X = four_blobs()[0]
+    model = GraphClustering().fit(buffer := form(X))
+    buffer *= 0
+    assert np.array_equal(model.predict(X), model.labels_)
+
+
+@STRICT
+@pytest.mark.parametrize(("shape", "copies"), [((2000, 20), 1), ((1000, 50), 3)])
+def test_noise_warns(shape, copies):
+    with pytest.warns(UserWarning) as caught:
+        model = GraphClustering().fit(np.random.default_rng(0).normal(size=shape).repeat(copies, axis=0))
+    assert [str(each.message) for each in caught] == [" ".join(model.result_.cautions())]
+    assert caught[0].filename == __file__
+
+
+@STRICT
+def test_clear_clusters_do_not_warn():
+    assert GraphClustering().fit(four_blobs()[0]).n_clusters_ == 4
+    assert GraphClustering(n_clusters=1).fit(four_blobs()[0]).n_clusters_ == 1
+
+
+def test_probabilities_and_exemplars():
+    X = make_blobs(400, centers=[[0, 0], [3, 0]], random_state=0)[0]
+    model = GraphClustering(n_clusters=2).fit(X)
+    links = model.affinity_matrix_.toarray()
+    inside = (links * np.equal.outer(model.labels_, model.labels_)).sum(axis=1)
+    np.testing.assert_allclose(model.probabilities_, inside / links.sum(axis=1))
+    assert model.probabilities_.min() < 0.8 and len(model.exemplars_) == 2
+    for rows, central in zip(model.exemplars_, model.result_.describe().central, strict=True):
+        assert np.array_equal(rows, X[sorted(central)])
+    assert not hasattr(GraphClustering(), "exemplars_")
+    assert not hasattr(GraphClustering(affinity="precomputed").fit(links), "exemplars_")
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "precomputed"])
+@pytest.mark.parametrize(("n_features", "n_noise"), [(5, 8), (10, 60), (50, 60)])
+def test_outliers(n_features, n_noise, metric):
+    X, blobs = with_noise(n_features, n_noise)
+    new = np.vstack([X[:400] + 0.05, np.full(n_features, 1e3)])
+    X, new = (cdist(X, X), cdist(new, X)) if metric == "precomputed" else (X, new)
+    assert GraphClustering(metric=metric).fit(X).predict(new).min() == 0
+    model = GraphClustering(metric=metric, outliers=True, n_clusters=4).fit(X)
+    is_out = model.labels_ == -1
+    assert is_out[400:].mean() > 0.85 and is_out[:400].mean() < 0.04
+    assert same_clusters(model.labels_[:400][~is_out[:400]], blobs[~is_out[:400]])
+    assert set(model.labels_) == {-1, 0, 1, 2, 3} and model.result_.n_clusters == 4 + is_out.sum()
+    assert np.array_equal(model.probabilities_ == 0, is_out) and np.array_equal(model.predict(X), model.labels_)
+    found, shares = model.predict(new), model.predict_proba(new)
+    assert found[-1] == -1 and shares[-1].sum() < 0.01 and np.mean(found[:-1] == model.labels_[:400]) > 0.99
+    assert np.array_equal(shares.argmax(axis=1)[found >= 0], found[found >= 0]) and shares.shape == (401, 4)
+    np.testing.assert_allclose(shares[found >= 0].sum(axis=1), 1)
+
+
+def test_a_sparse_cluster_and_the_surroundings_of_a_knot_are_no_outliers():
+    X = make_blobs(600, 10, centers=3, cluster_std=[0.02, 0.3, 2], random_state=0)[0]
+    assert np.mean(GraphClustering(outliers=True).fit_predict(X) == -1) < 0.02
+    X = four_blobs()[0]
+    knot = X[0] + 1e-7 * np.random.default_rng(0).normal(size=(15, 8))
+    assert np.mean(GraphClustering(outliers=True).fit_predict(np.vstack([X, knot])) == -1) < 0.02
+
+
+def test_a_row_without_affinities_is_an_outlier():
+    matrix = sp.block_diag([np.ones((1, 1)), ring_of_cliques(3), np.zeros((1, 1))])
+    model = GraphClustering(gpuasm.Modularity(), affinity="precomputed", outliers=True)
+    assert model.fit_predict(matrix).tolist() == [-1, *np.repeat(range(3), 5), -1] == model.predict(matrix).tolist()
+    assert model.fit_predict(np.zeros((2, 2))).tolist() == [-1, -1] == model.predict(np.eye(2)).tolist()
+
+
+@pytest.mark.parametrize("X", [np.ones((1, 2)), np.ones((9, 2)), np.eye(2)], ids=["one", "equal", "two"])
+def test_too_few_rows_for_outliers(X):
+    model = GraphClustering(gpuasm.Modularity(), outliers=True).fit(X)
+    assert model.labels_.tolist() == model.predict(X).tolist() == [0] * len(X)
+
+
+def test_the_gpu_gives_the_same(cuda):
+    X = with_noise(5, 8)[0][np.r_[:100, 50:100, 400:408]]
+    on_gpu, on_cpu = (GraphClustering(outliers=True, backend=name).fit(X) for name in (cuda, "cpu"))
+    assert on_gpu.result_.backend == cuda and np.array_equal(on_gpu.labels_, on_cpu.labels_)
+    assert np.array_equal(on_gpu.probabilities_, on_cpu.probabilities_)
+    assert np.array_equal(on_gpu.predict_proba(X + 1), on_cpu.predict_proba(X + 1))
+    assert np.array_equal(np.vstack(on_gpu.exemplars_), np.vstack(on_cpu.exemplars_))
+
+
 def test_size_limits_reach_the_search():
     X = np.random.default_rng(0).normal(size=(300, 2))
     assert np.bincount(GraphClustering(max_size=12).fit_predict(X)).max() <= 12
@@ -163,6 +305,7 @@ def test_size_limits_reach_the_search():
     [
         ({"affinity": "rbf"}, "affinity must be"),
         ({"affinity": "precomputed"}, "not symmetric.*symmetrize"),
+        ({"outliers": "yes"}, "outliers"),
         ({"recall": 0}, "recall must be"),
         ({"recall": float("nan")}, "recall must be"),
         ({"backend": "tpu"}, "backend must be"),
