@@ -18,8 +18,9 @@ LEAST_BLOCK_ENTRIES = 256
 SURELY_FREE = 2**27  # asking the driver would take longer than clustering so little
 
 
-def needed_bytes(n_entries: int, n_nodes: int, weighted: bool = True) -> int:
-    return (BYTES_PER_WEIGHTED_ENTRY if weighted else BYTES_PER_ENTRY) * n_entries + BYTES_PER_NODE * n_nodes
+def needed_bytes(n_entries: int, n_nodes: int, weighted: bool = True, n_columns: int = 0) -> int:
+    by_entry = BYTES_PER_WEIGHTED_ENTRY if weighted else BYTES_PER_ENTRY
+    return by_entry * n_entries + (BYTES_PER_NODE + BYTES_PER_COLUMN * n_columns) * n_nodes
 
 
 def free_bytes(engine: Any, limit: float | None = None) -> float:
@@ -29,14 +30,13 @@ def free_bytes(engine: Any, limit: float | None = None) -> float:
 
 
 def fits(engine: Any, n_entries: int, n_nodes: int, weights: Array, limit: float | None, n_columns: int = 0) -> bool:
-    in_columns = BYTES_PER_COLUMN * n_columns * n_nodes
-    needed = needed_bytes(n_entries, n_nodes) + in_columns
+    needed = needed_bytes(n_entries, n_nodes, True, n_columns)
     if limit is None and needed < SURELY_FREE:
         return True
     room = free_bytes(engine, min(needed, limit or needed))
     if needed <= room:
         return True
-    fits_unweighted = needed_bytes(n_entries, n_nodes, False) + in_columns <= room
+    fits_unweighted = needed_bytes(n_entries, n_nodes, False, n_columns) <= room
     return fits_unweighted and (weights is None or weights.min() == weights.max())
 
 
@@ -45,15 +45,15 @@ def least_block_entries(n_nodes: int) -> int:
     return max(LEAST_BLOCK_ENTRIES, n_nodes // 4)
 
 
-def room_for_blocks(free: float, n_nodes: int) -> float:
+def room_for_blocks(free: float, n_nodes: int, n_columns: int = 0) -> float:
     """The bytes that the arrays by node leave."""
-    return free - BYTES_PER_STREAMED_NODE * n_nodes
+    return free - (BYTES_PER_STREAMED_NODE + BYTES_PER_COLUMN * n_columns) * n_nodes
 
 
 def streaming(engine: Any, rows: Rows, limit: float | None, n_columns: int = 0) -> BlockedBackend:
     """A backend that takes these rows from the host to the GPU in blocks. Raises MemoryError if no block fits."""
     longest_row, least = int(np.diff(rows.offsets).max(initial=0)), least_block_entries(rows.n_nodes)
-    room = room_for_blocks(free_bytes(engine, limit), rows.n_nodes) - BYTES_PER_COLUMN * n_columns * rows.n_nodes
+    room = room_for_blocks(free_bytes(engine, limit), rows.n_nodes, n_columns)
     block_entries = int(room) // BYTES_PER_WEIGHTED_ENTRY - longest_row
     if block_entries < least:
         raise MemoryError
@@ -62,11 +62,12 @@ def streaming(engine: Any, rows: Rows, limit: float | None, n_columns: int = 0) 
     return BlockedBackend(engine, Alone(shard), block_entries, rows.weights.dtype)
 
 
-def out_of_gpu_memory(engine: Any, n_entries: int, n_nodes: int, limit: float | None = None) -> MemoryError:
+def out_of_gpu_memory(engine: Any, n_entries: int, n_nodes: int, n_columns: int, limit: Any = None) -> MemoryError:
     """The error for a graph that cannot even be streamed."""
-    least = (BYTES_PER_STREAMED_NODE + BYTES_PER_WEIGHTED_ENTRY // 4) * n_nodes
+    most = needed_bytes(n_entries, n_nodes, True, n_columns)
+    least = BYTES_PER_WEIGHTED_ENTRY * least_block_entries(n_nodes) - room_for_blocks(0, n_nodes, n_columns)
     return MemoryError(
-        f"the graph does not fit the GPU: it needs up to {needed_bytes(n_entries, n_nodes) / 1e9:.3g} GB, "
+        f"the graph does not fit the GPU: it needs up to {most / 1e9:.3g} GB, "
         f"or at least {least / 1e9:.3g} GB if streamed, and {free_bytes(engine, limit) / 1e9:.3g} GB are free; "
         'use backend="auto" or "cpu"'
     )

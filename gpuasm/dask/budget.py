@@ -51,9 +51,6 @@ class Settings(NamedTuple):
     whole_entries: int | None
     n_columns: int = 0  # of the graph's null model
 
-    def column_bytes(self, n_nodes: int) -> int:
-        return memory.BYTES_PER_COLUMN * self.n_columns * n_nodes
-
 
 class Share(NamedTuple):
     """The rows of one worker."""
@@ -93,7 +90,7 @@ def fits_whole(peer: Peer, settings: Settings, n_nodes: int, n_entries: int, hel
     """Whether this worker can search the graph by itself, beside the rows that it already holds."""
     if settings.whole_entries is not None:
         return n_entries <= settings.whole_entries
-    needed = memory.needed_bytes(n_entries, n_nodes) + settings.column_bytes(n_nodes)
+    needed = memory.needed_bytes(n_entries, n_nodes, True, settings.n_columns)
     return needed + held_bytes <= max(_room(peer, 0), memory.SURELY_FREE / 8)
 
 
@@ -107,7 +104,8 @@ class ShardPlan(NamedTuple):
 
 
 def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> ShardPlan:
-    room = _room(peer, n_nodes) - settings.column_bytes(n_nodes) - share.n_bytes
+    in_columns = memory.BYTES_PER_COLUMN * settings.n_columns * n_nodes
+    room = _room(peer, n_nodes) - in_columns - share.n_bytes
     host_block = block_entries(peer, settings, n_nodes, BYTES_PER_BLOCK_ENTRY)
     rounded = ROUNDED_BYTES_PER_ENTRY * share.n_entries * share.weighted
     # Rounding in every step is several times slower, so it is the last resort.
@@ -117,10 +115,10 @@ def plan(peer: Peer, settings: Settings, n_nodes: int, share: Share) -> ShardPla
     chosen = ShardPlan(backends.select("cpu", 0), host_block, resident, whole)
     engine = backends.select(settings.backend, share.n_entries)
     if engine.name != "cpu":
-        free = peer.gpu_share * memory.free_bytes(engine) - settings.column_bytes(n_nodes)
+        free = peer.gpu_share * memory.free_bytes(engine) - in_columns
         on_gpu = _gpu_plan(engine, free, chosen, n_nodes, share)
         if on_gpu is None and settings.backend != "auto":
-            raise memory.out_of_gpu_memory(engine, share.n_entries, n_nodes)
+            raise memory.out_of_gpu_memory(engine, share.n_entries, n_nodes, settings.n_columns)
         chosen = on_gpu or chosen
     return chosen if settings.whole_entries is None else chosen._replace(whole_entries=settings.whole_entries)
 

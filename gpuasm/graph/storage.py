@@ -68,13 +68,15 @@ class Local:
             return run_rest()
         with GpuAttempt(backend):
             return run_rest()
-        rows = Rows(*map(to_host, self.whole_rows()))
+        rows, kind = Rows(*map(to_host, self.whole_rows())), self.encoded.kind
         if backend == "auto":
-            instead = store(as_source(rows), "cpu", kind=self.encoded.kind).storage
+            instead = store(as_source(rows), "cpu", kind=kind).storage
         elif self.in_blocks:
-            raise memory.out_of_gpu_memory(backends.select("cuda", 0), len(rows.neighbours), self.n_nodes)
+            raise memory.out_of_gpu_memory(
+                backends.select("cuda", 0), len(rows.neighbours), self.n_nodes, kind.n_columns
+            )
         else:
-            instead = streamed(self.backend, rows, None, self.encoded.kind)
+            instead = streamed(self.backend, rows, None, kind)
         return outcomes + instead.run(jobs[len(outcomes) :], backend, threads, report)
 
     @property
@@ -154,7 +156,7 @@ def _as_given(backend: Backend, source: Any) -> Placed:
 def streamed(engine: Any, rows: Rows, gpu_memory: float | None, kind: Kind = PLAIN) -> Blocked:
     with GpuAttempt("cuda"):
         return Blocked(memory.streaming(engine, rows, gpu_memory, kind.n_columns), rows, kind)
-    raise memory.out_of_gpu_memory(engine, len(rows.neighbours), rows.n_nodes, gpu_memory)
+    raise memory.out_of_gpu_memory(engine, len(rows.neighbours), rows.n_nodes, kind.n_columns, gpu_memory)
 
 
 def as_source(rows: Rows, **facts: Any) -> Compressed:

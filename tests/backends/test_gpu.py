@@ -1,6 +1,7 @@
 """Full grids, streams, the GPU's memory, and forks. The stand-in gets a smaller graph than a card."""
 
 import multiprocessing
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -103,6 +104,16 @@ def test_the_bytes_of_a_column_are_not_underestimated(host_shim):
         return pool.peak
 
     assert memory.BYTES_PER_COLUMN / 2 < (peak(6) - peak(3)) / 3 / 1000 <= memory.BYTES_PER_COLUMN
+
+
+def test_the_memory_that_a_refusal_names_is_enough(host_shim):
+    layers = [planted(1000, degree=40, block=100, weights="float32")] * 6
+    with pytest.raises(MemoryError) as refusal:
+        gpuasm.Graph.from_layers(layers, backend="cuda", gpu_memory=400_000)
+    whole, streamed, free = (1e9 * float(figure) for figure in re.findall(r"(\S+) GB", str(refusal.value)))
+    assert free < streamed < whole
+    for room, in_blocks in ((streamed, True), (whole, False)):
+        assert gpuasm.Graph.from_layers(layers, backend="cuda", gpu_memory=1.01 * room).in_blocks == in_blocks
 
 
 @pytest.mark.parametrize("room", [17, 500], ids=["for the graph", "for the search"])

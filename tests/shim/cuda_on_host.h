@@ -73,14 +73,26 @@ static unsigned block_size, n_made, n_running, n_resumed;
 static void (*body)();
 
 // The compiler's own setjmp saves three words. libc's is several times as slow, and swapcontext calls the kernel.
-__attribute__((noinline)) static void resume(Fibre* fibre) {
-    current = fibre, threadIdx.x = fibre->thread, blockIdx.x = fibre->block, n_resumed++;
-    __builtin_longjmp(fibre->resume, 1);
+#ifdef __x86_64__
+// It does the same here without a call that never returns, after which the processor would mispredict each return.
+__attribute__((noipa)) static void switch_context(void** from, void** to) {
+    asm volatile(
+        "lea 1f(%%rip), %%rax; mov %%rbp, (%0); mov %%rax, 8(%0); mov %%rsp, 16(%0);"
+        "mov (%1), %%rbp; mov 16(%1), %%rsp; jmp *8(%1); 1:"
+        : "+D"(from), "+S"(to)::"rax", "rbx", "r12", "r13", "r14", "r15", "memory");
 }
+#else
+__attribute__((noipa)) static void jump(void** to) { __builtin_longjmp(to, 1); }
+__attribute__((noipa)) static void switch_context(void** from, void** to) {
+    if (!__builtin_setjmp(from)) jump(to);
+}
+#endif
 
 // Last in, first out: warps run far ahead of each other.
-__attribute__((noinline)) static void suspend() {
-    if (!__builtin_setjmp(current->resume)) resume(ready.count ? ready.pop() : &scheduler);
+static void suspend() {
+    Fibre *from = current, *to = ready.count ? ready.pop() : &scheduler;
+    current = to, threadIdx.x = to->thread, blockIdx.x = to->block, n_resumed++;
+    switch_context(from->resume, to->resume);
 }
 
 static void arrive(Fibres& waiting, unsigned count) {
@@ -108,7 +120,7 @@ static void serve() {
     }
 }
 
-__attribute__((noinline)) static void make_fibre(Fibre* fibre) {
+__attribute__((noipa)) static void make_fibre(Fibre* fibre) {
     ucontext_t context;
     getcontext(&context);
     context.uc_stack = {malloc(STACK_BYTES), 0, STACK_BYTES};

@@ -15,7 +15,7 @@ from .counts import COUNTS
 HEADER = Path(__file__).with_name("cuda_on_host.h")
 BUILD = Path(__file__).with_name("__pycache__")
 COMPILE = """g++ -std=c++17 -O1 -ffp-contract=off -fno-strict-aliasing -fcf-protection=none -fno-gnu-unique
-    -fno-semantic-interposition -fno-stack-protector -w -shared -fPIC"""
+    -fno-semantic-interposition -fno-ipa-reference -w -shared -fPIC"""
 
 _functions: list["Function"] = []
 _one_launch_at_a_time = threading.Lock()
