@@ -1,11 +1,25 @@
 """Gives the tests a GPU: a card if there is one, and else the stand-in in shim/."""
 
+import re
 import shutil
 
 import pytest
 import shim
 
 from gpuasm import backends
+
+
+def pytest_addoption(parser):
+    parser.addoption("--skip-missing", action="store_true", help="skip files that import a library that is missing")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    report = yield
+    missing = report.failed and re.search("ModuleNotFoundError: (.*)", report.longreprtext)
+    if missing and collector.config.getoption("--skip-missing"):
+        report.outcome, report.longrepr = "skipped", (str(collector.path), 1, missing[1])
+    return report
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses

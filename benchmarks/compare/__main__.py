@@ -1,4 +1,4 @@
-"""python -m benchmarks.compare [--backend cuda] [--graphs NAME ...] [--parts PART ...] [--save]
+"""python -m benchmarks.compare [--backend cuda] [--graphs NAME ...] [--parts PART ...] [--save | --out FILE]
 
 Checks our results, then times us beside whichever of cuGraph, GVE, NetworKit and igraph is at hand.
 With --save, the figures replace those in benchmarks/results/ and the tables in benchmarks/README.md are written anew.
@@ -30,7 +30,9 @@ def main():
     parser.add_argument("--seconds", type=float, default=3, help="stop repeating a call after so long")
     parser.add_argument("--reference", type=Path, default=DEFAULT_REFERENCE, help="the reference graphs' folder")
     parser.add_argument("--cache", type=Path, help="a folder in which to keep generated graphs")
-    parser.add_argument("--save", action="store_true")
+    saving = parser.add_mutually_exclusive_group()
+    saving.add_argument("--save", action="store_true")
+    saving.add_argument("--out", type=Path, help="a JSON file to keep the figures in instead, as they come")
     options = parser.parse_args()
     if options.save and not options.reference.is_dir():
         parser.error("--save needs the reference graphs; name their folder with --reference")
@@ -39,13 +41,13 @@ def main():
     names = options.graphs or [n for n in graphs.names() if backend == "cuda" or n not in TOO_LARGE_FOR_CPU_PEERS]
     parts = PARTS[backend] if options.parts is None else options.parts
     installed = peers.installed(backend, graphs, options.peers)
-    file = RESULTS / f"{backend}.json"
+    file = options.out or RESULTS / f"{backend}.json"
     results = json.loads(file.read_text()) if file.exists() else {}
 
     def keep(part, value):
         results[part], results["machine"] = value, describe_machine(backend, xp)
         results["version"] = __version__
-        if options.save:
+        if options.save or options.out:
             file.parent.mkdir(exist_ok=True)
             file.write_text(json.dumps(results, indent=1) + "\n")
 

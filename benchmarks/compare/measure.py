@@ -61,8 +61,10 @@ def side_by_side(arrays, backend, xp, seconds, installed):
     assert abs(checked.quality - scorer.modularity(checked.labels)) < 1e-9, "the quality is not that of the labels"
     if n_entries <= CONNECTIVITY_ENTRIES:
         assert scorer.count_pieces(checked.labels) == checked.n_clusters, "a cluster is disconnected"
-    other = RUNS["fast"](graph, seed=SEEDS[0], backend="cpu", threads=1 if backend == "cpu" else None)
-    assert np.array_equal(to_host(checked.labels), to_host(other.labels)), "labels differ by backend or threads"
+    for name in ("fast", "default") if backend == "cuda" else ("fast",):
+        checked = RUNS[name](graph, seed=SEEDS[0])
+        other = RUNS[name](graph, seed=SEEDS[0], backend="cpu", threads=1 if backend == "cpu" else None)
+        assert np.array_equal(to_host(checked.labels), to_host(other.labels)), f"{name}: the labels differ"
     _warm_up(graph)
 
     for name, run in RUNS.items():

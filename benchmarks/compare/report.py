@@ -5,6 +5,7 @@ from statistics import geometric_mean
 from ..common import table
 from .graphs import HELD_OUT
 
+OUR_NAMES = {"fast": "`fast`", "balanced": "`balanced`", "default": "the default call"}
 PEER_NAMES = {
     "cugraph-leiden": "cuGraph Leiden",
     "gve-louvain": "GVE-Louvain",
@@ -75,9 +76,11 @@ def graph_tables(results):
             for name, row in rows.items()
         ],
     )
+    ours = {run: name for run, name in OUR_NAMES.items() if all(run in row["runs"] for row in rows.values())}
     ratios = [
-        f"{kind} graphs, against {PEER_NAMES[peer]}: `fast` {speed_up(part, 'fast', peer):.1f}×, "
-        f"`balanced` {speed_up(part, 'balanced', peer):.1f}×."
+        f"{kind} graphs, against {PEER_NAMES[peer]}: "
+        + ", ".join(f"{name} {speed_up(part, run, peer):.1f}×" for run, name in ours.items())
+        + "."
         for peer in peers
         for kind, part in zip(("Reference", "Held-out"), split(rows), strict=True)
         if part

@@ -57,7 +57,9 @@ def _gpu(results):
     yield _lowest("GPU: `fast` 3× the fastest recorded GPU peer on every graph", leads, 3, ".1f")
     gaps = {name: quality(row, "fast") - row["recorded"]["best_gpu"] for name, row in rows.items()}
     yield _lowest("GPU: `fast` within 0.0003 of the best GPU peer's modularity", gaps, -0.0003, "+.4f")
-    yield _at_least("GPU: default effort 40× cuGraph Leiden", speed_up(rows, "balanced", "cugraph-leiden"), 40)
+    yield _at_least("GPU: default effort 50× cuGraph Leiden", speed_up(rows, "balanced", "cugraph-leiden"), 50)
+    if all("default" in row["runs"] for row in rows.values()):
+        yield _at_least("GPU: the default call 25× cuGraph Leiden", speed_up(rows, "default", "cugraph-leiden"), 25)
     rate = 2 * rows["social-10m"]["edges"] / seconds(rows["social-10m"], "propagation") / 1e9
     yield _at_least("GPU: label propagation at 3 billion entries a second on social-10m", rate, 3, " billion")
     yield from _common("GPU", results["graphs"])

@@ -148,6 +148,9 @@ def results() -> Iterator[Case]:
     yield member("memberships", lambda r: r.memberships())
     yield member("evidence", lambda r: replace(r).evidence)
     yield member("to_frame", lambda r: r.to_frame())
+    yield member("describe", lambda r: r.describe())
+    yield member("compare", lambda r: r.compare(r.labels // 2).ami)
+    yield _limited(member("to_networkx", lambda r: r.to_networkx()), MEDIUM)
     yield member("table", lambda r: r.table(), "igraph, NumPy", peers.igraph_table)
     yield member(
         "cluster_graph", lambda r: r.cluster_graph(), "igraph", lambda d: d.igraph_result.cluster_graph(None, "sum")
@@ -160,6 +163,9 @@ def results() -> Iterator[Case]:
     yield Case("levels", "`levels`", levels, "igraph Louvain's levels", (louvain,))
     write = ours(lambda data: gpuasm.write_labels(data.result, data.path("ours.csv")), "result")
     yield Case("write_labels", "`write_labels`", write, "pandas `to_csv`", (peers.TO_CSV,))
+    export = ours(lambda data: gpuasm.write_graph(data.result, data.path("ours.gexf")), "result")
+    yield _limited(Case("write_graph", "`write_graph`, GEXF", export), MEDIUM)
+    yield Case("plot", "`plot`", _drawing(lambda data: data.result.plot(), "result"))
     plot, spy = (
         _drawing(lambda data: data.result.plot_matrix(), "result"),
         _drawing(_spy, "result")._replace(cap=peers.CAP),

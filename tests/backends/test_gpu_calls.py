@@ -56,11 +56,11 @@ def on_the_cpu(name):
 
 
 def cases():
-    """Streaming takes thousands of launches, so the stand-in streams only one kind of graph beside the plain one."""
+    """Streaming takes thousands of launches, so on kinds of graph the stand-in streams only some calls."""
     for name, place in product(CALLS, PLACES):
         kind, _, call = name.partition(": ")
-        is_slow = place == "streamed" and kind in KINDS[1:] and call not in ("CPM", "stays where it is")
-        marks = [pytest.mark.card] if is_slow else []
+        is_slow = call in ("default", "hierarchy") if kind == KINDS[0] else call not in ("CPM", "stays where it is")
+        marks = [pytest.mark.card] if place == "streamed" and kind in KINDS and is_slow else []
         if (call == "stays where it is" and place == "device") or (name in NAMED_ON_THE_GPU and "device" in place):
             marks.append(pytest.mark.xfail(reason="the readers do not take this from the GPU yet", strict=False))
         yield pytest.param(name, place, marks=marks)

@@ -12,5 +12,4 @@ try:
     with plugged_in(), counting() as counts:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
 finally:
-    for name, count in sorted(counts.items()):
-        print(f"{count:>15,} {name}", file=sys.stderr)
+    print("On the stand-in:", ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items())), file=sys.stderr)

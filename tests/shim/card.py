@@ -88,6 +88,7 @@ CUDA: dict[str, Any] = {
     "Device": Device,
     "Stream": Stream,
     "get_current_stream": get_current_stream,
+    "MemoryHook": memory.MemoryHook,
     "MemoryPool": memory.MemoryPool,
     "get_allocator": memory.get_allocator,
     "using_allocator": memory.using_allocator,

@@ -12,10 +12,19 @@ MEMORY = 8 * 10**9
 GRAIN = 512  # CuPy rounds each allocation up to this
 
 _of_thread = threading.local()
+_hooks: list[Any] = []
 
 
 class OutOfMemoryError(MemoryError):
     pass
+
+
+class MemoryHook:
+    def __enter__(self) -> None:
+        _hooks.append(self)
+
+    def __exit__(self, *error: object) -> None:
+        _hooks.remove(self)
 
 
 class MemoryPool:
@@ -31,6 +40,8 @@ class MemoryPool:
             raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes")
         self._count(size)
         weakref.finalize(buffer.base if isinstance(buffer.base, np.ndarray) else buffer, self._count, -size)
+        for hook in _hooks:
+            hook.malloc_postprocess(size=buffer.nbytes, mem_size=size)
 
     def _count(self, size: int) -> None:
         self._used += size
