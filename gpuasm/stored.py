@@ -6,7 +6,7 @@ from typing import Any
 
 from .backends import on_gpu, to_host
 
-FORMAT = 2
+FORMAT = 3
 
 
 def stamped(**state: Any) -> dict[str, Any]:
@@ -17,6 +17,8 @@ def _portable(value: Any) -> Any:
     """Without CuPy arrays, which would load only where there is a GPU."""
     if type(value) is dict:
         return {name: _portable(each) for name, each in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_portable, value))
     return to_host(value) if on_gpu(value) else value
 
 

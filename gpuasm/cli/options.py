@@ -12,7 +12,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from .. import objectives
-from ..io.options import FORMATS
+from ..io import FORMATS
 from ..objectives import AUTO, Objective
 from ..objectives.information import MapEquation, Significance, Surprise
 
@@ -87,8 +87,11 @@ def _parameters(objective: str) -> dict[str, dataclasses.Field[Any]]:
 
 def read_options(
     format: Annotated[str | None, _reading(help=f"One of {', '.join(FORMATS)}.")] = None,
-    source: Annotated[str | None, _reading(help="The source column: a name, or a position from 0.")] = None,
-    target: Annotated[str | None, _reading(help="The target column.")] = None,
+    source: Annotated[
+        list[str] | None, _reading(help="The source column: a name, or a position from 0. Repeat it for several.")
+    ] = None,
+    target: Annotated[list[str] | None, _reading(help="The target column, or repeated, the columns.")] = None,
+    nodes: Annotated[str | None, _reading(metavar="FILE", help="Ids that are nodes even without an edge.")] = None,
     weight: Annotated[str | None, _reading(help="The weight column or attribute.")] = None,
     unweighted: Annotated[bool, _reading("--unweighted", help="Ignore the weights.")] = False,
     symmetrize: Annotated[str | None, _reading(help="Take the max, mean or sum of an edge's two directions.")] = None,
@@ -122,7 +125,7 @@ def read_options(
     skip_rows: Annotated[int | None, _reading(help="Lines to skip at the top.")] = None,
     encoding: Annotated[str | None, _reading(help="The text's encoding, if not utf-8: cp1252, say, or utf-16.")] = None,
     key: Annotated[
-        str | None, _reading(help="The sheet of an .xlsx file, or the matrix in an .h5ad file's obsp.")
+        str | None, _reading(help="The sheet of an .xlsx file, or the matrix in an .h5ad or .mat file.")
     ] = None,
 ) -> dict[str, Any]:
     """The options of `gpuasm.read` that were given."""
@@ -131,6 +134,7 @@ def read_options(
         if weight is not None:
             raise ValueError("--weight and --unweighted contradict each other")
         options["weight"] = False
+    options |= {end: options[end][0] for end in ("source", "target") if len(options[end] or ()) == 1}
     options["separator"] = {"tab": "\t", r"\t": "\t", "space": " "}.get(separator or "", separator)
     options["layer_weights"] = dict(map(_layer_weight, options.pop("layer_weight") or ())) or None
     return {name: value for name, value in options.items() if value is not None}

@@ -5,14 +5,16 @@ from __future__ import annotations
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
-from ..dask import WorkerError, check_backend_name, workers_can_read
+from ..dask import WorkerError
 from ..graph import Graph
-from ..graph.read import read
-from ..inputs.advice import GRAPH_OPTIONS
+from ..graph.read_again import read_again
+from ..inputs.reading import Reading
+from ..io.writing import would_change
 from ..objectives import Objective
 from ..search.efforts import plan_for
 from .options import AsJson, read_options, with_groups
@@ -29,12 +31,22 @@ class Run:
     reading: dict[str, Any]  # the options of `gpuasm.read` that were given
     where: dict[str, Any]  # `backend`, `threads` and `client`, as the public calls take them
     as_json: bool
+    earlier: Reading | None = None  # from a record, for what the flags leave open
     read_seconds: float = 0.0
     started: float = 0.0  # when the graph had been read
 
+    def _option(self, name: str) -> Any:
+        return self.reading.get(name, getattr(self.earlier, name, None))
+
+    @property
+    def node_weights(self) -> Path | None:
+        return self._option("node_weights")
+
     def checked_output(self, output: str | None, format: str | None, may_have_names: bool = False) -> str | None:
         """The format to write, once it is clear that writing costs none of the graph's files."""
-        format = checked_format(output, format, self.file, self.reading.get("node_weights"))
+        format = checked_format(output, format, self.file, self.node_weights)
+        if output is not None and (nodes := self._option("nodes")) and would_change(output, nodes):
+            raise ValueError(f"{output} lists the nodes; write the labels elsewhere")
         protect_pipe(output, self.file, may_have_names)
         return format
 
@@ -43,10 +55,13 @@ class Run:
         piped = [name for name, file in {"GRAPH": self.file, **other_files}.items() if file == "-"]
         if len(piped) > 1:
             raise ValueError(f"only one of {' and '.join(piped)} can come from standard input")
-        self.where["client"] = _connect(self.context)
-        begun = time.perf_counter()
+        client = self.where["client"] = _connect(self.context)
+        options, begun = self.reading | {"threads": self.where["threads"]}, time.perf_counter()
         with status("Reading the graph"):
-            graph = _read_graph(self.file, self.reading, **self.where)
+            if self.earlier is None:
+                graph = Graph.read_by(Reading(**options), self.file, self.where["backend"], client=client)
+            else:
+                graph = read_again(self.file, self.earlier, options, backend=self.where["backend"], client=client)
         self.started = time.perf_counter()
         self.read_seconds = self.started - begun
         return graph
@@ -112,15 +127,3 @@ def _connect(context: Context) -> Any:
     if (wanted := context.params["workers"]) and (n_found := len(running_workers(client, wanted))) < wanted:
         raise WorkerError(f"only {n_found} of {wanted} workers were running after {patience():g} s")
     return client
-
-
-def _read_graph(file: str, options: dict[str, Any], backend: str, threads: int | None, client: Any) -> Graph:
-    """With a client the workers read Parquet, and `backend` is theirs."""
-    if client is None:
-        return read(file, backend=backend, threads=threads, **options)
-    check_backend_name(backend)
-    if options.get("format", "parquet") != "parquet" or not workers_can_read(file):
-        return read(file, backend="cpu", threads=threads, **options)
-    for name in sorted(options.keys() - {"format", *GRAPH_OPTIONS}):
-        raise ValueError(f"--{name.replace('_', '-')} does not apply to the parquet format")
-    return Graph(file, backend, client=client, **{name: options[name] for name in options.keys() & GRAPH_OPTIONS})

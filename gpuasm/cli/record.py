@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import base64
 import json
+import operator
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,27 +16,27 @@ from ..backends import to_host
 from ..clustering import Clustering
 from ..graph import Graph
 from ..graph.digests import cluster_digests, name_digests, partition_digest
-from ..graph.read_again import rules_of
-from ..inputs.advice import GRAPH_OPTIONS
-from ..inputs.ids import from_numpy
-from ..io.streams import suffix_of
+from ..graph.read_again import lasting_reading
+from ..inputs.forms import Decisions
+from ..inputs.reading import Reading
 from ..io.writing import label_columns, write_columns
 from ..objectives import Objective
+from ..search.constraints import Limits
 from ..updates import lasting_objective, size_limits
 from .options import OBJECTIVES, objective_options
 from .output import SUFFIX
 from .prologue import Run
 from .summary import objective_name, parameters
 
-FORMAT = 1
+FORMAT = 2
+_TYPES: dict[str, Any] = {"node_weights": Path, "nodes": os.fspath, "layer_weights": dict}
 _START = b'{"gpuasm_record": '
 
 
 class Record(NamedTuple):
     objective: Objective  # with its scale filled in, once there are edges
     limits: dict[str, Any]
-    reading: dict[str, Any]  # the options of `read` that differ from their defaults
-    suffix: str  # of the graph's file, to which the options for its layout belong
+    reading: Reading
     next_number: int
     partition: int  # the digest of the labels that it was written with
     clusters: np.ndarray | None  # their digests in that graph; None if its rows were on a Dask cluster
@@ -42,16 +44,18 @@ class Record(NamedTuple):
     @classmethod
     def of(cls, result: Clustering, run: Run) -> Record:
         graph, positions = result.graph, to_host(result.positions)
-        names, reading = digests_of(graph), run.reading | rules_of(graph)
-        if "layer_weights" in reading:
-            reading["layer_weights"] = {str(name): weight for name, weight in reading["layer_weights"].items()}
-        if "node_weights" in reading:
-            reading["node_weights"] = os.path.abspath(os.path.expanduser(reading["node_weights"]))
+        names, reading = name_digests(graph.nodes, graph.sides), lasting_reading(graph)
+        # Of the decisions, a later reading is compared only with these.
+        steps = [Decisions(each.layer, loops=each.loops, directions=each.directions) for each in reading.decisions]
+        weights = run.node_weights and os.path.abspath(os.path.expanduser(run.node_weights))
+        reading = replace(
+            reading, node_weights=weights, steps=tuple(each for each in steps if each.loops or each.directions)
+        )
         digests = cluster_digests(graph, names, positions, result.n_clusters) if has_rows_here(graph) else None
         next_number = getattr(result, "next_number", 0)
         partition = partition_digest(names, positions)
         objective, limits = lasting_objective(result), size_limits(result)
-        return cls(objective, limits, reading, suffix_of(run.file), next_number, partition, digests)
+        return cls(objective, limits, reading, next_number, partition, digests)
 
     def objective_with(self, flags: dict[str, Any]) -> Objective:
         """Flags replace only the parameters that they name, unless they name another objective."""
@@ -62,17 +66,11 @@ class Record(NamedTuple):
             kept = {key: value for key, value in kept.items() if key not in scales}
         return objective_options(**{**kept, **flags, "objective": name}) if flags else self.objective
 
-    def options_for(self, file: str) -> dict[str, Any]:
-        options = dict(self.reading)
-        if "node_weights" in options:
-            options["node_weights"] = Path(options["node_weights"])
-        is_alike = suffix_of(file) == self.suffix or file == "-"
-        return {name: value for name, value in options.items() if is_alike or name in GRAPH_OPTIONS}
-
     def as_bytes(self) -> bytes:
         digests = None if self.clusters is None else base64.b64encode(self.clusters.astype("<u8").tobytes()).decode()
         objective = {"objective": objective_name(self.objective), "parameters": parameters(self.objective)}
         fields = self._asdict() | objective | {"partition": f"{self.partition:x}", "clusters": digests}
+        fields["reading"] = self.reading.state()
         return json.dumps({"gpuasm_record": FORMAT, **objective, **fields}).encode() + b"\n"
 
     @classmethod
@@ -82,20 +80,34 @@ class Record(NamedTuple):
         try:
             fields = json.loads(path.read_bytes())
             if fields["gpuasm_record"] <= FORMAT:
-                fields["objective"] = OBJECTIVES[fields["objective"]](**fields["parameters"])
-                fields["partition"] = int(fields["partition"], 16)
-                if fields["clusters"] is not None:
-                    fields["clusters"] = np.frombuffer(base64.b64decode(fields["clusters"]), "<u8")
-                return cls(*(fields[name] for name in cls._fields))
-        except (ValueError, KeyError, TypeError):
+                return cls._checked(fields)
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise ValueError(f"{path} is damaged. Remove it, and give the objective and options as flags") from None
         raise ValueError(f"{path} was written by a later gpuasm; upgrade gpuasm to go on from it")
 
+    @classmethod
+    def _checked(cls, fields: dict[str, Any]) -> Record:
+        """Format 1 has the suffix beside the options, and no decisions."""
+        objective, options = OBJECTIVES[fields["objective"]](**fields["parameters"]), dict(fields["reading"])
+        Limits(None, **{"min_size": None, "max_size": None} | fields["limits"]).check()
+        options |= {name: kind(options[name]) for name, kind in _TYPES.items() if name in options}
+        reading = Reading.from_state({"suffix": fields.get("suffix")} | options)
+        digests = None if fields["clusters"] is None else np.frombuffer(base64.b64decode(fields["clusters"]), "<u8")
+        if not 0 <= operator.index(fields["next_number"]) < 2**62:
+            raise ValueError
+        return cls(objective, fields["limits"], reading, fields["next_number"], int(fields["partition"], 16), digests)
 
-def digests_of(graph: Graph) -> np.ndarray:
-    from ..io.labels import node_keys  # which loads Arrow
 
-    return name_digests(from_numpy(node_keys(graph.nodes, graph.sides)))
+def resumed(run: Run, labels: str, flags: dict[str, Any]) -> tuple[Record | None, Objective | None]:
+    """The record beside these labels, by which `run` will read its graph, and the objective unless nothing tells it."""
+    if labels != "-":
+        os.stat(os.path.expanduser(labels))  # a wrong path must not pass for a missing record
+    sources = {name: run.context.get_parameter_source(name) for name in flags}
+    flags = {name: flags[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
+    if (record := Record.beside(labels)) is None:
+        return None, objective_options(**flags) if flags else None
+    run.earlier = record.reading
+    return record, record.objective_with(flags)
 
 
 def has_rows_here(graph: Graph) -> bool:

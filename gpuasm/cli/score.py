@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
 from .. import api
 from ..calls import Call
 from ..inputs.advice import offering
-from ..objectives import Objective
-from .options import Escape, LabelColumn, LabelsEncoding, NodeColumn, objective_options, with_groups
+from ..io.labels import read_labels
+from .options import Escape, LabelColumn, LabelsEncoding, NodeColumn, objective_flags, objective_options, with_groups
 from .prologue import Run, run_options
+from .record import resumed
 from .summary import objective_rows
 
 
-@with_groups(run=run_options, objective=objective_options)
+@with_groups(run=run_options, flags=objective_flags)
 def score(
     run: Run,
     labels: Annotated[str, Argument(metavar="LABELS", help="Rows of node and label, or one label a line.")],
@@ -25,11 +26,10 @@ def score(
     label_column: LabelColumn = None,
     labels_encoding: LabelsEncoding = "utf-8",
     escape: Escape = True,
-    objective: Objective,
+    flags: dict[str, Any],
 ) -> None:
-    """Score a clustering of a graph under an objective."""
-    from ..io.labels import read_labels
-
+    """Score a clustering of a graph under an objective, by default the one that it was found under."""
+    objective = resumed(run, labels, flags)[1] or objective_options()
     graph = run.read(LABELS=labels)
     with offering(encoding="labels_encoding"):
         columns = partial(read_labels, node_column=node_column, label_column=label_column)

@@ -25,6 +25,8 @@ def as_flags(options: Options) -> str:
 
 
 def _flag(name: str, value: Any) -> str:
+    if isinstance(value, list):
+        return " ".join(_flag(name, each) for each in value)
     if isinstance(value, bool):
         return "--unweighted" if name == "weight" else f"--{'' if value else 'no-'}{name}"
     if not isinstance(value, str):

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends import to_host
 from ..graph.subgraphs import list_entries
-from ..inputs.labels import MISSING, _codes, by_node, name_nodes
+from ..inputs.labels import MISSING, by_node, label_codes, name_nodes
 from ..search.overlaps import Overlaps
 
 
@@ -65,7 +65,7 @@ class Comparison:
 
 def compare(result: Any, labels: Any) -> Comparison:
     values = to_host(by_node(labels, result.graph, "labels"))
-    codes = _codes(values, "labels")
+    codes = label_codes(values, "labels")
     names = np.zeros(len(values) + 1, values.dtype)  # the last is for `MISSING`
     names[codes] = values
     return Comparison(result.graph.nodes, (to_host(result.positions), codes), (result.clusters, names))

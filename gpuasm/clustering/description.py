@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from ..backends import to_host
-from ..graph.matching import positions_in
 from ..graph.storage import Local, as_matrix
 from ..inputs.column_names import plain_name
 from ..inputs.labels import MISSING, Named, by_node, name_nodes
+from ..inputs.matching import positions_in
 from ..inputs.sorting import stable_order
-from ..io.labels import _NODE_NAMES
+from ..io.labels import NODE_NAMES
 from ..search.overlaps import Overlaps
 from ..search.solvers import whole_number
 from .inspection import host_rows
@@ -79,8 +79,8 @@ def _id_column(table: Any, graph: Any) -> Any:
     """The column that names most of the nodes, if any does. A usual name for that goes first."""
     if graph.ids is None:  # the table's own ids say nothing about a bare matrix
         return "node" if "node" in table else None
-    for name in sorted(table, key=lambda name: plain_name(str(name)) not in _NODE_NAMES):
-        column, is_usual = table[name], plain_name(str(name)) in _NODE_NAMES
+    for name in sorted(table, key=lambda name: plain_name(str(name)) not in NODE_NAMES):
+        column, is_usual = table[name], plain_name(str(name)) in NODE_NAMES
         if is_usual or (column.dtype.kind in "iuO" and column.is_unique):
             n_found = np.count_nonzero(positions_in(graph.nodes, column.to_numpy()) != MISSING)
             if 2 * n_found > min(len(table), graph.n_nodes):

@@ -14,14 +14,14 @@ from typing import Any
 
 from ..backends import NAMES
 from ..graph import Graph, as_graph
-from ..graph.build import Rules
 from ..graph.storage import Stored
 from ..inputs import is_dask_frame
-from ..inputs.advice import KIND_OPTIONS, advising_on
+from ..inputs.advice import advising_on
+from ..inputs.reading import Reading, as_columns
 from ..io.parquet import is_parquet
 from .errors import WorkerError
 
-__all__ = ["WorkerError", "check_backend_name", "client_for", "graph_for", "lent", "workers_can_read"]
+__all__ = ["WorkerError", "client_for", "graph_for", "lent", "read_remotely"]
 
 
 def workers_can_read(data: Any) -> bool:
@@ -74,24 +74,30 @@ def lent(graph: Graph, backend: str, client: Any) -> Iterator[Graph]:
         yield Graph.of(Stored(storage))
 
 
-def _store_remotely(data: Any, backend: str, options: dict[str, Any], client: Any) -> Stored | None:
-    if (client := client_for(data, client)) is None:
-        return None
+def read_remotely(reading: Reading, data: Any, backend: str, client: Any, by_layer: bool) -> Graph:
+    """`Graph.read_by` for a graph that is to lie on the client's cluster."""
     from .remote import EdgeTable, Remote  # which imports Dask
 
     check_backend_name(backend)
-    origin: EdgeTable | Graph
+    # A null model's sums must be taken in one order, so only a plain graph is built in parts.
+    given = {name for name, value in reading.given.items() if value is not False} - {"format"}
+    is_plain = given <= {"source", "target", "weight", "symmetrize", "loops"} and len(as_columns(reading.source)) < 2
+    origin: Any
     if isinstance(data, Graph):
-        origin = getattr(data.storage, "origin", data)
-        if options:
-            origin = Graph(origin if isinstance(origin, Graph) else data.as_source(), "cpu", **options)
-    elif workers_can_read(data) and all(options.get(name) is None or options[name] is False for name in KIND_OPTIONS):
-        table = data if is_dask_frame(data) else os.path.abspath(os.path.expanduser(data))  # their folder may differ
-        origin = EdgeTable(table, Rules(**options))
-    else:  # a null model's sums must be taken in one order, so only a plain graph is built in parts
-        origin = Graph(data.compute(scheduler=client) if is_dask_frame(data) else data, "cpu", **options)
+        origin = data.read_again(reading, "cpu") if reading.given else getattr(data.storage, "origin", data)
+    elif is_plain and reading.format in (None, "parquet") and workers_can_read(data):
+        origin = EdgeTable(data if is_dask_frame(data) else os.path.abspath(os.path.expanduser(data)), reading)
+    else:
+        data = data.compute(scheduler=client) if is_dask_frame(data) else data
+        origin = Graph.read_by(reading, data, "cpu", by_layer=by_layer)
     storage = Remote(client, origin, backend)
-    return Stored(storage, storage.nodes, storage.notes, False, storage.kind, getattr(origin, "layers", None))
-
-
-Graph.store_remotely = _store_remotely
+    steps = origin.reading.steps if isinstance(origin, Graph) else storage.notes
+    stored = Stored(
+        storage,
+        storage.nodes,
+        steps,
+        isinstance(data, Graph) and data.from_gpu,
+        storage.kind,
+        getattr(origin, "layers", None),
+    )
+    return Graph.of(stored, origin.reading)

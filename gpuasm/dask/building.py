@@ -20,9 +20,10 @@ from ..graph.storage import Blocked, Stored
 from ..inputs import diagonal, to_csr
 from ..inputs.checks import check_node_count
 from ..inputs.columns import Columns
+from ..inputs.forms import Decisions
 from ..inputs.ids import from_numpy, is_text, to_numpy
 from ..inputs.sorting import number_ids
-from ..inputs.symmetry import edge_notes
+from ..inputs.symmetry import edge_decisions
 from ..inputs.tables import from_columns
 from ..inputs.text_ids import number_names
 from . import budget
@@ -46,7 +47,7 @@ class Summary(NamedTuple):
     unit: float
     volume: float
     checksum: int  # of the nodes' volumes
-    notes: tuple[str, ...]
+    notes: tuple[Any, ...]
     backend: str
 
 
@@ -55,16 +56,16 @@ def build(
 ) -> tuple[Summary, np.ndarray]:
     """The graph of a Parquet table, or of the partitions that are `stored`, and its ids."""
     parts, chosen = stored or list_row_groups(table, len(state.peers))
-    loops, symmetrize = table.rules.loops, table.rules.symmetrize
+    loops, symmetrize = table.reading.loops, table.reading.symmetrize
     loaders = _open_loaders(state, parts, chosen.source == chosen.target)
     nodes = _find_nodes(loaders)
-    sums = _number_edges(loaders, nodes, chosen.if_shared)
+    sums = _number_edges(loaders, nodes, chosen.if_shared, loops)
     tally, n_rows = diagonal.Tally(*sums.tally.tolist()), int(sums.degrees.sum()) // 2
-    notes = ["Parquet"] * (not stored) + [chosen.note, *to_csr.zeros_note(sum(part.n_rows for part in parts) - n_rows)]
+    decided = Decisions(n_zeros=sum(part.n_rows for part in parts) - n_rows)
     keep_loops = not tally.is_similarity(int(np.count_nonzero(sums.degrees))) if loops is None else loops
     if not keep_loops:
         n_rows -= tally.loops
-        notes += diagonal.note(tally.loops, loops)
+        decided = decided.with_loops(tally.loops, "similarity" if loops is None else "dropped")
 
     loaders.each(Loader.plan_blocks, _spans(state, offsets_of(sums.degrees), settings), keep_loops)
     del sums
@@ -78,8 +79,8 @@ def build(
 
     graph = assemble(state, len(nodes), settings, PLAIN)
     n_loops = graph.n_entries - 2 * graph.n_edges
-    notes += edge_notes(n_rows, sum(n_arcs), graph.n_edges, n_loops, symmetrize, is_mutual)
-    return graph._replace(notes=tuple(notes)), nodes
+    decided = edge_decisions(decided, n_rows, sum(n_arcs), graph.n_edges, n_loops, symmetrize, is_mutual)
+    return graph._replace(notes=(*([] if stored else ["Parquet"]), chosen.note, decided)), nodes
 
 
 def _open_loaders(state: WorkerState, parts: list[TablePart], is_joined: bool) -> ActorCommunicator:
@@ -109,9 +110,9 @@ def _find_nodes(loaders: ActorCommunicator) -> np.ndarray:
     return nodes
 
 
-def _number_edges(loaders: ActorCommunicator, nodes: np.ndarray, if_shared: ValueError | None) -> RowSums:
+def _number_edges(loaders: ActorCommunicator, nodes: np.ndarray, if_shared: ValueError | None, loops: Any) -> RowSums:
     """Raises what one machine would about the ends and the weights."""
-    shares = loaders.stream(Loader.number_edges, from_numpy(nodes), if_shared is not None)
+    shares = loaders.stream(Loader.number_edges, from_numpy(nodes), if_shared is not None, loops)
     sums = reduce(lambda one, other: RowSums(*map(add, one, other)), shares)
     if if_shared is not None and sums.sides.all(0).any():
         raise if_shared

@@ -86,13 +86,16 @@ class Loader:
             rows += zip(range(first_row, HEAD_ROWS), sources, targets, strict=False)
         return rows
 
-    def number_edges(self, nodes: Any, two_sides: bool) -> RowSums:
+    def number_edges(self, nodes: Any, two_sides: bool, loops: bool | None) -> RowSums:
         self.n_nodes, sides = len(nodes), np.zeros((2, len(nodes) * two_sides), bool)
         sums = RowSums(np.zeros(len(nodes), np.int64), sides, np.array(diagonal.Tally()), [])
         for first_row, edges in numbered(self._batches(), nodes):
             if two_sides:
                 sides[0, edges.sources] = sides[1, edges.targets] = True
             if edges.weights is not None:
+                if loops is False:
+                    weights = diagonal.with_unit_loops(edges.sources, edges.targets, edges.weights)
+                    edges = replace(edges, weights=weights)
                 sums.suspects.append((first_row, edges.only(to_csr.suspects(edges.weights))))
                 edges = to_csr.without_zeros(edges)
                 edges = replace(edges, weights=to_csr.narrowed(edges.weights)[0])

@@ -14,10 +14,10 @@ import dask
 import pyarrow as pa
 import pyarrow.dataset as ds
 
-from ..graph.build import Rules
 from ..inputs.columns import Columns, choose_columns
 from ..inputs.first_rows import SAMPLE_ROWS, Sample
 from ..inputs.matrix_tables import find_square
+from ..inputs.reading import Reading
 from ..inputs.tables import first_fields, index_columns, to_arrow
 from ..io.parquet import open_dataset
 from .group import WorkerGroup
@@ -30,10 +30,10 @@ class EdgeTable(NamedTuple):
     """A path or a Dask DataFrame that holds a plain graph."""
 
     data: Any
-    rules: Rules
+    reading: Reading
 
     def choose(self, sample: Sample) -> Columns:
-        source, target, weight = self.rules.source, self.rules.target, self.rules.weight
+        source, target, weight = self.reading.source, self.reading.target, self.reading.weight
         if source is None and target is None and isinstance(weight, bool) and find_square(sample):
             raise sample.refusal(
                 "this is an adjacency matrix, and Dask's workers read only edges. Pass it as a pandas table instead"

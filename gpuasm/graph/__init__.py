@@ -3,26 +3,33 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
 from .. import backends
 from ..backends.interface import Rows
-from ..backends.transfer import on_gpu, to_host
+from ..backends.transfer import on_gpu
 from ..inputs.advice import advising_on, offering
-from ..inputs.columns import Column
 from ..inputs.forms import Compressed, Source, plural
+from ..inputs.ids import as_names
+from ..inputs.labels import Keyed
+from ..inputs.reading import Column, Reading
 from ..inputs.tables import from_columns
+from ..io import is_file
+from ..io.streams import blaming, suffix_of
 from ..progress import Progress, reporting
 from ..stored import stamped, unstamped
-from .build import Rules, build, build_layers
+from .build import build, build_layers, in_layer, source_of
 from .kinds import PLAIN, Kind, Layers
-from .layers import Layered, as_entries_of, check_count, stacked
+from .layers import Layered, as_entries_of, check_count
+from .layers_on_gpu import on_host, rows_of
 from .storage import Job, Storage, Stored, as_matrix, as_source, store, store_layers
 
 
@@ -36,8 +43,9 @@ class Graph:
         backend: "auto", "cuda" or "cpu".
         symmetrize: "max", "mean" or "sum" of each pair's two directions. Without it, edges add up
             and an asymmetric matrix is refused.
-        source, target: A table's columns, by name or position. By default their names and values tell.
+        source, target: A table's columns, by name or position, or a list of several that together name a node.
         weight: The column or attribute that holds the weights. True finds it; False or None ignores weights.
+        nodes: Ids that are nodes even without an edge, or the path of a file that lists them.
         loops: Whether to keep the entries that link a node to itself. The default keeps them, but for the diagonal
             of ones in a matrix of correlations or similarities.
         directed: Whether to keep the direction of each edge. By default only a graph object or file that declares
@@ -69,10 +77,19 @@ class Graph:
         <Graph of 3 nodes and 3 edges, directed, on cpu>
     """
 
-    # `(data, backend, options, client)`, or None if the data stays here. `gpuasm.dask`, a layer above, sets it.
-    store_remotely: ClassVar[Callable[[Any, str, dict[str, Any], Any], Stored | None]]
     storage: Storage
-    rules: Mapping[str, Any]  # the options that it was read with
+    ids: np.ndarray | None
+    kind: Kind
+    kinds: tuple[str, ...]
+    sides: np.ndarray | None
+    n_nodes: int
+    n_edges: int
+    volume: float
+    backend: Any
+    in_blocks: bool
+    from_gpu: bool
+    _layers: Layers | None
+    reading: Reading
     edit: Any = None  # from `edited`: a weak reference to the graph that it was made from, and their `Difference`
 
     def __init__(
@@ -81,9 +98,10 @@ class Graph:
         backend: str = "auto",
         *,
         symmetrize: str | None = None,
-        source: Column | None = None,
-        target: Column | None = None,
+        source: Column | list[Column] | None = None,
+        target: Column | list[Column] | None = None,
         weight: Column | bool | None = True,
+        nodes: Any = None,
         loops: bool | None = None,
         directed: bool | None = None,
         signed: bool = False,
@@ -94,47 +112,86 @@ class Graph:
         gpu_memory: float | None = None,
         client: Any = None,
     ) -> None:
-        rules = Rules.among(locals())
+        reading = Reading.among(locals())
         if gpu_memory is not None and not (isinstance(gpu_memory, Real) and gpu_memory > 0):
             raise ValueError(f"gpu_memory must be a positive number of bytes, not {gpu_memory!r}")
         if client is not None and gpu_memory is not None:
             raise ValueError("gpu_memory does not apply with a client: each worker uses what is free on its GPU")
-        with advising_on(data, given := rules.given(), client):
-            if (stored := Graph.store_remotely(data, backend, given, client)) is None:
-                backends.check_usable(backend)  # before a large file is read
-                if isinstance(data, Graph):
-                    stored = data._read_again(rules, backend, gpu_memory)
-                else:
-                    stored = build(rules.source_of(data), rules, backend, gpu_memory, data)
-        if isinstance(data, Graph):
-            stored, given = stored._replace(from_gpu=data.from_gpu), {**data.rules, **given}
-        self._adopt(stored, given)
-
-    def _adopt(self, stored: Stored, rules: Mapping[str, Any] | None = None) -> None:
-        self.storage, self.ids, self.notes, self.from_gpu, self.kind, self.layers = stored
-        self.n_nodes, self.n_edges, self.volume = self.storage.n_nodes, self.storage.n_edges, self.storage.volume
-        self.backend, self.in_blocks = self.storage.backend, self.storage.in_blocks
-        self.kinds, self.sides = self.kind.names, self.kind.sides
-        self.rules = {
-            name: value for name, value in (rules or {}).items() if name != "node_weights" or isinstance(value, str)
-        }
-
-    def _read_again(self, rules: Rules, backend: str, gpu_memory: float | None) -> Stored:
-        """It keeps its kind and its weights, unless the rules say otherwise."""
-        if rules.node_weights is None:
-            rules = replace(rules, node_weights=self.kind.node_weights)
-        if self.layers is not None:
-            if rules.given().keys() <= {"node_weights", "layer_weights"}:
-                return build_layers(Layered(self.layers, self.ids, self.notes), rules, backend, gpu_memory)
-            rules = replace(rules, layer_weights=self.layers.weights) if rules.layer_weights is None else rules
-        return build(rules.source_of(self.as_source()), rules, backend, gpu_memory)
+        with advising_on(data, reading.given, client):
+            vars(self).update(vars(self.read_by(reading, data, backend, gpu_memory, client)))
 
     @classmethod
-    def of(cls, stored: Stored, rules: Mapping[str, Any] | None = None) -> Graph:
+    def read_by(
+        cls,
+        reading: Reading,
+        data: Any,
+        backend: str,
+        gpu_memory: float | None = None,
+        client: Any = None,
+        by_layer: bool = False,
+    ) -> Graph:
+        """What every way to make a graph comes to. With `by_layer`, the data is a list or a mapping of layers."""
+        from ..dask import client_for, read_remotely  # the one call to a layer above, which builds on this class
+
+        if isinstance(reading.nodes, str | os.PathLike):
+            reading = replace(reading, nodes=os.path.abspath(os.path.expanduser(reading.nodes)))
+        elif reading.nodes is not None:
+            reading = replace(reading, nodes=as_names(reading.nodes))
+        reading = replace(reading, suffix=suffix_of(data)) if is_file(data) else reading
+        if (client := client_for(data, client)) is not None:
+            return read_remotely(reading, data, backend, client, by_layer)
+        backends.check_usable(backend)  # before a large file is read
+        if isinstance(data, Graph):
+            return data.read_again(reading, backend, gpu_memory)
+        sources, from_gpu = {}, False
+        for name, each in (_named_layers(data) if by_layer else {None: data}).items():
+            with in_layer(name):
+                sources[name] = source_of(each.as_source() if isinstance(each, Graph) else each, reading)
+            from_gpu |= each.from_gpu if isinstance(each, Graph) else on_gpu(sources[name].indices)
+        with blaming(data) if is_file(data) else nullcontext():
+            return cls.of(build(sources, reading, backend, gpu_memory, from_gpu, data), reading)
+
+    def read_again(self, newer: Reading, backend: str, gpu_memory: float | None = None) -> Graph:
+        """It keeps its kind and its weights, unless the newer options say otherwise."""
+        options, weights, layers = newer.given, self.kind.node_weights, self._layers
+        if weights is not None and newer.node_weights is None:
+            newer = replace(newer, node_weights=Keyed(weights, self.ids, self.sides))
+        if layers is not None and options.keys() <= {"node_weights", "layer_weights"}:
+            same, n_entries = Layered(layers, self.ids, ()), 2 * self.n_edges
+            stored = build_layers(lambda _: same, n_entries, newer, backend, gpu_memory, self.from_gpu)
+        else:
+            if layers is not None and newer.layer_weights is None:
+                newer = replace(newer, layer_weights=layers.weights)
+            stored = build({None: source_of(self.as_source(), newer)}, newer, backend, gpu_memory, self.from_gpu, None)
+        return Graph.of(stored._replace(notes=(*self.reading.steps, *stored.notes)), self.reading.overridden(**options))
+
+    @classmethod
+    def of(cls, stored: Stored, reading: Reading | None = None) -> Graph:
         """A graph around rows that are already checked and stored."""
-        graph = cls.__new__(cls)
-        graph._adopt(stored, rules)
+        graph, reading = cls.__new__(cls), reading or Reading()
+        graph.storage, graph.ids, steps, graph.from_gpu, graph.kind, graph._layers = stored
+        graph.n_nodes, graph.n_edges, graph.volume = graph.storage.n_nodes, graph.storage.n_edges, graph.storage.volume
+        graph.backend, graph.in_blocks = graph.storage.backend, graph.storage.in_blocks
+        graph.kinds, graph.sides = graph.kind.names, graph.kind.sides
+        by_name: Any = reading.layer_weights if hasattr(reading.layer_weights, "keys") else {}
+        if stored.layers and stored.layers.names and stored.layers.weights:  # later data may lack some of the layers
+            by_name = dict(by_name) | dict(zip(stored.layers.names, stored.layers.weights, strict=True))
+        graph.reading = replace(
+            reading.without("threads", "is_later", *[] if isinstance(reading.node_weights, str) else ["node_weights"]),
+            layer_weights={str(name): float(weight) for name, weight in dict(by_name).items()} or None,
+            steps=steps,
+        )
         return graph
+
+    @cached_property
+    def notes(self) -> tuple[str, ...]:
+        return self.reading.notes()
+
+    @cached_property
+    def layers(self) -> Layers | None:
+        """The edges as they were given, unless the graph is plain. Those built on the GPU leave it only now."""
+        self._layers = self._layers and on_host(self._layers)
+        return self._layers
 
     def run(
         self,
@@ -170,7 +227,7 @@ class Graph:
         n_nodes = None if n_nodes is None else operator.index(n_nodes)
         if n_nodes is not None and options.get("bipartite"):
             raise ValueError("n_nodes does not apply to a bipartite graph; to keep isolated nodes, pass a matrix")
-        with offering(signed="signed"):  # it has no columns to choose
+        with offering(signed="signed", loops="loops"):  # it has no columns to choose
             edges = replace(from_columns(sources, targets, weights, n_nodes), loops=None)
             return cls(edges, backend, **options)
 
@@ -194,24 +251,9 @@ class Graph:
             >>> gpuasm.Graph.from_layers([friends, colleagues], weights=[1, 0.5], backend="cpu")
             <Graph of 4 nodes and 4 edges, multiplex, on cpu>
         """
-        if not isinstance(layers, Mapping | list | tuple):
-            raise TypeError(f"layers must be a list of graphs, not {type(layers).__name__}. For one table, use layer=")
-        named = dict(layers) if isinstance(layers, Mapping) else dict(enumerate(layers))
-        rules, parts, from_gpu = Rules(**options), [], False
-        rules = rules if weights is None else replace(rules, layer_weights=weights)
-        check_count(named)
-        for name, data in named.items():
-            try:
-                with advising_on(None, rules.given()):
-                    source = rules.source_of(data.as_source() if isinstance(data, Graph) else data)
-                    parts.append(rules.layers_of(source))
-                from_gpu |= data.from_gpu if isinstance(data, Graph) else on_gpu(source.indices)
-            except (TypeError, ValueError) as error:
-                error.add_note(f"This is in layer {name!r}.")
-                raise
-        stored = build_layers(stacked(parts, list(named)), rules, "cpu" if client else backend, gpu_memory)
-        graph = cls.of(stored._replace(from_gpu=from_gpu), rules.given())
-        return graph if client is None else cls(graph, backend, client=client)
+        reading = Reading(**options) if weights is None else replace(Reading(**options), layer_weights=weights)
+        with advising_on(None, reading.given):
+            return cls.read_by(reading, layers, backend, gpu_memory, client, by_layer=True)
 
     def edited(
         self,
@@ -221,6 +263,7 @@ class Graph:
         *,
         layer: Any = None,
         node_weights: Any = None,
+        symmetrize: str | None = None,
     ) -> Graph:
         """A new graph with these changes, made without sorting the edges again. This graph stays as it is.
 
@@ -233,6 +276,7 @@ class Graph:
             layer: In a multiplex graph, the layer of edges that have no column for it. Without either, `remove`
                 applies to every layer.
             node_weights: A mapping from some nodes to their new weights. Other new nodes weigh 1.
+            symmetrize: As for `Graph`, for these edges and all later ones.
 
         Example:
             >>> graph = gpuasm.Graph([("a", "b"), ("b", "c")], backend="cpu")
@@ -241,7 +285,7 @@ class Graph:
         """
         from .edit import edited
 
-        return edited(self, add, remove, remove_nodes, layer, node_weights)
+        return edited(self, add, remove, remove_nodes, layer, node_weights, symmetrize)
 
     @cached_property
     def nodes(self) -> np.ndarray:
@@ -268,33 +312,34 @@ class Graph:
 
     def as_source(self) -> Source:
         if self.layers is not None:
-            return as_entries_of(Layered(self.layers, self.ids, self.notes))
-        return as_source(self.storage.whole_rows(), nodes=self.ids, notes=self.notes)
+            return as_entries_of(self.layers, self.ids)
+        return as_source(self.storage.whole_rows(), nodes=self.ids)
 
     def __getstate__(self) -> dict[str, Any]:
         if self.layers is None:
-            edges = Rows(*map(to_host, self.storage.whole_rows()))._asdict()
+            edges = self.storage.whole_rows()._asdict()
         else:
-            arrays = [(matrix.indptr, matrix.indices, matrix.data) for matrix in self.layers.matrices]
-            edges = {"layers": vars(self.layers) | {"matrices": arrays}}
+            edges = {"layers": vars(self.layers) | {"matrices": [tuple(rows_of(m)) for m in self.layers.matrices]}}
         place = {"backend": self.backend.name, "from_gpu": self.from_gpu}
-        return stamped(
-            **edges, **place, nodes=self.ids, notes=self.notes, rules=self.rules, node_weights=self.kind.node_weights
-        )
+        facts = {"nodes": self.ids, "reading": self.reading.state(), "node_weights": self.kind.node_weights}
+        return stamped(**edges, **place, **facts)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = unstamped(state)
-        facts, node_weights = {name: state[name] for name in ("nodes", "notes")}, state["node_weights"]
         backend, from_gpu = _place(state["backend"], state["from_gpu"])
+        nodes, weights = state["nodes"], state["node_weights"]
         if "layers" in state:
             matrices = tuple(as_matrix(Rows(*arrays)) for arrays in state["layers"]["matrices"])
-            stored = store_layers(
-                Layers(**state["layers"] | {"matrices": matrices}), backend, None, node_weights, **facts
-            )
+            layers = Layers(**state["layers"] | {"matrices": matrices})
+            stored = store_layers(layers, backend, None, weights, nodes=nodes)
         else:
-            kind = PLAIN if node_weights is None else Kind(node_weights=node_weights)
-            stored = store(as_source(Rows(*(state[name] for name in Rows._fields)), **facts), backend, kind=kind)
-        self._adopt(stored._replace(from_gpu=from_gpu), state["rules"])
+            kind = PLAIN if weights is None else Kind(node_weights=weights)
+            stored = store(as_source(Rows(*(state[name] for name in Rows._fields)), nodes=nodes), backend, kind=kind)
+        if "reading" in state:
+            reading = Reading.from_state(state["reading"])
+        else:
+            reading = Reading.from_notes(state["rules"], state["notes"], state.get("layers", {}).get("names"))
+        vars(self).update(vars(Graph.of(stored._replace(notes=reading.steps, from_gpu=from_gpu), reading)))
 
     def __repr__(self) -> str:
         place = f"{'in blocks on' if self.in_blocks else 'on'} {self.backend.name}"
@@ -310,6 +355,14 @@ def as_graph(data: Any, backend: str = "auto") -> Graph:
         return Graph(data, backend)
 
 
+def _named_layers(layers: Any) -> dict[Any, Any]:
+    if not isinstance(layers, Mapping | list | tuple):
+        raise TypeError(f"layers must be a list of graphs, not {type(layers).__name__}. For one table, use layer=")
+    if not check_count(layers):
+        raise ValueError("a multiplex graph needs at least one layer")
+    return dict(layers) if isinstance(layers, Mapping) else dict(enumerate(layers))
+
+
 def _place(backend: str, from_gpu: bool) -> tuple[str, bool]:
     """A saved graph returns to the GPU only where there is one."""
     has_gpu = (backend == "cuda" or from_gpu) and backends.cuda_problem() is None
@@ -319,4 +372,5 @@ def _place(backend: str, from_gpu: bool) -> tuple[str, bool]:
 def _unpickle(source: Compressed, backend: str, from_gpu: bool) -> Graph:
     """What pickles of format 1 call."""
     backend, from_gpu = _place(backend, from_gpu)
-    return Graph.of(store(source, backend)._replace(from_gpu=from_gpu))
+    steps: Any = Reading.from_notes({}, source.notes, None).steps
+    return Graph.of(store(source, backend)._replace(notes=steps, from_gpu=from_gpu))

@@ -3,144 +3,134 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .. import backends
+from ..backends import memory
+from ..backends.faults import GpuAttempt
+from ..backends.interface import Backend
 from ..inputs import to_source
 from ..inputs.advice import Fix, InputError
-from ..inputs.columns import Column
-from ..inputs.forms import Source
-from ..inputs.labels import Named
-from ..inputs.node_weights import node_weights_of
-from ..inputs.symmetry import RULES
-from ..inputs.to_csr import place
-from ..io import ReadOptions, load
+from ..inputs.forms import Meaning, Source
+from ..inputs.graph_objects import node_attribute
+from ..inputs.labels import Keyed, node_weights_of
+from ..inputs.matching import MISSING, Named, name_nodes, positions_in, split_sides
+from ..inputs.reading import Reading
+from ..io import is_file, load
+from ..io.labels import read_node_weights, read_nodes
 from .kinds import Kind
-from .layers import Layered, decided, read_layers, weighed
+from .layers import Layered, kind_of, nodes_of, numbered, read_layers, split_layers, weighed
+from .layers_on_gpu import on_host, rows_of, summed_with_kind
 from .storage import Stored, as_source, store, store_layers
 
 
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    """The options of `Graph` that say what its data means."""
-
-    symmetrize: str | None = None
-    source: Column | None = None
-    target: Column | None = None
-    weight: Column | bool = True
-    loops: bool | None = None
-    directed: bool | None = None
-    signed: bool = False
-    bipartite: bool | None = None
-    layer: Column | None = None
-    layer_weights: Mapping[Any, float] | Sequence[float] | None = None
-    node_weights: Any = None
-
-    def __post_init__(self) -> None:
-        if self.symmetrize is not None and self.symmetrize not in RULES:
-            raise ValueError(f"symmetrize must be one of {', '.join(map(repr, RULES))}, not {self.symmetrize!r}")
-        for name in ("loops", "directed", "signed", "bipartite"):
-            if (value := getattr(self, name)) is not None and not isinstance(value, bool):
-                raise TypeError(f"{name} must be True, False or None, not {value!r}")
-        if self.directed and self.bipartite:
-            raise ValueError(
-                "a graph is directed or bipartite, not both: a bipartite one's edges run between its sides"
-            )
-        if self.symmetrize is not None and (self.directed or self.bipartite):
-            raise ValueError(f"symmetrize has no meaning for a {'directed' if self.directed else 'bipartite'} graph")
-        if self.signed and self.weight is False:
-            raise ValueError("a signed graph needs its weights, which carry the signs")
-
-    @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> Rules:
-        """From a call's arguments, where a `weight` of None is False."""
-        chosen = {field.name: arguments[field.name] for field in fields(cls) if field.name in arguments}
-        return cls(**chosen | {"weight": False} if chosen.get("weight", True) is None else chosen)
-
-    def given(self) -> dict[str, Any]:
-        """Those that differ from their defaults."""
-        return {name: value for name, value in vars(self).items() if value is not getattr(Rules, name)}
-
-    def for_files(self, **more: Any) -> ReadOptions:
-        columns = {name: getattr(self, name) for name in ("source", "target", "weight", "layer")}
-        return ReadOptions(**columns, bipartite=bool(self.bipartite), **more)
-
-    def source_of(self, data: Any) -> Source:
-        with self.advising():
-            if isinstance(data, str | os.PathLike):
-                return load(data, self.for_files())
-            return to_source(data, self.source, self.target, self.weight, self.layer, bool(self.bipartite))
-
-    @contextmanager
-    def advising(self) -> Iterator[None]:
-        """Leave out advice that these rules would refuse, such as to ignore the weights of a signed graph."""
-        try:
-            yield
-        except InputError as error:
-            error.fixes = tuple(filter(self._allows, error.fixes))
-            raise
-
-    def _allows(self, fix: Fix) -> bool:
-        try:
-            Rules.among({**vars(self), **fix.options})
-        except ValueError:
-            return False
-        return True
-
-    def applied(self, source: Source) -> Source:
-        is_unasked = self.signed and self.weight is True and self.layer_weights is None
-        if is_unasked and source.unused_sign and (source.weights is None or not (source.weights < 0).any()):
-            raise InputError(
-                f"no weight is negative, and {source.unused_sign!r} is not used. For both strengths and signs, "
-                "multiply the two into one weight",
-                Fix("If it holds numbers that are to be the weights", {"weight": source.unused_sign}),
-            )
-        return replace(
-            source, loops=source.loops if self.loops is None else self.loops, signed=source.signed or self.signed
+def source_of(data: Any, reading: Reading) -> Source:
+    """The one reader: any file or object as unchecked entries. A table's are its rows, in their order."""
+    with reading.advising():
+        source = load(data, reading) if is_file(data) else to_source(data, reading)
+    is_unasked = reading.signed and reading.weight is True and reading.layer_weights is None
+    if is_unasked and source.unused_sign and (source.weights is None or not (source.weights < 0).any()):
+        raise InputError(
+            f"no weight is negative, and {source.unused_sign!r} is not used. For both strengths and signs, "
+            "multiply the two into one weight",
+            Fix("If it holds numbers that are to be the weights", {"weight": source.unused_sign}),
         )
-
-    def layers_of(self, source: Source) -> Layered:
-        kind = decided(source, self.directed, self.bipartite, self.symmetrize)
-        return read_layers(self.applied(source), *kind, self.symmetrize)
+    loops = source.loops if reading.loops is None else reading.loops
+    return replace(source, loops=loops, signed=source.signed or reading.signed)
 
 
-def build(source: Source, rules: Rules, backend: str, gpu_memory: float | None = None, data: Any = None) -> Stored:
-    """`data` is what the source was made from, where node weights may be an attribute."""
-    from_gpu = backends.on_gpu(source.indices)
-    has_layers = getattr(source, "layer_names", None) or rules.layer_weights is not None
-    if (
-        has_layers
-        or rules.signed
-        or source.signed
-        or any(decided(source, rules.directed, rules.bipartite, rules.symmetrize))
-    ):
-        stored = build_layers(rules.layers_of(source), rules, backend, gpu_memory, data)
-    elif rules.node_weights is None:
-        return store(rules.applied(source), backend, rules.symmetrize, gpu_memory)
-    else:  # they are matched by name, so the nodes must be known first
-        placed = place(
-            backends.select(backend if from_gpu else "cpu", 0, from_gpu), rules.applied(source), rules.symmetrize
-        )
-        kind = Kind(node_weights=_node_weights(rules, Named(placed.rows.n_nodes, placed.nodes), data))
-        stored = store(as_source(placed.rows, nodes=placed.nodes, notes=placed.notes), backend, None, gpu_memory, kind)
-    return stored._replace(from_gpu=from_gpu)
+@contextmanager
+def in_layer(name: Any) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        if name is not None:
+            error.add_note(f"This is in layer {name!r}.")
+        raise
 
 
-def build_layers(layered: Layered, rules: Rules, backend: str, gpu_memory: float | None, data: Any = None) -> Stored:
-    layers = weighed(layered.layers, rules.layer_weights)
-    weights = _node_weights(rules, Named(layers.matrices[0].shape[0], layered.nodes, layers.sides), data)
-    return store_layers(layers, backend, gpu_memory, weights, nodes=layered.nodes, notes=layered.notes)
+def build(
+    sources: Mapping[Any, Source], reading: Reading, backend: str, gpu_memory: float | None, from_gpu: bool, data: Any
+) -> Stored:
+    """`sources` go by their layers' names, or None. `data` is what they were made from."""
+    first, extras = next(iter(sources.values())), {"nodes", "layer_weights", "node_weights"} & reading.given.keys()
+    has_layers = None not in sources or getattr(first, "layer_names", None)
+    if not (extras or has_layers or first.signed or any(kind_of(first, reading))):
+        return store(first, backend, reading.symmetrize, gpu_memory)._replace(from_gpu=from_gpu)
+
+    def layered(engine: Backend) -> Layered:
+        parts = {}
+        for name, source in sources.items():
+            with in_layer(name):
+                parts[name] = numbered(engine, source, reading)
+                if name is not None and getattr(source, "layer_names", None):
+                    raise ValueError("a layer cannot have layers of its own")
+        parts = split_layers(parts[None]) if None in parts else parts
+        more = None if reading.nodes is None else _further_nodes(reading.nodes, nodes_of(next(iter(parts.values()))))
+        return read_layers(engine, parts, reading.symmetrize, more)
+
+    n_entries = sum(each.indices.size * (2 if each.meaning is Meaning.EDGES else 1) for each in sources.values())
+    return build_layers(layered, n_entries, reading, backend, gpu_memory, from_gpu, data)
 
 
-def _node_weights(rules: Rules, nodes: Named, data: Any) -> np.ndarray | None:
-    given = rules.node_weights
+def build_layers(
+    layered: Callable[[Backend], Layered],
+    n_entries: int,
+    reading: Reading,
+    backend: str,
+    gpu_memory: float | None,
+    from_gpu: bool,
+    data: Any = None,
+) -> Stored:
+    """The layers are made and added up where the graph will lie, if there is room for that."""
+
+    def built_on(engine: Backend) -> Stored:
+        layers, nodes, notes = layered(engine)
+        layers, first = weighed(layers, reading), layers.matrices[0]
+        weights = _node_weights(reading, Named(first.shape[0], nodes, layers.sides), data)
+        if layers.names is None and not (layers.has_arcs or layers.signed):
+            source, kind = as_source(rows_of(first), nodes=nodes), Kind(node_weights=weights)
+            stored = store(source, backend, None, gpu_memory, kind)
+        elif engine.name == "cpu":
+            stored = store_layers(on_host(layers), backend, gpu_memory, weights, nodes=nodes)
+        else:
+            rows, kind = summed_with_kind(engine, layers, weights)
+            stored = store(as_source(rows, nodes=nodes), backend, None, gpu_memory, kind)._replace(layers=layers)
+        return stored._replace(notes=notes, from_gpu=from_gpu)
+
+    if (engine := backends.select(backend, n_entries, from_gpu)).name != "cpu":
+        with GpuAttempt(backend):
+            if memory.fits(engine, 2 * n_entries, 0, None, gpu_memory):
+                return built_on(engine)
+    return built_on(backends.select("cpu", 0))
+
+
+def _further_nodes(given: Any, graph: Named) -> Named:
+    if graph.ids is None:
+        raise ValueError("nodes adds nodes by id, and a bare matrix has none; to name its rows, pass it as a DataFrame")
+    if isinstance(given, str | os.PathLike):
+        given = read_nodes(given, len(graph.ids[0]) if graph.n_nodes and isinstance(graph.ids[0], tuple) else 1)
+    ids, sides = split_sides(given, graph, "nodes")
+    is_new = positions_in(graph.ids, ids, graph.sides, sides) == MISSING
+    if graph.sides is not None and sides is None:
+        if is_new.any():
+            raise ValueError(f"nodes must name each node as (side, id), to tell the side of {name_nodes(ids[is_new])}")
+        return graph
+    return Named(int(is_new.sum()), ids[is_new], None if sides is None else sides[is_new]) if is_new.any() else graph
+
+
+def _node_weights(reading: Reading, nodes: Named, data: Any) -> np.ndarray | None:
+    given = reading.node_weights
     if isinstance(given, os.PathLike):
-        from ..io.labels import read_node_weights
-
-        given = read_node_weights(given, nodes)
-    return None if given is None else node_weights_of(given, nodes, data)
+        given = read_node_weights(given, nodes.n_nodes)
+    elif isinstance(given, str):
+        values = node_attribute(data, given)
+        given = (
+            values if reading.nodes is None else Keyed(values, nodes_of(to_source(data, Reading(weight=False))).nodes)
+        )
+    return None if given is None else node_weights_of(given, nodes, 1.0 if reading.is_later else np.nan)

@@ -8,9 +8,8 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Rows
-from ..inputs.labels import MISSING
+from ..inputs.matching import MISSING, are_same, positions_in
 from .kinds import Layers
-from .matching import positions_in
 from .storage import as_matrix
 
 if TYPE_CHECKING:
@@ -26,8 +25,7 @@ class Difference(NamedTuple):
 
 
 def origins_of(earlier: Graph, later: Graph) -> np.ndarray | None:
-    pairs: Any = (earlier.ids, later.ids), (earlier.sides, later.sides)
-    if earlier.n_nodes == later.n_nodes and all(one is other or np.array_equal(one, other) for one, other in pairs):
+    if earlier.n_nodes == later.n_nodes and are_same(earlier.ids, later.ids) and are_same(earlier.sides, later.sides):
         return None
     return positions_in(earlier.nodes, later.nodes, earlier.sides, later.sides)
 

@@ -6,11 +6,10 @@ They depend on the ids as text and on the weights as given, and not on the order
 from __future__ import annotations
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
-from ..inputs.ids import from_numpy, pa, text_of
+from ..inputs.ids import as_objects, from_numpy, pa, text_of
 from ..inputs.labels import MISSING
 from . import Graph
 from .difference import layers_of, named_matrices
@@ -31,19 +30,18 @@ def _bits(weights: np.ndarray) -> np.ndarray:
     return words
 
 
-def name_digests(names: Any) -> np.ndarray:
-    """For an Arrow column of ids."""
+def name_digests(ids: np.ndarray, sides: np.ndarray | None = None) -> np.ndarray:
     from scipy.sparse import csr_array
 
-    text = names.cast(pa.large_string())
-    digests = [np.empty(0, np.uint64)]
-    for chunk in getattr(text, "chunks", [text]):
-        for start in range(0, len(chunk), ENTRIES_AT_A_TIME // 8):
-            letters, offsets = text_of(chunk[start : start + ENTRIES_AT_A_TIME // 8])
-            lengths = np.diff(offsets)
-            places, width = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], lengths), lengths.max() + 1
-            spelt = letters[offsets[0] : offsets[-1]] + np.uint64(1), places, offsets - offsets[0]
-            digests.append(csr_array(spelt, (len(lengths), width)) @ _mixed(np.arange(1, width + 1, dtype=np.uint64)))
+    if sides is not None:
+        ids = as_objects([f"{name} (side {side})" for name, side in zip(ids, sides, strict=True)])
+    text, digests = from_numpy(ids).cast(pa.large_string()), [np.empty(0, np.uint64)]
+    for start in range(0, len(text), ENTRIES_AT_A_TIME // 8):
+        letters, offsets = text_of(text[start : start + ENTRIES_AT_A_TIME // 8])
+        lengths = np.diff(offsets)
+        places, width = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], lengths), lengths.max() + 1
+        spelt = letters[offsets[0] : offsets[-1]] + np.uint64(1), places, offsets - offsets[0]
+        digests.append(csr_array(spelt, (len(lengths), width)) @ _mixed(np.arange(1, width + 1, dtype=np.uint64)))
     return _mixed(np.concatenate(digests) + np.uint64(1))
 
 
@@ -62,7 +60,7 @@ def cluster_digests(graph: Graph, names: np.ndarray, clusters: np.ndarray, count
     """Of each cluster's nodes, with their weights and all their edges."""
     nodes = names.copy() if graph.kind.node_weights is None else _mixed(names + _bits(graph.kind.node_weights))
     for (layer, has_arcs), matrix in named_matrices(layers_of(graph)).items():
-        as_target = _mixed(names ^ name_digests(from_numpy(np.array([layer], object))))
+        as_target = _mixed(names ^ name_digests(as_objects([layer])))
         as_source = _mixed(as_target)
         cuts = np.searchsorted(matrix.indptr, np.arange(0, matrix.nnz, ENTRIES_AT_A_TIME), "right") - 1
         for start, end in pairwise([*np.unique(cuts), len(names)]):

@@ -11,23 +11,34 @@ from typing import Any
 import numpy as np
 
 from .. import backends
+from ..backends import to_host
 from ..backends.interface import Backend, Findings, Rows
-from ..inputs.labels import MISSING, Named, name_nodes
-from ..inputs.node_weights import node_weights_of
+from ..inputs.forms import Decisions
+from ..inputs.labels import node_weights_of
+from ..inputs.matching import MISSING, Named, name_nodes, positions_in
+from ..inputs.reading import Reading
+from ..inputs.symmetry import combined
 from ..inputs.to_csr import Placed
 from . import Graph
 from .csr_patch import Patch, entries_of, patched, weights_at, with_empty_rows, without_empty_rows
 from .difference import Difference, with_reweighed
-from .edit_input import Batch, Roster, checked_layers, nodes_named, read_batch
+from .edit_input import Batch, Roster, checked_layers, nodes_named, places_in, read_batch
 from .kinds import PLAIN, Kind, Layers
 from .layers import check_count
+from .layers_on_gpu import rows_of
+from .read_again import lasting_reading
 from .storage import Resident, Stored, as_matrix, as_source, store
 
 
-def edited(graph: Graph, add: Any, remove: Any, remove_nodes: Any, layer: Any, node_weights: Any) -> Graph:
+def edited(
+    graph: Graph, add: Any, remove: Any, remove_nodes: Any, layer: Any, node_weights: Any, symmetrize: str | None
+) -> Graph:
     if layer is not None and "multiplex" not in graph.kinds:
         raise ValueError("layer names a layer of a multiplex graph, and this graph has none")
-    edit = _Edit(graph, read_batch(add, graph, layer, True), read_batch(remove, graph, layer, False), remove_nodes)
+    reading = graph.reading if symmetrize is None else replace(lasting_reading(graph), symmetrize=symmetrize)
+    with reading.advising():
+        batches = read_batch(add, graph, layer, True), read_batch(remove, graph, layer, False)
+        edit = _Edit(graph, reading, *batches, remove_nodes)
     is_resident = isinstance(graph.storage, Resident)
     backend, rows = graph.backend if is_resident else backends.select("cpu", 0), graph.storage.whole_rows()
     rows = with_empty_rows(backend, Rows(*map(backend.asarray, rows)), edit.roster.is_new)
@@ -39,14 +50,14 @@ def edited(graph: Graph, add: Any, remove: Any, remove_nodes: Any, layer: Any, n
     before = weights_at(backend, rows, *patch[:2])
     rows = without_empty_rows(backend, patched(backend, rows, patch), edit.is_gone)
 
-    ids, weights, notes = edit.ids(), *edit.node_weights(node_weights)
+    weights, ids, notes = edit.node_weights(node_weights), edit.ids, tuple(edit.steps)
     kind = layers.kind(weights) if layers else PLAIN if weights is None else Kind(node_weights=weights)
     if is_resident:
         stored = Stored(_resident(graph, rows, patch, before, kind), ids, notes, graph.from_gpu, kind, layers)
     else:
         name = "cpu" if hasattr(graph.storage, "client") else graph.backend.name
-        stored = store(as_source(rows, nodes=ids, notes=notes), name, kind=kind)
-    later = Graph.of(stored._replace(from_gpu=graph.from_gpu, layers=layers), graph.rules)
+        stored = store(as_source(rows, nodes=ids), name, kind=kind)
+    later = Graph.of(stored._replace(notes=notes, from_gpu=graph.from_gpu, layers=layers), reading)
     if client := getattr(graph.storage, "client", None):
         later = Graph(later, graph.backend.name, client=client)
     later.edit = weakref.ref(graph), with_reweighed(edit.difference(), graph, later)
@@ -56,7 +67,9 @@ def edited(graph: Graph, add: Any, remove: Any, remove_nodes: Any, layer: Any, n
 class _Edit:
     """Nodes go by their places in the roster, which has both the new nodes and those that are to go."""
 
-    def __init__(self, graph: Graph, added: Batch | None, removed: Batch | None, remove_nodes: Any) -> None:
+    def __init__(
+        self, graph: Graph, reading: Reading, added: Batch | None, removed: Batch | None, remove_nodes: Any
+    ) -> None:
         self.graph, self.roster, self.removed = graph, Roster.of(graph, added), removed
         self.count, self.has_arcs = len(self.roster.is_new), bool(graph.layers and graph.layers.has_arcs)
         self.gone = self.roster.places(nodes_named(() if remove_nodes is None else remove_nodes, graph, "remove_nodes"))
@@ -64,7 +77,14 @@ class _Edit:
         self.is_gone[self.gone] = True
         if added and (clash := self.is_gone[self.roster.added]).any():
             raise ValueError(f"add has edges at {name_nodes(added.ids[clash])}, which remove_nodes removes")
-        self.added = {} if added is None else checked_layers(added, graph)
+        self.added = {} if added is None else checked_layers(added, graph, reading)
+        self.ids = self.kept(np.arange(self.count) if self.roster.ids is None and len(self.gone) else self.roster.ids)
+        self.reading = reading
+        self.steps: list[Any] = [each for each in reading.steps if isinstance(each, str)]
+        self.steps += [each._replace(weaker=None) for each in reading.decisions if each.notes() or not each.weaker]
+        for name, (_, (*_, now)) in self.added.items():  # a layer's first edges settle how its directions count
+            if not (reading.decided(name) and graph.n_edges):
+                self.steps.append(Decisions(name, directions=now.directions, is_undirected=now.is_undirected))
         if None in self.added and "multiplex" in graph.kinds:
             example = graph.layers.names[0]  # type: ignore[union-attr, index]
             raise ValueError(
@@ -98,44 +118,64 @@ class _Edit:
     def patch(self, backend: Backend, rows: Rows, layer: Any, layer_weight: float) -> Patch:
         """For one layer. Edges are removed first, so one that is also added gets just its new weight."""
         removals, additions, amounts = self._removals(backend, rows, layer), np.empty(0, np.int64), np.empty(0)
-        for name, matrix in self.added.items():
-            if str(name) == str(layer):
-                found = matrix.tocoo()
-                additions, amounts = self._keys(self.roster.added[found.row], self.roster.added[found.col]), found.data
+        matrix, decided = next((each for name, each in self.added.items() if str(name) == str(layer)), (None, []))
+        if matrix is not None:
+            found = matrix.tocoo()
+            additions, amounts = self._keys(self.roster.added[found.row], self.roster.added[found.col]), found.data
         keys, at = np.unique(np.append(removals, additions), return_inverse=True)
         owners, neighbours = np.divmod(keys, max(self.count, 1))
-        after = (before := weights_at(backend, rows, owners, neighbours)).copy()
-        after[at[: len(removals)]] = 0
-        at = at[len(removals) :]
-        takes_max = self.graph.rules.get("symmetrize") == "max"
-        after[at] = np.where(abs(amounts) > abs(after[at]), amounts, after[at]) if takes_max else after[at] + amounts
+        after, more = (before := weights_at(backend, rows, owners, neighbours)).copy(), np.zeros(len(keys))
+        after[at[: len(removals)]], more[at[len(removals) :]] = 0, amounts
+        after = self._stronger(layer, keys, after, more, decided) if self.reading.symmetrize == "max" else after + more
         change = abs(after * layer_weight - before * layer_weight)
         self.changes += [(ends[change > 0], change[change > 0]) for ends in (owners, neighbours)[: 1 + self.has_arcs]]
         return Patch(*(each[after != before] for each in (owners, neighbours, after)))
 
+    def _stronger(self, layer: Any, keys: np.ndarray, old: np.ndarray, more: np.ndarray, batch: Any) -> np.ndarray:
+        """Under "max" each direction adds up by itself. `old` and `more` hold only the stronger of the two."""
+        tables: Any = [(np.empty(0, np.int64), np.empty(0))] * 2
+        for side, decided in enumerate((self.reading.decided(layer), batch)):
+            for ids, sources, targets, weights in (each.weaker for each in decided if each.weaker):
+                own = self.roster.added if side else self._places_of(ids)
+                tables[side] = self._keys(own[to_host(sources)], own[to_host(targets)]), to_host(weights)
+        arcs, places = [old.copy(), more], [positions_in(keys, table) for table, _ in tables]
+        for weights, at, (_, weaker) in zip(arcs, places, tables, strict=True):
+            weights[at[at != MISSING]] = weaker[at != MISSING]
+        sums = np.where(old != 0, arcs[0], 0) + arcs[1]
+        reverse = positions_in(keys, self._keys(*np.divmod(keys, max(self.count, 1))[::-1]))
+        after = combined(np, sums, sums[reverse], "max", signed=True)
+        weaker_keys, weaker = (
+            np.append(kept[places[0] == MISSING], new[sums != after])
+            for kept, new in zip(tables[0], (keys, sums), strict=True)
+        )
+        ends = (np.cumsum(~self.is_gone, dtype=np.int32) - 1)[np.array(np.divmod(weaker_keys, max(self.count, 1)))]
+        self.steps.append(Decisions(layer, weaker=(self.ids, *ends, weaker)))
+        return after
+
+    def _places_of(self, ids: np.ndarray | None) -> np.ndarray:
+        """In the roster, of ids that the graph has. It may have been given further nodes since they were noted."""
+        is_same = ids is None or ids is self.graph.ids
+        return self.roster.places(np.arange(self.graph.n_nodes) if is_same else places_in(self.graph, ids))  # type: ignore[arg-type]
+
     def kept(self, by_node: Any) -> Any:
         return by_node[~self.is_gone] if len(self.gone) and by_node is not None else by_node
 
-    def ids(self) -> np.ndarray | None:
-        return self.kept(np.arange(self.count) if self.roster.ids is None and len(self.gone) else self.roster.ids)
-
-    def node_weights(self, given: Any) -> tuple[np.ndarray | None, tuple[str, ...]]:
-        """The weights of the nodes that stay, and the graph's notes."""
-        earlier, notes, is_new = self.graph.kind.node_weights, self.graph.notes, self.roster.is_new
+    def node_weights(self, given: Any) -> np.ndarray | None:
+        """Of the nodes that stay."""
+        earlier, is_new = self.graph.kind.node_weights, self.roster.is_new
         if earlier is None and given is None:
-            return None, notes
+            return None
         weights, is_unknown = np.ones(self.count), is_new.copy()
         weights[~is_new] = 1.0 if earlier is None else earlier
         if given is not None:
             if not hasattr(given, "keys"):
                 raise TypeError("node_weights must map the ids of some nodes to their weights")
-            roster, given = Named(self.count, self.roster.ids, self.roster.sides), dict(given)
-            places = nodes_named(list(given), roster, "node_weights")
-            weights[places] = node_weights_of(list(given.values()), Named(len(places), roster.nodes[places]), None)
-            is_unknown[places] = False
-        if earlier is not None and is_unknown.any() and (note := "gave new nodes the weight 1") not in notes:
-            notes += (note,)
-        return self.kept(weights), notes
+            roster = Named(self.count, self.roster.ids, self.roster.sides)
+            is_unknown[nodes_named(given.keys(), roster, "node_weights")] = False
+            weights = node_weights_of(dict(given), roster, weights)
+        if earlier is not None and is_unknown.any() and (note := "gave new nodes the weight 1") not in self.steps:
+            self.steps.append(note)
+        return self.kept(weights)
 
     def difference(self) -> Difference:
         nodes, amounts = map(np.concatenate, zip(*self.changes, strict=True))
@@ -156,7 +196,7 @@ def _edited_layers(edit: _Edit, layers: Layers) -> tuple[Layers, Patch]:
     matrices, factors = [*layers.matrices, *[type(first)(first.shape)] * n_new], weights or (1.0,) * len(names)
     spliced, keys = [], []
     for name, matrix, factor in zip(names, matrices, factors, strict=True):
-        rows = with_empty_rows(cpu, Rows(matrix.indptr, matrix.indices, matrix.data), edit.roster.is_new)
+        rows = with_empty_rows(cpu, rows_of(matrix), edit.roster.is_new)
         patch = edit.patch(cpu, rows, name, factor)
         spliced.append(patched(cpu, rows, patch))
         keys += [patch.owners * edit.count + patch.neighbours, patch.neighbours * edit.count + patch.owners]

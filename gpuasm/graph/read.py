@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .. import backends
 from ..inputs.advice import as_keywords, spelling
-from ..inputs.columns import Column
-from ..io import ReadOptions, load
-from ..io.streams import File, blaming
+from ..inputs.reading import Column, Reading
+from ..io import is_file
+from ..io.streams import File
 from . import Graph
-from .build import Rules, build
 
 
 def read(
@@ -20,9 +18,10 @@ def read(
     format: str | None = None,
     backend: str = "auto",
     symmetrize: str | None = None,
-    source: Column | None = None,
-    target: Column | None = None,
+    source: Column | list[Column] | None = None,
+    target: Column | list[Column] | None = None,
     weight: Column | bool | None = True,
+    nodes: Any = None,
     loops: bool | None = None,
     directed: bool | None = None,
     signed: bool = False,
@@ -46,7 +45,7 @@ def read(
             mode. It may be gzip, bzip2 or xz.
         format: "edges", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "metis", "gml", "graphml",
             "gexf", "json", "pajek" or "h5ad". The default goes by the first bytes, then by the suffix.
-        backend, symmetrize, source, target, weight, loops: As for `Graph`.
+        backend, symmetrize, source, target, weight, nodes, loops: As for `Graph`.
         directed, signed, bipartite, layer, layer_weights, node_weights: Likewise.
         separator: One character. A space stands for any run of spaces and tabs.
         header: Whether the first row names the columns.
@@ -61,14 +60,8 @@ def read(
         >>> gpuasm.read("examples/towns.csv").n_nodes
         200
     """
-    arguments = dict(locals())
-    backends.check_usable(backend)  # before a large file is read
-    rules = Rules.among(arguments)
-    layout = {name: arguments[name] for name in ReadOptions.__dataclass_fields__.keys() - vars(rules).keys()}
-    with rules.advising():
-        found = load(file, rules.for_files(**layout))
-    with spelling(as_keywords), blaming(file):
-        given = {
-            name: value for name, value in layout.items() if name != "threads" and value != getattr(ReadOptions, name)
-        }
-        return Graph.of(build(found, rules, backend), rules.given() | given)
+    if not is_file(file):
+        raise TypeError(f"expected a path or a file opened in binary mode, not a {type(file).__name__}")
+    reading = Reading.among(locals())
+    with spelling(as_keywords):
+        return Graph.read_by(reading, file, backend)

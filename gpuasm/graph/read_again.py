@@ -1,75 +1,75 @@
-"""Reads new data by the rules that an earlier graph was read with, so that equal edges get equal weights."""
+"""Reads new data as an earlier graph was read, and stops where that would change an edge that nobody touched."""
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from ..inputs.labels import MISSING
-from ..inputs.matrices import library_of
+from ..inputs.advice import FILE_OPTIONS, Fix, InputError
+from ..inputs.forms import Decisions
+from ..inputs.labels import Keyed
+from ..inputs.reading import COLUMN_OPTIONS, Reading
+from ..io import is_file
+from ..io.streams import suffix_of
 from . import Graph
-from .build import Rules
-from .difference import origins_of
-from .read import read
 
-COLUMNS = ("source", "target", "weight", "layer")
+ONCE = ("mutual", "symmetric")  # the decisions by which two equal directions count once
+AS_BEFORE = Fix("To take the larger direction, so that each edge still counts once", {"symmetrize": "max"})
 
 
-def rules_of(graph: Graph) -> dict[str, Any]:
-    """The options that it was given, and those that stand for what was decided from its data."""
-    rules = dict(graph.rules) | {name: True for name in graph.kinds if name != "multiplex"}
-    if _mutual_notes(graph):  # one more edge that is listed once would otherwise double all the others
-        rules.setdefault("symmetrize", "max")
-    if any("similarity of 1" in note for note in graph.notes):
-        rules.setdefault("loops", False)
-    if graph.layers is not None and graph.layers.names is not None and graph.layers.weights is not None:
-        rules["layer_weights"] = dict(zip(graph.layers.names, graph.layers.weights, strict=True))
-    return rules
-
-
-def _mutual_notes(graph: Graph) -> tuple[str, ...]:
-    has_arcs = graph.layers is not None and graph.layers.has_arcs
-    return () if has_arcs else tuple(note for note in graph.notes if note.startswith("every edge is listed in both"))
+def lasting_reading(graph: Graph) -> Reading:
+    """With its kind among the options, since later data may not declare it."""
+    return graph.reading.overridden(**{name: True for name in graph.kinds if name != "multiplex"})
 
 
 def has_columns(data: Any) -> bool:
     return isinstance(data, Mapping) or hasattr(data, "columns") or hasattr(data, "schema")
 
 
-def read_like(data: Any, earlier: Graph, backend: str, client: Any = None) -> Graph:
-    """`data` as a graph of the earlier one's kind. A node keeps its weight, and a new one weighs 1."""
-    rules, is_file = rules_of(earlier), isinstance(data, str | os.PathLike)
-    is_object = bool(library_of(data) & {"networkx", "igraph", "cugraph"})
-    layer_weights, attribute = rules.pop("layer_weights", None), rules.pop("node_weights", None)
-    is_layered = "multiplex" in earlier.kinds and "layer" not in rules
-    if not (is_file or is_layered or has_columns(data)):
-        kept = ("weight", "layer") if is_object else ()
-        rules = {name: rule for name, rule in rules.items() if name not in COLUMNS or name in kept or rule is False}
-    if attribute is not None and (is_object or is_file):
-        rules["node_weights"] = attribute
-    options = {field.name: rules[field.name] for field in fields(Rules) if field.name in rules}
-    if is_layered:
-        graph = Graph.from_layers(data, backend=backend, **options)
-    elif is_file and options != rules:
-        graph = read(data, backend=backend, **rules)
-    else:
-        graph = Graph(data, backend, client=client, **options)
-    if _mutual_notes(earlier):  # it stays a decision, and does not become the user's option
-        graph.rules = {name: rule for name, rule in graph.rules.items() if name != "symmetrize"}
-        graph.notes += _mutual_notes(earlier)
-    return weighed_like(graph, earlier, layer_weights, backend)
+def fitted(reading: Reading, data: Any) -> Reading:
+    """Without the options that belong to another form of data."""
+    if is_file(data):
+        return reading if data == "-" or reading.suffix in (None, suffix_of(data)) else reading.without(*FILE_OPTIONS)
+    if has_columns(data):
+        return reading.without(*FILE_OPTIONS)
+    kept = {"weight", "layer"} if hasattr(data, "is_directed") else {"weight"} if reading.weight is False else set()
+    return reading.without(*FILE_OPTIONS, *set(COLUMN_OPTIONS) - kept)
 
 
-def weighed_like(graph: Graph, earlier: Graph, layer_weights: Mapping[Any, float] | None, backend: str) -> Graph:
-    more: dict[str, Any] = {}
-    if layer_weights and graph.layers is not None and graph.layers.names is not None:
-        present = set(map(str, graph.layers.names))
-        more["layer_weights"] = {name: weight for name, weight in layer_weights.items() if str(name) in present}
-    if (weights := earlier.kind.node_weights) is not None and graph.kind.node_weights is None:
-        origins = origins_of(earlier, graph)
-        more["node_weights"] = weights if origins is None else np.where(origins == MISSING, 1.0, weights[origins])
-    return Graph(graph, backend, **more) if more else graph
+def read_like(data: Any, earlier: Graph, options: Mapping[str, Any], **where: Any) -> Graph:
+    """A node keeps its weight, unless that is an attribute of the data."""
+    reading, weights = lasting_reading(earlier), earlier.kind.node_weights
+    if weights is not None and not (reading.node_weights and hasattr(data, "is_directed")):
+        reading = replace(reading, node_weights=Keyed(weights, earlier.nodes, earlier.sides))
+    return read_again(data, reading, options, "multiplex" in earlier.kinds and reading.layer is None, **where)
+
+
+def read_again(data: Any, earlier: Reading, options: Mapping[str, Any], by_layer: bool = False, **where: Any) -> Graph:
+    """`options` replace the earlier ones. With `by_layer`, the data is what `Graph.from_layers` takes."""
+    reading = (earlier if by_layer else fitted(earlier, data)).overridden(**options, is_later=True, steps=())
+    graph = Graph.read_by(reading, data, by_layer=by_layer, **where)
+    with reading.advising():
+        for now in graph.reading.decisions:
+            for before in earlier.decided(now.layer):
+                _check_alike(before, now, reading)
+    return graph
+
+
+def _check_alike(before: Decisions, now: Decisions, reading: Reading) -> None:
+    subject = "the edges" if now.layer is None else f"the edges of layer {now.layer!r}"
+    summed = Fix("To add up the two directions", {"symmetrize": "sum"})
+    if before.directions in ONCE and now.directions == "two-way":
+        cause = f"{subject} were all listed in both directions, and so counted once. Now only some are"
+        fixes = [] if now.is_undirected else [AS_BEFORE, summed]  # symmetrize has no effect on an undirected graph
+        raise InputError(f"{cause}, which would double their weights", *fixes)
+    if before.directions == "two-way" and now.directions in ONCE:
+        cause = f"the two directions of {subject} were added up. Now all are listed in both and would count once"
+        raise InputError(f"{cause}, which would halve their weights", *[] if now.is_undirected else [summed])
+    if reading.loops is None and {before.loops, now.loops} == {"kept", "similarity"}:
+        was_kept = before.loops == "kept"
+        raise InputError(
+            f"the self-loops of {subject} were {'kept, and now' if was_kept else 'left out, and no longer'} look "
+            "like the diagonal of a similarity matrix",
+            Fix("To treat them as before", {"loops": was_kept}),
+        )

@@ -10,8 +10,8 @@ from typing import Any
 
 from ..backends import on_gpu
 from . import anndata_graphs, graph_objects, matrices, tables
-from .columns import Column
 from .forms import Meaning, Source
+from .reading import Reading
 
 _LAYERS_HINT = "For a multiplex graph of several, use Graph.from_layers([first, second])"
 _GRAPH_OBJECTS = {
@@ -21,21 +21,14 @@ _GRAPH_OBJECTS = {
 }
 
 
-def to_source(
-    data: Any,
-    source: Column | None,
-    target: Column | None,
-    weight: Column | bool,
-    layer: Column | None = None,
-    bipartite: bool = False,
-) -> Source:
-    """The options choose columns. `weight` may also be True for the usual one, or False."""
+def to_source(data: Any, reading: Reading) -> Source:
+    weight, layer = reading.weight, reading.layer
     if is_dask_frame(data):
         data = data.compute()
     libraries = matrices.library_of(data)
     if _is_table(data, libraries):
-        found: Source = tables.from_table(data, source, target, weight, layer, bipartite)
-    elif source is not None or target is not None:
+        found: Source = tables.from_table(data, reading)
+    elif reading.source is not None or reading.target is not None:
         raise TypeError(f"source and target choose columns of a table, and a {type(data).__name__} has none")
     elif (library := next(iter(libraries & _GRAPH_OBJECTS.keys()), None)) and hasattr(data, "is_directed"):
         return _GRAPH_OBJECTS[library](data, weight, layer)
@@ -44,7 +37,7 @@ def to_source(
     elif layer is not None:
         raise TypeError(f"layer chooses a column or an attribute, and a {type(data).__name__} has none. {_LAYERS_HINT}")
     else:
-        found = _from_arrays(data, libraries, weight, bipartite)
+        found = _from_arrays(data, libraries, weight, bool(reading.bipartite))
     found = found if isinstance(data, Source) else replace(found, loops=None)
     return without_weights(found) if weight is False else found
 
@@ -90,7 +83,7 @@ def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool
     if "torch" in libraries and hasattr(data, "layout"):
         return matrices.from_torch(data, bipartite)
     if isinstance(data, list | tuple | set) and data and all(map(isinstance, data, repeat(tuple))):
-        return tables.from_tuples(list(data), weighted)
+        return tables.from_rows(data, weighted)
     if isinstance(data, list | tuple) and data and all(map(_is_graph, data)):
         raise TypeError(f"this is a {type(data).__name__} of graphs. {_LAYERS_HINT}")
     if isinstance(data, tuple) and len(data) == 3:

@@ -12,10 +12,8 @@ from typing import Any, NamedTuple
 Options = Mapping[str, Any]  # by their names in `gpuasm.read`
 Spelling = Callable[[Options], str]
 
-KIND_OPTIONS = ("directed", "signed", "bipartite", "layer", "layer_weights", "node_weights")
-GRAPH_OPTIONS = frozenset(
-    {"source", "target", "weight", "symmetrize", "loops", *KIND_OPTIONS}
-)  # the rest are for files
+# Those of `read` that `Graph` lacks.
+FILE_OPTIONS = ("format", "separator", "header", "decimal", "comment", "skip_rows", "encoding", "key")
 
 
 class Fix(NamedTuple):
@@ -52,11 +50,13 @@ def as_keywords(options: Options) -> str:
 
 
 def _literal(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_literal, value))}]"
     return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
 
 
 def _as_call(path: str | None, given: Options | None, has_client: bool, options: Options) -> str:
-    fits_graph = options.keys() <= GRAPH_OPTIONS
+    fits_graph = options.keys().isdisjoint(FILE_OPTIONS)
     if given is not None and fits_graph:
         return as_keywords(options)
     keywords = as_keywords({**(given or {}), **options})

@@ -71,17 +71,20 @@ def check_indices(indices: Array, n_nodes: int, first_id: int = 0) -> None:
 
 
 def weight_range(
-    xp: Any, weights: Array, describe: Callable[[int], str], is_matrix: bool, signed: bool = False
+    xp: Any, weights: Array, ends_of: Callable[[int], tuple[Any, Any]], is_matrix: bool, signed: bool
 ) -> tuple[float, float]:
-    """The lightest and heaviest weight, without its sign if `signed`. `describe` names the edge at a position."""
+    """The lightest and heaviest weight, without its sign if `signed`. `ends_of` gives the ids at a position."""
     weights = abs(weights) if signed else weights
     if len(weights) == 0:
         return 1.0, 1.0
     lightest, heaviest = float(weights.min()), float(weights.max())
 
     def refuse(faulty: Array, advice: str, *fixes: Fix) -> ValueError:
-        at = int(faulty.argmax())
-        return InputError(f"{describe(at)} has the weight {float(weights[at]):.7g}; {advice}", *fixes)
+        ends = ends_of(at := int(faulty.argmax()))
+        if ends[0] == ends[1]:
+            fixes = (Fix("To leave out self-loops", {"loops": False}), *fixes)
+        noun = "entry" if is_matrix else "edge"
+        return InputError(f"{noun} {ends!r} has the weight {float(weights[at]):.7g}; {advice}", *fixes)
 
     if not 0 <= lightest <= heaviest < math.inf:  # NaN fails too
         faulty = ~xp.isfinite(weights) | (weights < 0)

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..backends.interface import Array
-from .forms import plural
 from .symmetry import ROUNDING
 
 MIN_NODES = 5  # fewer are an example whose loops are meant
@@ -48,13 +47,14 @@ def may_be_similarity(lightest: float, heaviest: float) -> bool:
     return lightest < 1 - ROUNDING <= heaviest <= 1 + ROUNDING
 
 
-def count_linked(xp: Any, n_nodes: int, sources: Array, targets: Array) -> int:
+def is_similarity(xp: Any, n_nodes: int, sources: Array, targets: Array, weights: Array | None) -> bool:
     is_linked = xp.zeros(n_nodes, np.bool_)
     is_linked[sources] = is_linked[targets] = True
-    return int(xp.count_nonzero(is_linked))
+    return tally(xp, sources == targets, weights).is_similarity(int(xp.count_nonzero(is_linked)))
 
 
-def note(n_loops: int, loops: bool | None) -> tuple[str, ...]:
-    if loops is None:
-        return ("left out each node's similarity of 1 to itself",)
-    return (f"left out {plural(n_loops, 'loop')}",) * bool(n_loops)
+def with_unit_loops(sources: Array, targets: Array, weights: Array) -> Array:
+    """Loops that are to be left out may have any weight, such as the infinite one of an inverse distance."""
+    weights = weights.copy()
+    weights[sources == targets] = 1
+    return weights

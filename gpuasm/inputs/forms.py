@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,46 @@ class Meaning(Enum):
     MATRIX_OR_EDGES = auto()  # a matrix if it can be one, else directed edges
 
 
+_WORDING = {
+    "mutual": "every edge is listed in both directions: counted each once",
+    "rounded": "asymmetric by rounding: took the mean",
+    "triangle": "mirrored the one triangle given",
+    **{rule: f"took the {rule} of each pair's two directions" for rule in ("max", "mean", "sum")},
+}
+
+
+class Decisions(NamedTuple):
+    """What the reader did with the entries of one layer."""
+
+    layer: Any = None
+    remarks: tuple[str, ...] = ()  # on how its data was parsed
+    n_zeros: int = 0
+    loops: str = ""  # "kept", "dropped" or "similarity", if there were any
+    n_loops: int = 0
+    # A key of `_WORDING`, "symmetric" for a matrix that might have been edges, or where directions were added up,
+    # "two-way" if some pair had both and else "one-way".
+    directions: str = ""
+    is_undirected: bool = False
+    noun: str = "edge"  # or "entry" or "arc"
+    n_repeats: int = 0
+    weaker: Any = None  # under "max", the lighter direction of each uneven pair: ids, sources, targets and weights
+
+    def notes(self) -> list[str]:
+        said = {
+            f"left out {plural(self.n_zeros, 'zero weight')}": self.n_zeros,
+            f"left out {plural(self.n_loops, 'loop')}": self.loops == "dropped",
+            "left out each node's similarity of 1 to itself": self.loops == "similarity",
+            _WORDING.get(self.directions, ""): self.directions in _WORDING,
+            "dropped direction": self.directions in ("one-way", "two-way") and not self.is_undirected,
+            f"added up {plural(self.n_repeats, f'repeated {self.noun}')}".replace("entrys", "entries"): self.n_repeats,
+            f"counted {plural(self.n_loops, 'loop')} at both ends": self.loops == "kept" and self.noun == "edge",
+        }
+        return [*self.remarks, *(note for note, holds in said.items() if holds)]
+
+    def with_loops(self, n_loops: int, loops: str = "kept") -> Decisions:
+        return self._replace(loops=loops, n_loops=n_loops) if n_loops else self
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     """An unchecked graph. Its arrays may be the user's own, on the host or the GPU."""
@@ -31,6 +71,7 @@ class Source:
     directed: bool = True  # whether the order of an entry's two ends can mean anything
     loops: bool | None = True  # whether to keep them. None keeps all but a similarity matrix's diagonal
     notes: tuple[str, ...] = ()
+    decided: Decisions = Decisions()  # so far  # noqa: RUF009
     signed: bool = False  # whether weights may be negative
     unused_sign: str | None = None  # a column or attribute that seems to hold signs, and is not the weight
     # What it declares about itself:

@@ -14,7 +14,8 @@ from .advice import InputError
 from .column_names import find_sign
 from .columns import Column, choose_columns
 from .forms import Entries, as_edges
-from .ids import as_objects
+from .ids import as_names, as_objects
+from .matrices import library_of
 from .sides import SIDE_ATTRIBUTES, with_declared_sides
 from .sorting import TABLE_SLOTS_PER_ID
 from .tables import as_weights, from_columns, sample_of, with_layers
@@ -58,15 +59,9 @@ def as_graph_object(nodes: np.ndarray | None, sources: Any, targets: Any, direct
     return as_edges(nodes, sources, targets, directed=directed, has_arcs=directed, lists_nodes=True, **more)
 
 
-def _id_array(nodes: list[Any]) -> np.ndarray:
-    if set(map(type, nodes)) == {int} and min(nodes) >= -(2**63) and max(nodes) < 2**63:
-        return np.array(nodes, np.int64)
-    return as_objects(nodes)
-
-
 def _positions(nodes: np.ndarray, ids: Iterable[Any], count: int) -> np.ndarray:
     """Where each of `count` ids stands among the nodes."""
-    if nodes.dtype == np.int64 and nodes.min() >= 0 and nodes.max() < TABLE_SLOTS_PER_ID * len(nodes):
+    if count and nodes.dtype == np.int64 and nodes.min() >= 0 and nodes.max() < TABLE_SLOTS_PER_ID * len(nodes):
         table = np.empty(nodes.max() + 1, np.int32)  # twice as fast as a dict
         table[nodes] = np.arange(len(nodes))
         return table.take(np.fromiter(ids, np.int64, count))
@@ -76,7 +71,7 @@ def _positions(nodes: np.ndarray, ids: Iterable[Any], count: int) -> np.ndarray:
 
 def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
     """The edges, and each one's value of `attribute` or None. It walks the adjacency dicts, which beats `edges()`."""
-    nodes, adjacency = _id_array(list(graph)), dict(graph.adjacency())
+    nodes, adjacency = as_names(list(graph)), dict(graph.adjacency())
     rows = [adjacency[node] for node in graph]
     degrees = np.fromiter(map(len, rows), np.int64, len(rows))
     sources = np.repeat(np.arange(len(nodes), dtype=np.int32), degrees)
@@ -118,10 +113,22 @@ def with_igraph_kind(edges: Entries, graph: Any, layer: Column | None) -> Entrie
 
 def from_igraph(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
     names = graph.vs["name"] if "name" in graph.vs.attributes() else None
-    nodes = _id_array(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
+    nodes = as_names(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
     edges = as_graph_object(nodes, *igraph_ends(graph), graph.is_directed(), n_nodes=graph.vcount())
     values = graph.es[_attribute(weight)] if _attribute(weight) in graph.es.attributes() else []
     return with_igraph_kind(with_weights(edges, values, weight), graph, layer)
+
+
+def node_attribute(graph: Any, name: str) -> np.ndarray:
+    """Its value for each node in turn, or None."""
+    if "networkx" in library_of(graph):
+        return as_objects([value for _, value in graph.nodes(data=name)])
+    if "igraph" in library_of(graph):
+        return as_objects(graph.vs[name] if name in graph.vs.attributes() else [None] * graph.vcount())
+    raise TypeError(
+        f"node_weights={name!r} names an attribute of the nodes, which only a NetworkX or igraph graph has. "
+        "Pass a mapping from nodes, a weight for each node in turn, or a file as a pathlib.Path"
+    )
 
 
 def from_cugraph(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:

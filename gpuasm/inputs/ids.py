@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import importlib
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,7 @@ import numpy as np
 Locate = Callable[[int], str]  # names a row for an error message
 in_row: Locate = "row {}".format
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_FROM_R = re.compile(r"[1-9](\.\d{0,4}[1-9])?e\+(0[5-9]|1[0-4])")  # it writes 100000 as 1e+05
 
 
 class _ImportedOnUse(ModuleType):
@@ -34,6 +36,49 @@ def is_text(column: Any) -> bool:
 
 def as_objects(values: Any) -> np.ndarray:
     return np.fromiter(values, object, len(values))  # np.array would unpack tuples and turn numbers into text
+
+
+def unwrapped(values: Any) -> list[Any]:
+    """Python's own values from any array or iterable, also where one holds the scalars of CuPy or PyTorch."""
+    values = values.to_arrow() if hasattr(type(values), "to_cupy") else values
+    method = next((name for name in ("to_pylist", "tolist") if hasattr(type(values), name)), None)
+    values = getattr(values, method)() if method else list(values)  # Arrow's scalars would hide a null
+    wrappers = {kind for kind in set(map(type, values)) if hasattr(kind, "item") and not issubclass(kind, np.generic)}
+    if values and type(values[0]) is tuple and any(hasattr(part, "item") for part in values[0]):
+        return [tuple(unwrapped(each)) if type(each) is tuple else each for each in values]
+    if not wrappers:
+        return values
+    return [each.item() if type(each) in wrappers and not each.ndim else each for each in values]
+
+
+def as_names(names: Any) -> np.ndarray:
+    """Ids on the host: int64 if all are such integers, and else objects. A table's rows are tuples."""
+    if hasattr(type(names), "columns"):
+        columns = [unwrapped(names[each]) for each in getattr(names, "column_names", names.columns)]
+        names = columns[0] if len(columns) == 1 else zip(*columns, strict=True)
+    names = unwrapped(names)
+    are_whole = all(issubclass(kind, int | np.integer) and kind is not bool for kind in set(map(type, names)))
+    fits = are_whole and min(names, default=0) >= -(2**63) and max(names, default=0) < 2**63
+    return np.array(names, np.int64) if fits else as_objects(names)
+
+
+def id_text(name: Any) -> str:
+    """The one parser of ids. Spellings that mean the same node give the same text."""
+    text = str(int(name) if isinstance(name, float) and name.is_integer() else name)
+    if text.startswith("("):  # a node of several columns, whose numbers may have been read as text
+        return re.sub(r"'(0|-?[1-9]\d*)'", r"\1", text)
+    if not text.isascii():
+        return unicodedata.normalize("NFC", text.strip("\u00a0").replace("\u00a0", " "))
+    return str(int(float(text))) if "e+" in text and _FROM_R.fullmatch(text) else text
+
+
+def are_plain_text(names: Any) -> bool:
+    """A quick test that all are text that `id_text` leaves as it is."""
+    try:
+        joined = "\n".join(names)
+    except TypeError:
+        return False
+    return joined.isascii() and "e+" not in joined and "'" not in joined
 
 
 def to_numpy(column: Any) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Finds the two sides of a bipartite graph. Everything here is on the host."""
+"""Finds the two sides of a bipartite graph. The sides themselves are always on the host."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..backends import to_host
 from .forms import Entries, Meaning, node_id
 from .ids import as_objects
 
@@ -41,7 +42,7 @@ def split_matrix(entries: Entries, rows: np.ndarray, columns: np.ndarray) -> Ent
     return replace(entries, targets=targets, n_nodes=len(nodes), nodes=nodes, first_id=0, sides=sides, directed=True)
 
 
-def with_sides(entries: Entries, ids: np.ndarray) -> Entries:
+def with_sides(xp: Any, entries: Entries, ids: np.ndarray) -> Entries:
     """For checked entries, between nodes with these ids, that the user says are bipartite."""
     if entries.sides is not None:
         return entries
@@ -51,14 +52,13 @@ def with_sides(entries: Entries, ids: np.ndarray) -> Entries:
     if entries.lists_nodes:
         return replace(entries, sides=_sides_of_graph(entries))
     if entries.meaning is not Meaning.EDGES:
-        refuse_adjacency(entries)
+        _refuse_adjacency(xp, entries)
         return split_matrix(entries, ids, ids)
-    in_use = [np.bincount(ends, minlength=len(ids)) > 0 for ends in (entries.sources, entries.targets)]
-    sources, targets = (
-        (np.cumsum(used, dtype=np.int32) - 1)[ends]
-        for used, ends in zip(in_use, (entries.sources, entries.targets), strict=True)
-    )
-    return split_matrix(replace(entries, sources=sources, targets=targets), ids[in_use[0]], ids[in_use[1]])
+    in_use = xp.zeros((2, len(ids)), bool)
+    in_use[0][entries.sources] = in_use[1][entries.targets] = True
+    places, used = xp.cumsum(in_use, 1, np.int32) - 1, to_host(in_use)
+    entries = replace(entries, sources=places[0][entries.sources], targets=places[1][entries.targets])
+    return split_matrix(entries, ids[used[0]], ids[used[1]])
 
 
 def _colours(entries: Entries) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +67,7 @@ def _colours(entries: Entries) -> tuple[np.ndarray, np.ndarray]:
     from scipy.sparse.csgraph import connected_components
 
     assert entries.n_nodes is not None
-    n_nodes, sources, targets = entries.n_nodes, entries.sources.astype(np.int64), entries.targets.astype(np.int64)
+    n_nodes, sources, targets = entries.n_nodes, to_host(entries.sources), to_host(entries.targets).astype(np.int64)
     ends = np.concatenate([sources, targets]), np.concatenate([targets, sources]) + n_nodes
     found = connected_components(coo_array((np.ones(len(ends[0]), bool), ends), (2 * n_nodes,) * 2), directed=False)[1]
     return found[:n_nodes], found[n_nodes:]
@@ -76,9 +76,9 @@ def _colours(entries: Entries) -> tuple[np.ndarray, np.ndarray]:
 def _sides_of_graph(entries: Entries) -> np.ndarray:
     """By the arcs if all run one way, else by the one way to colour the nodes."""
     assert entries.n_nodes is not None
-    sides = np.zeros(entries.n_nodes, np.int8)
-    sides[entries.targets] = 1
-    if entries.directed and not sides[entries.sources].any():
+    sides, sources = np.zeros(entries.n_nodes, np.int8), to_host(entries.sources)
+    sides[to_host(entries.targets)] = 1
+    if entries.directed and not sides[sources].any():
         return sides
     own, twins = _colours(entries)
     if (odd := own == twins).any():
@@ -86,7 +86,7 @@ def _sides_of_graph(entries: Entries) -> np.ndarray:
             f"this graph is not bipartite: the component of node {node_id(entries, odd.argmax())!r} has a cycle of "
             "odd length"
         )
-    if len(np.unique(np.minimum(own, twins)[entries.sources])) > 1:
+    if len(np.unique(np.minimum(own, twins)[sources])) > 1:
         raise ValueError(
             "cannot tell the two sides, since the graph has several components. "
             "Give each node an attribute named bipartite, of 0 or 1"
@@ -94,11 +94,11 @@ def _sides_of_graph(entries: Entries) -> np.ndarray:
     return (own > twins).astype(np.int8)
 
 
-def refuse_adjacency(entries: Entries) -> None:
+def _refuse_adjacency(xp: Any, entries: Entries) -> None:
     """A square matrix that holds both sides in its rows, and again in its columns, would be read as two copies."""
     sources, targets, n_nodes = entries.sources.astype(np.int64), entries.targets.astype(np.int64), entries.n_nodes
-    is_symmetric = not entries.directed or np.array_equal(
-        np.sort(sources * n_nodes + targets), np.sort(targets * n_nodes + sources)
+    is_symmetric = not entries.directed or xp.array_equal(
+        xp.sort(sources * n_nodes + targets), xp.sort(targets * n_nodes + sources)
     )
     if is_symmetric and len(sources) and not np.equal(*_colours(entries)).any():
         raise ValueError(

@@ -10,11 +10,11 @@ import numpy as np
 
 from ..backends.interface import Array, Rows
 from .advice import Fix, InputError
-from .forms import Entries, Meaning, node_id, plural
+from .forms import Decisions, Entries, Meaning, node_id
 from .grouping import Part, group_by_owner
+from .reading import RULES
 from .sorting import run_heads, run_sums
 
-RULES = ("max", "mean", "sum")
 ROUNDING = 1e-5  # two directions that differ by no more than this fraction differ by rounding
 
 # A key holds the lower node in its upper half, then the higher node, then a bit that says which came first.
@@ -51,7 +51,7 @@ class SortedEntries:
         else:  # by one half of the key and then the other, since an indirect sort takes several times as long
             _, keys, weights = group_by_owner(xp, 2 * n_nodes, Part(_halves(keys)[0], keys, weights))
             _, keys, weights = group_by_owner(xp, n_nodes, Part(_halves(keys)[1], keys, weights))
-        self.xp, self.weights = xp, weights
+        self.xp, self.weights, self.signed = xp, weights, entries.signed
         self.arc_heads = run_heads(xp, keys)  # an arc is a pair in one of its directions
         self.descends = (keys.astype(np.int8) & 1).astype(bool)
         keys &= ~1
@@ -89,7 +89,7 @@ class SortedEntries:
         is_mutual = rule is None and may_be_mutual and self.all_mutual
         if rule is not None:
             upward, downward = self.directions()
-            weights = self.xp.where(self.loops, upward, _combine(self.xp, upward, downward, rule))
+            weights = self.xp.where(self.loops, upward, combined(self.xp, upward, downward, rule, self.signed))
         elif is_mutual:
             weights, downward = self.directions()
             is_mutual = bool((weights == downward).all())
@@ -101,76 +101,76 @@ class SortedEntries:
         return Pairs(self.low, self.high, weights), is_mutual
 
 
-def edge_notes(
-    n_rows: int, n_arcs: int, n_links: int, n_loops: int, rule: str | None, is_mutual: bool, directed: bool = True
-) -> list[str]:
-    """What `as_edges` did with so many rows of a table."""
-    if rule is not None and n_rows:
-        notes, n_kept = [_rule_note(rule)], n_arcs
-    elif is_mutual and n_links:
-        notes, n_kept = ["every edge is listed in both directions: counted each once"], n_arcs
-    else:
-        notes, n_kept = ["dropped direction"] * bool(directed and n_links), n_links + n_loops
-    notes += [f"added up {plural(n_rows - n_kept, 'repeated edge')}"] * (n_rows > n_kept)
-    return notes + [f"counted {plural(n_loops, 'loop')} at both ends"] * bool(n_loops)
+def edge_decisions(
+    decided: Decisions, n_rows: int, n_arcs: int, n_links: int, n_loops: int, rule: str | None, is_mutual: bool
+) -> Decisions:
+    """With what `as_edges` did with so many rows of a table."""
+    summed = "two-way" if n_arcs > n_links + n_loops else "one-way"
+    directions = rule if rule and n_rows else "" if not n_links else "mutual" if is_mutual else summed
+    n_repeats = n_rows - (n_links + n_loops if directions == summed else n_arcs)
+    return decided.with_loops(n_loops)._replace(directions=directions, n_repeats=n_repeats)
 
 
-def _rule_note(rule: str) -> str:
-    return f"took the {rule} of each pair's two directions"
-
-
-def symmetric_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs, list[str]]:
-    """Combine checked entries with int32 ends and positive weights, and say what that took."""
+def symmetric_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Any, ...]:
+    """The `Pairs` of checked entries with int32 ends, then the `Decisions` that they took."""
     if entries.undirected is not None:
         return _mixed_pairs(xp, entries, rule)
     grouped, n_rows, rule = SortedEntries(xp, entries), len(entries.sources), rule if entries.directed else None
-    is_matrix = entries.meaning is Meaning.MATRIX
+    is_matrix, decided = entries.meaning is Meaning.MATRIX, entries.decided._replace(is_undirected=not entries.directed)
     found = None if entries.meaning is Meaning.EDGES or (is_matrix and rule) else _matrix_weights(grouped)
     if found is None and not is_matrix:
         pairs, is_mutual = grouped.as_edges(rule)
-        counts = n_rows, grouped.n_arcs, grouped.n_links, grouped.n_loops
-        return pairs, edge_notes(*counts, rule, is_mutual, entries.directed)
+        decided = edge_decisions(decided, n_rows, grouped.n_arcs, grouped.n_links, grouped.n_loops, rule, is_mutual)
+        return pairs, decided._replace(weaker=(entries.nodes, *_weaker(grouped, pairs))) if rule == "max" else decided
     if rule is not None:
-        found = _combine(xp, *grouped.directions(), rule), [_rule_note(rule)]
+        found = combined(xp, *grouped.directions(), rule, entries.signed), rule
     if found is None:
         raise _asymmetry_error(grouped, entries)
-    weights, notes = found
-    if n_repeats := n_rows - grouped.n_arcs:
-        notes.append(f"added up {plural(n_repeats, 'repeated entry', 'repeated entries')}")
-    return Pairs(grouped.low, grouped.high, weights), notes
+    directions = "" if is_matrix and found[1] == "symmetric" else found[1]
+    decided = decided._replace(directions=directions, noun="entry", n_repeats=n_rows - grouped.n_arcs)
+    return Pairs(grouped.low, grouped.high, found[0]), decided.with_loops(grouped.n_loops)
 
 
-def _mixed_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Pairs, list[str]]:
+def _weaker(grouped: SortedEntries, pairs: Pairs) -> tuple[Array, Array, Array]:
+    """The arcs that lost to their reverse. Without them an edit could not tell what an added arc comes to."""
+    xp, (upward, downward) = grouped.xp, grouped.directions()
+    at = xp.flatnonzero(upward != downward)
+    is_down, low, high = upward[at] == pairs.weights[at], pairs.low[at], pairs.high[at]
+    return xp.where(is_down, high, low), xp.where(is_down, low, high), xp.where(is_down, downward[at], upward[at])
+
+
+def _mixed_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Any, ...]:
     """The arcs as if they were alone, plus the edges as if they were. A rule has no effect on the edges."""
     assert entries.undirected is not None
     is_edge, entries = entries.undirected, replace(entries, undirected=None)
     parts = entries.only(~is_edge), replace(entries.only(is_edge), directed=False)
-    found, notes = zip(*(symmetric_pairs(xp, part, rule) for part in parts if len(part.sources)), strict=True)
+    found, decisions = zip(*(symmetric_pairs(xp, part, rule) for part in parts if len(part.sources)), strict=True)
     low, high, weights = map(xp.concatenate, zip(*found, strict=True))
     both = SortedEntries(xp, replace(entries, sources=low, targets=high, weights=weights))
-    return Pairs(both.low, both.high, both.totals()), [note for some in notes for note in some]
+    return Pairs(both.low, both.high, both.totals()), *(each._replace(weaker=None) for each in decisions)
 
 
-def _combine(xp: Any, upward: Array, downward: Array, rule: str) -> Array:
-    if rule == "max":  # of a foe and no tie, the foe
-        larger, smaller = xp.maximum(upward, downward), xp.minimum(upward, downward)
-        return xp.where(larger < -smaller, smaller, larger)
-    return upward + downward if rule == "sum" else (upward + downward) / 2
+def combined(xp: Any, upward: Array, downward: Array, rule: str, signed: bool = False) -> Array:
+    if rule != "max":
+        return upward + downward if rule == "sum" else (upward + downward) / 2
+    larger = xp.maximum(upward, downward)
+    if not signed:
+        return larger
+    smaller = xp.minimum(upward, downward)
+    return xp.where(larger < -smaller, smaller, larger)  # of a foe and no tie, the foe
 
 
-def _matrix_weights(grouped: SortedEntries) -> tuple[Array, list[str]] | None:
-    """The symmetric matrix that the entries plainly stand for, if there is one."""
+def _matrix_weights(grouped: SortedEntries) -> tuple[Array, str] | None:
+    """The symmetric matrix that the entries plainly stand for, if there is one, and how."""
     if grouped.all_mutual:
         upward, downward = grouped.directions()
         if (upward == downward).all():
-            return upward, []
-        if not _beyond_rounding(grouped.xp, upward, downward).any():
-            return _combine(grouped.xp, upward, downward, "mean"), ["asymmetric by rounding: took the mean"]
-        return None
+            return upward, "symmetric"
+        is_rounded = not _beyond_rounding(grouped.xp, upward, downward).any()
+        return (combined(grouped.xp, upward, downward, "mean"), "rounded") if is_rounded else None
     n_descending = int(grouped.xp.count_nonzero(grouped.descends & grouped.arc_heads))
-    if grouped.n_arcs == len(grouped.low) and n_descending in (0, grouped.n_links):
-        return grouped.totals(), ["mirrored the one triangle given"] if grouped.n_links else []
-    return None
+    is_triangle = grouped.n_arcs == len(grouped.low) and n_descending in (0, grouped.n_links)
+    return (grouped.totals(), "triangle") if is_triangle else None
 
 
 def _beyond_rounding(xp: Any, upward: Array, downward: Array) -> Array:
@@ -189,33 +189,25 @@ def _asymmetry_error(grouped: SortedEntries, entries: Entries) -> ValueError:
     )
 
 
-def arcs(entries: Entries) -> tuple[Any, tuple[str, ...]]:
-    """Checked entries on the host as the SciPy CSR array of a directed graph, and the notes. An edge runs both ways."""
-    from scipy.sparse import csr_array
-
+def arcs(xp: Any, entries: Entries) -> tuple[Rows, Decisions]:
+    """Checked entries as the rows of a directed graph. An edge among them runs both ways."""
     if entries.undirected is not None:
         back: Any = entries.only(entries.undirected & (entries.sources != entries.targets))
         entries = replace(
             entries,
-            sources=np.append(entries.sources, back.targets),
-            targets=np.append(entries.targets, back.sources),
-            weights=None if entries.weights is None else np.append(entries.weights, back.weights),
+            sources=xp.append(entries.sources, back.targets),
+            targets=xp.append(entries.targets, back.sources),
+            weights=None if entries.weights is None else xp.append(entries.weights, back.weights),
         )
-    assert entries.n_nodes is not None
-    shape = (entries.n_nodes, entries.n_nodes)
+    n_nodes, decided = entries.n_nodes or 0, entries.decided._replace(noun="arc")
     if not len(entries.sources):
-        return csr_array(shape), entries.notes
-    grouped = SortedEntries(np, entries)
+        return Rows(xp.zeros(n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0)), decided
+    grouped = SortedEntries(xp, entries)
     upward, downward = grouped.directions()
     is_up, is_down = upward != 0, (downward != 0) & ~grouped.loops
     lower = Part(grouped.high[is_down], grouped.low[is_down], downward[is_down])
-    offsets, neighbours, weights = group_by_owner(
-        np, entries.n_nodes, lower, Part(grouped.low[is_up], grouped.high[is_up], upward[is_up])
-    )
-    n_repeats = len(entries.sources) - grouped.n_arcs
-    notes = (f"added up {plural(n_repeats, 'repeated arc')}",) * bool(n_repeats)
-    offsets = offsets.astype(np.int32) if len(neighbours) < 2**31 else offsets
-    return csr_array((weights, neighbours, offsets), shape), entries.notes + notes
+    rows = Rows(*group_by_owner(xp, n_nodes, lower, Part(grouped.low[is_up], grouped.high[is_up], upward[is_up])))
+    return rows, decided.with_loops(grouped.n_loops)._replace(n_repeats=len(entries.sources) - grouped.n_arcs)
 
 
 def mirror(xp: Any, pairs: Pairs, n_nodes: int) -> Rows:

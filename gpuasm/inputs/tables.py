@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
@@ -15,24 +15,22 @@ from ..backends.cores import available_cores
 from ..backends.interface import Array
 from ..optional import require
 from .advice import UNWEIGHTED, InputError
-from .columns import JOINED_ENDS, Column, choose_columns
+from .columns import JOINED_ENDS, choose_columns
 from .first_rows import SAMPLE_ROWS, Sample
 from .forms import Entries, as_edges
-from .ids import Locate, as_ids, as_objects, first_true, in_row, pa, pc
+from .ids import Locate, as_ids, as_objects, first_true, in_row, pa, pc, unwrapped
+from .matching import Named, united
 from .matrices import as_array, library_of
 from .matrix_tables import MIN_SIDE, find_matrix, matrix_entries, names_total, square_entries
+from .reading import Reading
 from .text_ids import number_columns, number_names
 
 
-def from_table(
-    table: Any,
-    source: Column | None,
-    target: Column | None,
-    weight: Column | bool,
-    layer: Column | None = None,
-    bipartite: bool = False,
-) -> Entries:
-    may_be_matrix = source is target is layer is None and isinstance(weight, bool)
+def from_table(table: Any, reading: Reading) -> Entries:
+    bipartite, may_be_matrix = bool(reading.bipartite), not reading.chooses_columns
+    source: Any
+    target: Any
+    source, target, weight, layer = reading.source, reading.target, reading.weight, reading.layer
     if bipartite and may_be_matrix and "pandas" in library_of(table):
         table = _flattened(table)
     sample, column = sample_of(table)
@@ -66,6 +64,9 @@ def _flattened(frame: Any) -> Any:
 
 def with_layers(edges: Entries, column: Any, locate: Locate) -> Entries:
     """With the layer that `column` names for each edge. Layers are sorted as ids are."""
+    if _is_array(column) and (array := as_array(column)).dtype.kind in "iu":
+        numbers, layers = np.unique(array, return_inverse=True)
+        return replace(edges, layers=layers, layer_names=tuple(numbers.tolist()))
     names, (layers,) = number_names([as_ids(to_arrow(column), "layer", locate)], 1)
     return replace(edges, layers=layers, layer_names=tuple(names.tolist()))
 
@@ -168,12 +169,19 @@ def from_columns(sources: Any, targets: Any, weights: Any = None, n_nodes: int |
     return as_edges(nodes, sources, targets, None if weights is None else as_weights(weights), n_nodes=n_nodes)
 
 
-def from_tuples(edges: Sequence[tuple[Any, ...]], weighted: bool) -> Entries:
-    widths = set(map(len, edges))
+def from_rows(edges: Any, weighted: bool) -> Entries:
+    """From an array or a collection of (source, target) or (source, target, weight)."""
+    is_array = getattr(edges, "ndim", 0) == 2
+    are_rows = is_array or all(hasattr(kind, "__len__") and kind is not str for kind in set(map(type, edges)))
+    widths = {edges.shape[1]} if is_array else set(map(len, edges)) if are_rows else set()
     if widths not in ({2}, {3}):
-        raise ValueError("edges must all be (source, target) or all be (source, target, weight)")
-    sources, targets, *weights = (list(map(itemgetter(at), edges)) for at in range(widths.pop()))
-    return from_columns(sources, targets, weights[0] if weights and weighted else None)
+        raise ValueError("edges must be a list of tuples, all (source, target) or all (source, target, weight)")
+    sources, targets, *rest = edges.T if is_array else (unwrapped(map(itemgetter(at), edges)) for at in range(*widths))
+    weights = rest[0] if rest and weighted else None
+    if is_array or not any(isinstance(ends[0], tuple | frozenset) for ends in (sources, targets)):
+        return from_columns(sources, targets, weights)
+    nodes, places = united([Named(len(ends), as_objects(ends)) for ends in (sources, targets, sources[:0])])
+    return as_edges(nodes.ids, places[0], places[1], None if weights is None else as_weights(weights))
 
 
 def _whole(ids: Array, role: str) -> Array:
@@ -194,10 +202,13 @@ def to_arrow(column: Any) -> Any:
         return column
     if hasattr(column, "to_arrow"):
         return column.to_arrow()
+    column = to_host(as_array(column)) if _is_array(column) else column
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):  # numbers among text, or integers beyond 64 bits
-        values = as_objects(column)
+        values = as_objects(unwrapped(column))
+        if set(map(type, values)) != set(map(type, column)) and isinstance(column, list):  # scalars on the GPU
+            return to_arrow(values.tolist())
         missing = (values != values) | np.equal(values, np.array(None))
         return pa.array(values.astype(np.dtypes.StringDType()).astype(object), pa.large_string(), mask=missing)
 

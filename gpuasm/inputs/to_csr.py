@@ -5,6 +5,7 @@ from __future__ import annotations
 import mmap
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,13 @@ from ..backends import to_host
 from ..backends.interface import Array, Backend, Findings, Rows
 from . import diagonal
 from .checks import MIN_WEIGHT, check_indices, check_node_count, check_offsets, check_vector, weight_range
-from .forms import Compressed, Entries, Meaning, Source, node_id, plural
+from .forms import Compressed, Entries, Meaning, Source, node_id
 from .sorting import number_ids
 from .symmetry import mirror, symmetric_pairs
 
 _FLOAT32 = np.finfo(np.float32)
+
+Ends = Callable[[], tuple[Array, Array]]  # the sources and the targets, which rows work out only if they must
 
 
 class Placed(NamedTuple):
@@ -28,33 +31,33 @@ class Placed(NamedTuple):
     lightest: float
     heaviest: float
     nodes: np.ndarray | None
-    notes: tuple[str, ...]
+    notes: tuple[Any, ...]  # the steps of a `Reading`
 
 
 def place(backend: Backend, source: Source, rule: str | None) -> Placed:
-    """`rule` is one of `symmetry.RULES`, or None to follow the source's meaning."""
+    """`rule` is one of `reading.RULES`, or None to follow the source's meaning."""
     if source.n_nodes is not None:
         check_node_count(source.n_nodes)
     if isinstance(source, Entries):
         return _place_entries(backend, source, rule)
     assert isinstance(source, Compressed)
     xp, rows = backend.xp, _copy_rows(backend, source)
-
-    def describe(at: int) -> str:
-        ends = xp.searchsorted(rows.offsets, xp.asarray([at]), "right")[0] - 1, rows.neighbours[at]
-        return _describe(source, *ends[:: -1 if source.transposed else 1])
-
-    weights, lightest, heaviest = _checked(xp, source, rows.weights, describe)
+    ends = cache(lambda: (owners_of(xp, rows), rows.neighbours)[:: -1 if source.transposed else 1])
+    weights, lightest, heaviest = _checked(xp, source, rows.weights, ends)
     rows = rows._replace(weights=weights)
     findings = backend.validate(rows)
     if not findings.in_range:
         check_indices(rows.neighbours, rows.n_nodes)
-    is_clean = findings.canonical and findings.symmetric and lightest > 0
-    if is_clean and rule != "sum":
-        return _without_diagonal(
-            backend, source, Placed(rows, findings, lightest, heaviest, node_ids(source), source.notes)
-        )
-    return _place_entries(backend, as_entries(backend, source, rows), rule)
+    if not (findings.canonical and findings.symmetric and lightest > 0) or rule == "sum":
+        return _place_entries(backend, as_entries(backend, source, rows), rule)
+    loops = _loop_rule(xp, source, ends, weights, lightest, heaviest) if findings.n_loops else "kept"
+    decided = source.decided._replace(noun="entry").with_loops(findings.n_loops, loops)
+    if loops != "kept":  # the rows are in order, and stay so
+        is_link = xp.not_equal(*ends())
+        offsets = rows.offsets - xp.searchsorted(xp.flatnonzero(~is_link), rows.offsets)
+        rows = Rows(offsets, rows.neighbours[is_link], weights[is_link])
+        findings, (lightest, heaviest) = backend.validate(rows), _extremes(rows.weights)
+    return Placed(rows, findings, lightest, heaviest, node_ids(source), (*source.notes, decided))
 
 
 def as_entries(backend: Backend, source: Source, rows: Rows | None = None) -> Entries:
@@ -63,46 +66,19 @@ def as_entries(backend: Backend, source: Source, rows: Rows | None = None) -> En
         assert isinstance(source, Entries)
         return source
     rows = _copy_rows(backend, source) if rows is None else rows
-    sources, targets = (_owners(backend.xp, rows), rows.neighbours)[:: -1 if source.transposed else 1]
+    sources, targets = (owners_of(backend.xp, rows), rows.neighbours)[:: -1 if source.transposed else 1]
     shared: dict[str, Any] = {name: getattr(source, name) for name in Source.__dataclass_fields__}
     return Entries(sources=sources, targets=targets, **shared | {"weights": rows.weights})
 
 
-def _owners(xp: Any, rows: Rows) -> Array:
+def owners_of(xp: Any, rows: Rows) -> Array:
     return xp.repeat(xp.arange(rows.n_nodes, dtype=np.int32), xp.diff(rows.offsets))
 
 
-def _may_drop_loops(source: Source, lightest: float, heaviest: float) -> bool:
-    return source.loops is False or (source.loops is None and diagonal.may_be_similarity(lightest, heaviest))
-
-
-def _without_diagonal(backend: Backend, source: Source, placed: Placed) -> Placed:
-    """`_without_loops` for rows that are in order, and stay so."""
-    xp, rows, n_loops = backend.xp, placed.rows, placed.findings.n_loops
-    if not (n_loops and _may_drop_loops(source, placed.lightest, placed.heaviest)):
-        return placed
-    is_loop, n_linked = _owners(xp, rows) == rows.neighbours, int(xp.count_nonzero(xp.diff(rows.offsets)))
-    if source.loops is None and not diagonal.tally(xp, is_loop, rows.weights).is_similarity(n_linked):
-        return placed
-    offsets = rows.offsets - xp.searchsorted(xp.flatnonzero(is_loop), rows.offsets)
-    rows = Rows(offsets, rows.neighbours[~is_loop], rows.weights[~is_loop])
-    extremes = weight_range(xp, rows.weights, "entry {}".format, is_matrix=True, signed=source.signed)
-    return Placed(
-        rows, backend.validate(rows), *extremes, placed.nodes, placed.notes + diagonal.note(n_loops, source.loops)
-    )
-
-
-def _without_loops(xp: Any, entries: Entries) -> Entries:
-    assert entries.n_nodes is not None
-    is_loop = entries.sources == entries.targets
-    if not is_loop.any():
-        return entries
-    if entries.loops is None:
-        n_linked = diagonal.count_linked(xp, entries.n_nodes, entries.sources, entries.targets)
-        if not diagonal.tally(xp, is_loop, entries.weights).is_similarity(n_linked):
-            return entries
-    notes = entries.notes + diagonal.note(int(xp.count_nonzero(is_loop)), entries.loops)
-    return replace(entries.only(~is_loop), notes=notes)
+def _loop_rule(xp: Any, source: Source, ends: Ends, weights: Array | None, lightest: float, heaviest: float) -> str:
+    if source.loops is None and diagonal.may_be_similarity(lightest, heaviest):
+        return "similarity" if diagonal.is_similarity(xp, source.n_nodes or 0, *ends(), weights) else "kept"
+    return "dropped" if source.loops is False else "kept"
 
 
 def _copy_rows(backend: Backend, source: Compressed) -> Rows:
@@ -147,13 +123,18 @@ def _float_type(weights: Array) -> type:
     return np.float32 if np.can_cast(weights.dtype, np.float32) else np.float64
 
 
-def _checked(xp: Any, source: Source, weights: Array, describe: Callable[[int], str]) -> tuple[Array, float, float]:
+def _checked(xp: Any, source: Source, weights: Array, ends: Ends) -> tuple[Array, float, float]:
     """The weights, with the lightest and the heaviest.
 
     CuPy's kernels take float32's subnormal numbers for 0, so those are rebuilt in float64 from their bits.
     """
+
+    def ends_of(at: int) -> tuple[Any, Any]:
+        return node_id(source, ends()[0][at]), node_id(source, ends()[1][at])
+
     is_matrix = source.meaning is not Meaning.EDGES
-    lightest, heaviest = weight_range(xp, weights, describe, is_matrix, source.signed)
+    weights = diagonal.with_unit_loops(*ends(), weights) if source.loops is False else weights
+    lightest, heaviest = weight_range(xp, weights, ends_of, is_matrix, source.signed)
     if weights.dtype != np.float32 or lightest >= float(_FLOAT32.tiny):
         return weights, lightest, heaviest
     bits = xp.ascontiguousarray(weights).view(np.int32)
@@ -162,7 +143,7 @@ def _checked(xp: Any, source: Source, weights: Array, describe: Callable[[int], 
     if subnormal.any():
         exact = xp.where(bits < 0, -magnitudes, magnitudes).astype(np.float64) * float(_FLOAT32.smallest_subnormal)
         weights = xp.where(subnormal, exact, weights.astype(np.float64))
-    return weights, *weight_range(xp, weights, describe, is_matrix, source.signed)
+    return weights, *weight_range(xp, weights, ends_of, is_matrix, source.signed)
 
 
 def checked_entries(backend: Backend, entries: Entries) -> Entries:
@@ -176,7 +157,11 @@ def checked_entries(backend: Backend, entries: Entries) -> Entries:
         if is_source[entries.targets].any():
             raise entries.if_shared
     entries, lightest, heaviest = with_positive_weights(backend, entries)
-    return _without_loops(xp, entries) if _may_drop_loops(entries, lightest, heaviest) else entries
+    ends = entries.sources, entries.targets
+    if (loops := _loop_rule(xp, entries, lambda: ends, entries.weights, lightest, heaviest)) == "kept":
+        return entries
+    links = entries.only(xp.not_equal(*ends))
+    return replace(links, decided=entries.decided.with_loops(len(ends[0]) - len(links.sources), loops))
 
 
 def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Placed:
@@ -184,34 +169,41 @@ def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Plac
     assert entries.n_nodes is not None
     if len(entries.sources) == 0:
         rows = Rows(xp.zeros(entries.n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
-        return Placed(rows, backend.validate(rows), 1.0, 1.0, node_ids(entries), entries.notes)
-    pairs, notes = symmetric_pairs(xp, entries, rule)
+        return Placed(rows, backend.validate(rows), 1.0, 1.0, node_ids(entries), (*entries.notes, entries.decided))
+    pairs, *decisions = symmetric_pairs(xp, replace(entries, nodes=(ids := node_ids(entries))), rule)
     if entries.signed and not (kept := pairs.weights != 0).all():  # signs have cancelled
         pairs = type(pairs)(*(array[kept] for array in pairs))
     weights, lightest, heaviest = narrowed(pairs.weights)
-    pairs = pairs._replace(weights=weights)
-    rows = mirror(xp, pairs, entries.n_nodes)
-    return Placed(rows, backend.validate(rows), lightest, heaviest, node_ids(entries), (*entries.notes, *notes))
+    rows = mirror(xp, pairs := pairs._replace(weights=weights), entries.n_nodes)
+    return Placed(rows, backend.validate(rows), lightest, heaviest, ids, (*entries.notes, *decisions))
+
+
+def _extremes(weights: Array) -> tuple[float, float]:
+    return (float(weights.min()), float(weights.max())) if len(weights) else (1.0, 1.0)
 
 
 def narrowed(weights: Array) -> tuple[Array, float, float]:
     """The weights, with the lightest and the heaviest. float32 halves the memory, but must change nothing."""
-    lightest, heaviest = (float(weights.min()), float(weights.max())) if len(weights) else (1.0, 1.0)
-    if float(_FLOAT32.tiny) <= lightest <= heaviest <= float(_FLOAT32.max):
+    lightest, heaviest = _extremes(weights)
+    least, most = (lightest, heaviest) if lightest >= 0 else _extremes(abs(weights))
+    if float(_FLOAT32.tiny) <= least <= most <= float(_FLOAT32.max):
         narrow = weights.astype(np.float32)
         weights = narrow if (narrow == weights).all() else weights
     return weights, lightest, heaviest
 
 
 def with_positions(backend: Backend, entries: Entries) -> Entries:
-    """The entries with both ends as int32 positions on the backend."""
+    """The entries on the backend, with int32 positions as their ends and floats as their weights."""
     check_vector(entries.sources, "node ids", "iu")
     check_vector(entries.targets, "node ids", "iu")
     if len(entries.sources) != len(entries.targets):
         raise ValueError(f"there are {len(entries.sources)} sources but {len(entries.targets)} targets")
     sources, targets = backend.asarray(entries.sources), backend.asarray(entries.targets)
-    if entries.undirected is not None:
-        entries = replace(entries, undirected=backend.asarray(entries.undirected))
+    if entries.weights is not None:
+        _check_weights(entries.weights, len(sources))
+        entries = replace(entries, weights=entries.weights.astype(_float_type(entries.weights), copy=False))
+    arrays = {name: getattr(entries, name) for name in ("weights", "undirected", "layers")}
+    entries = replace(entries, **{name: backend.asarray(array) for name, array in arrays.items() if array is not None})
     if entries.n_nodes is None:
         ids, sources, targets = number_ids(backend.xp, sources, targets)
         check_node_count(len(ids))
@@ -227,23 +219,14 @@ def with_positive_weights(backend: Backend, entries: Entries) -> tuple[Entries, 
     """The entries that are edges, and the lightest and heaviest weight that was given."""
     if entries.weights is None:
         return entries, 1.0, 1.0
-    sources, targets = entries.sources, entries.targets
-    _check_weights(entries.weights, len(sources))
-    weights = backend.asarray(entries.weights.astype(_float_type(entries.weights), copy=False))
-    weights, lightest, heaviest = _checked(
-        backend.xp, entries, weights, lambda at: _describe(entries, sources[at], targets[at])
-    )
-    if lightest > 0:
-        return (
-            replace(entries, weights=None if lightest == heaviest == 1 and not entries.signed else weights),
-            lightest,
-            heaviest,
-        )
-    kept = without_zeros(replace(entries, weights=weights))
-    return replace(kept, notes=entries.notes + zeros_note(len(sources) - len(kept.sources))), lightest, heaviest
+    ends = entries.sources, entries.targets
+    weights, lightest, heaviest = _checked(backend.xp, entries, entries.weights, lambda: ends)
+    kept = replace(entries, weights=None if lightest == heaviest == 1 and not entries.signed else weights)
+    kept = kept if lightest > 0 else without_zeros(kept)
+    return replace(kept, decided=kept.decided._replace(n_zeros=len(weights) - len(kept.sources))), lightest, heaviest
 
 
-def suspects(weights: np.ndarray) -> list[int]:
+def suspects(weights: Array) -> list[int]:
     """A few positions that stand for part of a table: those of all its parts fail the check as the whole would."""
     faults = ~np.isfinite(weights) | (weights < 0), weights, (weights > 0) & (weights < MIN_WEIGHT)
     return sorted({int(fault.argmax()) for fault in faults})
@@ -251,15 +234,6 @@ def suspects(weights: np.ndarray) -> list[int]:
 
 def without_zeros(entries: Entries) -> Entries:
     return entries if entries.weights is None or (kept := entries.weights != 0).all() else entries.only(kept)
-
-
-def zeros_note(n_zeros: int) -> tuple[str, ...]:
-    return (f"left out {plural(n_zeros, 'zero weight')}",) * bool(n_zeros)
-
-
-def _describe(source: Source, first: Any, second: Any) -> str:
-    noun = "edge" if source.meaning is Meaning.EDGES else "entry"
-    return f"{noun} ({node_id(source, first)!r}, {node_id(source, second)!r})"
 
 
 def node_ids(source: Source) -> np.ndarray | None:

@@ -7,15 +7,36 @@ import os
 import re
 import sys
 from dataclasses import replace
-from typing import IO
+from typing import IO, Any
 
 from ..inputs import without_weights
-from ..inputs.advice import Fix, InputError
+from ..inputs.advice import FILE_OPTIONS, Fix, InputError
 from ..inputs.forms import Source
+from ..inputs.reading import COLUMN_OPTIONS, Reading
 from . import parquet
-from .options import FORMATS, ReadOptions
 from .streams import File, blaming, opened, peek, suffix_of
 
+# For each format: its module, its reader, and the options that mean something for it.
+_COLUMNS = set(COLUMN_OPTIONS)
+_LINES = {"encoding", "separator", "comment", "skip_rows"}
+_SHEET = {"header", "decimal", "comment", "skip_rows"}
+FORMATS = {
+    "edges": ("edge_list", "read_table", _COLUMNS | _LINES | _SHEET),
+    "matrix": ("edge_list", "read_table", _LINES | _SHEET),
+    "adjlist": ("neighbour_lists", "read_adjacency_list", _LINES),
+    "sif": ("neighbour_lists", "read_sif", _LINES | {"layer"}),
+    "xlsx": ("spreadsheet", "read_xlsx", _COLUMNS | _SHEET | {"key"}),
+    "parquet": ("parquet", "read_parquet", _COLUMNS),
+    "mtx": ("matrix_market", "read_matrix_market", {"encoding", "decimal"}),
+    "npz": ("binary_matrices", "read_npz", set()),
+    "metis": ("metis", "read_metis", {"encoding"}),
+    "gml": ("igraph_formats", "read_gml", {"encoding", "weight", "layer"}),
+    "graphml": ("igraph_formats", "read_graphml", {"encoding", "weight", "layer"}),
+    "gexf": ("gexf", "read_gexf", {"weight", "layer"}),
+    "json": ("node_link", "read_json", _COLUMNS | {"encoding"}),
+    "pajek": ("igraph_formats", "read_pajek", {"encoding", "weight"}),
+    "h5ad": ("binary_matrices", "read_h5ad", {"key"}),
+}
 _SIGNATURES = {
     "parquet": parquet.SIGNATURE,
     "npz": rb"(?s)PK\x03\x04.*\.npy",
@@ -34,8 +55,14 @@ _SUFFIXES |= {".graph": "metis", ".paj": "pajek", ".cyjs": "json"} | dict.fromke
 _UNSUPPORTED = {".xls", ".ods", ".zip", ".npy", ".zst", ".tar", ".rds", ".pkl", ".dot", ".xml", ".xgmml", ".gdf", ".dl"}
 
 
-def load(file: File, options: ReadOptions) -> Source:
+def is_file(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike) or hasattr(type(data), "seekable")
+
+
+def load(file: File, options: Reading) -> Source:
     """A file's graph, not yet checked."""
+    if options.format not in (None, *FORMATS):
+        raise ValueError(f"format must be one of {', '.join(FORMATS)}, not {options.format!r}")
     with blaming(file):
         if isinstance(file, str | os.PathLike) and os.path.isdir(folder := os.path.expanduser(file)):
             if options.format != "parquet" and not parquet.is_parquet(folder):
@@ -56,11 +83,11 @@ def _find_format(stream: IO[bytes], suffix: str) -> str:
     return _SUFFIXES.get(suffix, "edges")
 
 
-def _run_reader(format_name: str, file: IO[bytes] | str, options: ReadOptions) -> Source:
+def _run_reader(format_name: str, file: IO[bytes] | str, options: Reading) -> Source:
     module, reader, understood = FORMATS[format_name]
-    for option, value in vars(options).items():
-        is_set = value != getattr(ReadOptions, option) and (option, value) != ("weight", False)
-        if is_set and option not in understood | {"format", "threads", "bipartite"}:
+    for option, value in options.given.items():
+        is_for_files = option in (*COLUMN_OPTIONS, *FILE_OPTIONS) and option != "format"
+        if is_for_files and option not in understood and (option, value) != ("weight", False):
             raise InputError(f"does not apply to the {format_name} format", about={option: value})
     found = getattr(importlib.import_module(f".{module}", __name__), reader)(file, options)
     if "pyarrow" in sys.modules:  # its pool would hold on to the parsed text while the graph is built

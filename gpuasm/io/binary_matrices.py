@@ -11,21 +11,21 @@ from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Source, as_rows
 from ..inputs.matrices import from_dense, from_sparse
+from ..inputs.reading import Reading
 from ..optional import require
-from .options import ReadOptions
 from .streams import damage_to
 
 
-def read_npz(stream: IO[bytes], options: ReadOptions) -> Source:
+def read_npz(stream: IO[bytes], options: Reading) -> Source:
     from scipy.sparse import load_npz
 
     with damage_to("a matrix saved by scipy.sparse.save_npz"):
         matrix = load_npz(stream)
     check_node_count(max(matrix.shape))
-    return replace(from_sparse(matrix, options.bipartite), notes=("SciPy .npz",))
+    return replace(from_sparse(matrix, bool(options.bipartite)), notes=("SciPy .npz",))
 
 
-def read_h5ad(stream: IO[bytes], options: ReadOptions) -> Source:
+def read_h5ad(stream: IO[bytes], options: Reading) -> Source:
     """Only the graph and the cells' names are read, not the expression matrix."""
     h5py = require("h5py", ".h5ad")
     with damage_to(".h5ad"), h5py.File(stream, "r") as file:

@@ -17,8 +17,8 @@ from ..inputs.advice import Fix, InputError
 from ..inputs.column_names import Role, find_pairs, name_different_things, role_of
 from ..inputs.first_rows import SAMPLE_ROWS
 from ..inputs.forms import plural
+from ..inputs.reading import Reading
 from .csv_header import has_numbers, has_numeric_ids, heads_table, is_number, names_weight, recurs
-from .options import ReadOptions
 
 SNIFFED_LINES = 200
 TITLE_LINES = 20  # how far down a header may be
@@ -78,7 +78,7 @@ def split(text: str, separator: str) -> list[str]:
     return [field.strip(" \t") for field in fields] or [""]
 
 
-def find_layout(head: bytes, options: ReadOptions, is_header: IsHeader) -> Layout:
+def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
     """`is_header` knows the column names that settle the matter."""
     markers = "#%" if options.comment is None else options.comment
     lines, comments = _sample(head, markers, options.skip_rows, SNIFFED_LINES)

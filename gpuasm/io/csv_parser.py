@@ -10,15 +10,14 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from pyarrow import csv
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
 from ..inputs.ids import first_true, from_numpy, pa, pc, plain_integers
+from ..inputs.reading import Reading
 from ..inputs.threads import in_threads
 from .csv_dialect import ATTRIBUTES, WHITESPACE, Layout, split
 from .csv_header import is_number
-from .options import ReadOptions
 
 PIECE_BYTES = 2**20
 
@@ -56,7 +55,7 @@ def _join(chunks: list[Any]) -> Any:
 
 
 def parse(
-    blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], options: ReadOptions, cells: Sequence[int] = ()
+    blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], options: Reading, cells: Sequence[int] = ()
 ) -> TextTable:
     """Read the `wanted` columns from `layout.first_line` on. Those of `cells` follow as one, row after row."""
     parser = _Parser(layout, wanted, cells, check_comments=options.comment is None)
@@ -111,6 +110,8 @@ class _Parser:
         return [at for at, column in enumerate(columns) if all(map(is_number, column))]
 
     def parse(self, block: bytes, first_line: int) -> tuple[list[Any], Lines] | None:
+        from pyarrow import csv
+
         block = self._tidy(block, first_line)
         lines = _row_lines(block, first_line, self.separator)
         if len(lines) == 0:

@@ -19,13 +19,13 @@ from ..inputs.first_rows import Kind, Sample
 from ..inputs.forms import Entries, as_edges, plural
 from ..inputs.ids import as_objects, first_true, from_numpy, is_text, pa, pc, to_numpy
 from ..inputs.matrix_tables import Square, find_matrix, square_entries
+from ..inputs.reading import Reading
 from ..inputs.tables import split_ends, with_layers
 from ..inputs.text_ids import number_columns, number_names
 from .csv_dialect import Layout, find_layout, first_rows
 from .csv_header import is_number
 from .csv_parser import TextTable, parse
 from .numbers import parse_weights
-from .options import ReadOptions
 from .streams import text_blocks
 
 _KONECT = re.compile(rb"% *(sym|asym|bip)[ \t]+\w*(weighted|positive|signed|dynamic)\b")
@@ -34,7 +34,7 @@ _ADJACENCY = Fix("If each line is a node and its neighbours", {"format": "adjlis
 _NO_HEADER = Fix("If it is an edge", {"header": False})
 
 
-def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_table(stream: IO[bytes], options: Reading) -> Entries:
     """Edges, or an adjacency matrix."""
     blocks = text_blocks(stream, options.encoding)
     start = list(islice(blocks, 2)) or [b""]
@@ -54,9 +54,8 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
     sample = Sample(names and names[:width], width, lambda at: [row[at] for row in more()], is_partial=len(start) > 1)
 
     is_matrix = options.format == "matrix"
-    are_chosen = not (options.source is options.target is options.layer is None and isinstance(options.weight, bool))
-    may_be_matrix = options.format != "edges" and not are_chosen
-    if may_be_matrix and (square := find_matrix(sample, None, is_matrix, options.bipartite)):
+    may_be_matrix = options.format != "edges" and not options.chooses_columns
+    if may_be_matrix and (square := find_matrix(sample, None, is_matrix, bool(options.bipartite))):
         return _read_matrix(chain(start, blocks), layout, sample, square, options)
     if is_matrix:
         cause = "this is no square matrix of numbers with the same nodes in its rows and columns"
@@ -72,7 +71,7 @@ def read_table(stream: IO[bytes], options: ReadOptions) -> Entries:
         raise
 
 
-def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tuple[Fix, ...]:
+def _other_layouts(layout: Layout, sample: Sample, options: Reading) -> tuple[Fix, ...]:
     """What else a file that is refused as an edge list may be."""
     if sample.width == 1 and sample.n_rows and not options.separator:
         for separator in ":~/^":
@@ -88,9 +87,7 @@ def _other_layouts(layout: Layout, sample: Sample, options: ReadOptions) -> tupl
     return ()
 
 
-def _read_edges(
-    blocks: Iterable[bytes], layout: Layout, sample: Sample, options: ReadOptions, two_sides: bool
-) -> Entries:
+def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options: Reading, two_sides: bool) -> Entries:
     try:
         chosen = choose_columns(sample, options.source, options.target, options.weight, options.layer, two_sides)
     except InputError:  # advice to name the columns would hide this cause
@@ -151,7 +148,7 @@ def _merged(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     return merged, positions
 
 
-def _check_bare_ids(layout: Layout, sample: Sample, ends: Sequence[int], options: ReadOptions) -> None:
+def _check_bare_ids(layout: Layout, sample: Sample, ends: Sequence[int], options: Reading) -> None:
     """Refuse ends that meet only once their punctuation is gone, as in "(1, 2)", "1: 2" or a list of neighbours."""
     if len(set(ends)) < 2 or None not in (options.source, options.target):
         return
@@ -204,9 +201,7 @@ def _is_isolated_alone(sources: np.ndarray, targets: np.ndarray) -> bool:
     return 10 * int((degrees[codes].reshape(2, -1) == 1).all(0)[1:].sum()) < len(sources)
 
 
-def _read_matrix(
-    blocks: Iterable[bytes], layout: Layout, sample: Sample, square: Square, options: ReadOptions
-) -> Entries:
+def _read_matrix(blocks: Iterable[bytes], layout: Layout, sample: Sample, square: Square, options: Reading) -> Entries:
     first = layout.sample[0][1:] if options.bipartite and options.header is layout.names is None else []
     if all(map(str.isdecimal, first)) and len(first) == len(set(first)) > 1:  # a pivot table's columns are ids
         header, row = Fix("If it names the columns", {"header": True}), Fix("If it is a node's row", {"header": False})
@@ -223,5 +218,5 @@ def _read_matrix(
     if cells.null_count:  # an empty cell is no edge
         cells = cells.fill_null("0" if is_text(cells) else 0)
     weights = parse_weights(cells, lambda at: table.locate(at // side), options, layout.separator, is_matrix=True)
-    entries = square_entries(sample, square, weights.reshape(-1, side), rows, options.bipartite)
+    entries = square_entries(sample, square, weights.reshape(-1, side), rows, bool(options.bipartite))
     return replace(entries, notes=(*layout.notes, *entries.notes))

@@ -7,12 +7,12 @@ from typing import IO, Any
 
 from ..inputs.forms import Entries
 from ..inputs.graph_objects import with_layer_attribute
+from ..inputs.reading import Reading
 from ..inputs.sides import with_declared_sides
 from .declared_nodes import Element, declared_edges, parse_xml, positions_of, weight_attribute
-from .options import ReadOptions
 
 
-def read_gexf(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_gexf(stream: IO[bytes], options: Reading) -> Entries:
     graphs: list[Element] = []
     edges: list[Element] = []
     ids: list[Any] = []

@@ -21,9 +21,9 @@ import numpy as np
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries
 from ..inputs.graph_objects import igraph_ends, with_igraph_kind
+from ..inputs.reading import Reading
 from ..optional import require
 from .declared_nodes import declared_edges, parse_xml, refuse_entities, tell_apart, weight_attribute
-from .options import ReadOptions
 from .streams import whole_text
 
 # igraph's warnings about what we do not use: drawings, ports and the like, and the second `directed`, which is ours.
@@ -35,7 +35,7 @@ _TWIN = "~"  # marks a further key of the same name
 _OTHER_SECTIONS = (b"partition", b"vector", b"permutation", b"cluster", b"hierarchy")
 
 
-def read_gml(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_gml(stream: IO[bytes], options: Reading) -> Entries:
     text = whole_text(stream, options.encoding)
     directed = re.search(rb"directed(?<=\bdirected)\s+1", text) is not None  # a literal start is found fastest
     # Any "directed 1" outweighs a "directed 0". igraph decodes only some entities, so it is kept from all.
@@ -50,7 +50,7 @@ def read_gml(stream: IO[bytes], options: ReadOptions) -> Entries:
     return _entries(graph, ids, directed, text, "GML", options)
 
 
-def read_graphml(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_graphml(stream: IO[bytes], options: Reading) -> Entries:
     text = stream.read()  # XML declares its own encoding
     refuse_entities(text, "GraphML")
     graphs = re.findall(rb"<(graph|hyperedge)([\s>/][^<]*)", text)
@@ -105,7 +105,7 @@ def _plain_keys(head: bytes) -> bytes:
     return re.sub(rb"(?s)<key\s[^<>]*?(/>|>.*?</key>)", rewrite, head)
 
 
-def read_pajek(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_pajek(stream: IO[bytes], options: Reading) -> Entries:
     text = whole_text(stream, options.encoding)
     # igraph stops at an empty line, but not at a comment.
     text = re.sub(rb"\n[ \t]*(?=\n)", b"\n%", text.rstrip())
@@ -163,7 +163,7 @@ def _node_ids(graph: Any, *attributes: str) -> list[str]:
     return []
 
 
-def _entries(graph: Any, ids: list[str], is_arc: Any, text: bytes, title: str, options: ReadOptions) -> Entries:
+def _entries(graph: Any, ids: list[str], is_arc: Any, text: bytes, title: str, options: Reading) -> Entries:
     weight = weight_attribute(graph.es.attributes(), options.weight)
     values = graph.es[weight] if weight in graph.es.attributes() else []
     # igraph gives NaN for a weight that is absent too, and those edges weigh 1.

@@ -14,10 +14,10 @@ from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries, Meaning
 from ..inputs.ids import first_true, is_text, pa, pc, to_numpy
 from ..inputs.matrices import from_coordinates
+from ..inputs.reading import Reading
 from .csv_dialect import WHITESPACE, Layout
 from .csv_parser import TextTable, parse
 from .numbers import parse_weights
-from .options import ReadOptions
 from .streams import text_blocks
 
 _REAL_FIELDS = ("real", "double", "integer", "unsigned-integer", "pattern")
@@ -26,7 +26,7 @@ _SIZES = re.compile(rb"^[ \t]*[^%\s].*", re.MULTILINE)
 _COMMENTED_SIZES = re.compile(rb"^%[ \t]*((\d+)[ \t]+\2[ \t]+\d+)[ \t]*$", re.MULTILINE)
 
 
-def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_matrix_market(stream: IO[bytes], options: Reading) -> Entries:
     blocks = text_blocks(stream, options.encoding)
     head = next(blocks, b"")
     if (banner := _BANNER.match(head)) is None:
@@ -47,7 +47,7 @@ def read_matrix_market(stream: IO[bytes], options: ReadOptions) -> Entries:
             *[Fix("If the edges start there", {"format": "edges"})] * sparse,
         )
     n_nodes, n_columns = int(sizes[0]), int(sizes[1])
-    check_node_count(n_nodes + n_columns * options.bipartite)
+    check_node_count(n_nodes + n_columns * bool(options.bipartite))
     if n_nodes != n_columns and not (options.bipartite and symmetry == "general"):
         cause = f"an adjacency matrix must be square, not {n_nodes} by {n_columns}"
         raise InputError(cause, *[TWO_SIDES] * (symmetry == "general"))

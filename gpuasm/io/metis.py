@@ -12,9 +12,9 @@ from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Compressed, as_rows
 from ..inputs.ids import first_true, pa, pc
+from ..inputs.reading import Reading
 from ..inputs.threads import in_threads
 from .numbers import to_floats
-from .options import ReadOptions
 from .streams import text_blocks
 
 MAX_LINE = 2**28  # a hub's neighbours are all on one line
@@ -26,7 +26,7 @@ def _refusal(cause: str) -> InputError:
     return InputError(cause, Fix("If this is an edge list", {"format": "edges"}))
 
 
-def read_metis(stream: IO[bytes], options: ReadOptions) -> Compressed:
+def read_metis(stream: IO[bytes], options: Reading) -> Compressed:
     text = text_blocks(stream, options.encoding, MAX_LINE)
     bare = (re.sub(rb"(?m)^[ \t]*%.*\n", b"", block) if b"%" in block else block for block in text)
     head, *blocks = list(dropwhile(lambda block: not block.strip(), bare)) or [b""]

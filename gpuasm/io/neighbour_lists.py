@@ -14,10 +14,10 @@ from ..inputs.advice import Fix, InputError
 from ..inputs.column_names import find_pairs
 from ..inputs.forms import Entries, as_edges
 from ..inputs.ids import from_numpy
+from ..inputs.reading import Reading
 from ..inputs.tables import with_layers
 from ..inputs.text_ids import number_names
 from .edge_list import read_table
-from .options import ReadOptions
 from .streams import whole_text
 
 MAX_LINE = 2**28  # a hub's neighbours are all on one line
@@ -25,7 +25,7 @@ MAX_LINE = 2**28  # a hub's neighbours are all on one line
 _AS_TABLE = Fix("If this is a table with an edge in each row", {"format": "edges"})
 
 
-def read_adjacency_list(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_adjacency_list(stream: IO[bytes], options: Reading) -> Entries:
     heads, sources, targets = [], [], []
     for _, (head, *neighbours) in _rows(stream, options, "\t;,"):
         if head.endswith(":") or neighbours[:1] in ([":"], ["->"]):
@@ -36,7 +36,7 @@ def read_adjacency_list(stream: IO[bytes], options: ReadOptions) -> Entries:
     return _entries(heads, sources, targets, "adjacency list", options)
 
 
-def read_sif(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_sif(stream: IO[bytes], options: Reading) -> Entries:
     """A node, a relation, and the nodes that it has that relation to. As in Cytoscape, a repeat counts once."""
     heads: list[str] = []
     triples: dict[tuple[str, str, str], None] = {}
@@ -65,7 +65,7 @@ def _is_header(row: list[str]) -> bool:
     return re.search(r"(?i)type|relation|interaction$|edge|predicate|sign", row[1]) is not None
 
 
-def _rows(stream: IO[bytes], options: ReadOptions, separators: str) -> Iterator[tuple[int, list[str]]]:
+def _rows(stream: IO[bytes], options: Reading, separators: str) -> Iterator[tuple[int, list[str]]]:
     """Each line's number and fields. The first of `separators` that occurs parts them, else blanks do."""
     markers = tuple("#" if options.comment is None else options.comment)
     text = whole_text(stream, options.encoding, MAX_LINE).decode()
@@ -85,7 +85,7 @@ def _rows(stream: IO[bytes], options: ReadOptions, separators: str) -> Iterator[
         raise ValueError(f"cannot parse the lines up to {reader.line_num + options.skip_rows}: {error}") from None
 
 
-def _entries(heads: list[str], sources: list[str], targets: list[str], title: str, options: ReadOptions) -> Entries:
+def _entries(heads: list[str], sources: list[str], targets: list[str], title: str, options: Reading) -> Entries:
     if not heads:
         raise ValueError("the file is empty")
     weight = re.compile(r"\{.*|(.+[:,=])?-?\d+\.\d+|.+[:,=]\d+")

@@ -11,16 +11,16 @@ import numpy as np
 
 from ..inputs.forms import Entries
 from ..inputs.graph_objects import with_layer_attribute
+from ..inputs.reading import Reading
 from ..inputs.sides import with_declared_sides
 from ..inputs.tables import from_table
 from .declared_nodes import declared_edges, positions_of, tell_apart, weight_attribute
-from .options import ReadOptions
 from .streams import whole_text
 
 _ID_NAMES = ("id", "key", "name", "label")  # the earliest wins
 
 
-def load_json(stream: IO[bytes], options: ReadOptions) -> Any:
+def load_json(stream: IO[bytes], options: Reading) -> Any:
     try:
         return json.loads(whole_text(stream, options.encoding))
     except (json.JSONDecodeError, RecursionError) as error:
@@ -31,7 +31,7 @@ def as_columns(records: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
     return {name: [record.get(name) for record in records] for name in dict.fromkeys(chain.from_iterable(records))}
 
 
-def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_json(stream: IO[bytes], options: Reading) -> Entries:
     data, directed = load_json(stream, options), None
     for wrapper in ("graph", "elements"):
         if isinstance(data, dict) and "nodes" not in data and wrapper in data:
@@ -40,7 +40,7 @@ def read_json(stream: IO[bytes], options: ReadOptions) -> Entries:
     if not isinstance(links, list):
         raise ValueError('a graph in JSON is an object with "nodes" and "links" or "edges", or a list of edges')
     if links is data or "nodes" not in data:
-        edges = from_table(as_columns(_records(links)), *options.of_tables)
+        edges = from_table(as_columns(_records(links)), options)
         return replace(edges, notes=("JSON records", *edges.notes))
     links, nodes = _records(links), data["nodes"]
     nodes = [{"id": name} for name in nodes] if isinstance(nodes, dict) else nodes

@@ -8,17 +8,15 @@ import numpy as np
 
 from ..inputs.advice import UNWEIGHTED, Fix, InputError
 from ..inputs.ids import Locate, first_true, is_text, pa, pc, to_numpy
+from ..inputs.reading import Reading
 from ..inputs.threads import in_threads
-from .options import ReadOptions
 
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _GAP = "[ \u00a0\u202f']"  # these group thousands too, and are never decimal marks
 _OTHER = {".": ",", ",": "."}
 
 
-def parse_weights(
-    column: Any, locate: Locate, options: ReadOptions, separator: str, is_matrix: bool = False
-) -> np.ndarray:
+def parse_weights(column: Any, locate: Locate, options: Reading, separator: str, is_matrix: bool = False) -> np.ndarray:
     """A column with no value missing."""
     decimal = options.decimal
     if not is_text(column):

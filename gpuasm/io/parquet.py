@@ -10,9 +10,9 @@ from typing import IO, Any
 from ..backends.cores import available_cores
 from ..inputs.forms import Source
 from ..inputs.ids import pa
+from ..inputs.reading import Reading
 from ..inputs.tables import from_table
 from ..inputs.threads import in_threads
-from .options import ReadOptions
 from .streams import damage_to
 
 SIGNATURE = b"PAR1\x15"
@@ -69,6 +69,6 @@ def parquet_table(file: IO[bytes] | str, threads: int | None = None) -> Any:
     return table
 
 
-def read_parquet(file: IO[bytes] | str, options: ReadOptions) -> Source:
-    edges = from_table(parquet_table(file, options.threads), *options.of_tables)
+def read_parquet(file: IO[bytes] | str, options: Reading) -> Source:
+    edges = from_table(parquet_table(file, options.threads), options)
     return replace(edges, notes=("Parquet", *edges.notes))

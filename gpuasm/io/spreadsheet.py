@@ -11,16 +11,16 @@ from typing import IO, Any
 from ..inputs.advice import Fix, InputError
 from ..inputs.column_names import names_both_ends, plain_name
 from ..inputs.forms import Entries
+from ..inputs.reading import Reading
 from ..optional import require
 from .csv_dialect import TITLE_LINES
 from .edge_list import read_table
-from .options import ReadOptions
 from .streams import damage_to
 
 Rows = list[list[str]]
 
 
-def read_xlsx(stream: IO[bytes], options: ReadOptions) -> Entries:
+def read_xlsx(stream: IO[bytes], options: Reading) -> Entries:
     openpyxl = require("openpyxl", ".xlsx")
     with damage_to("an Excel workbook"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(style|extension|formatting|Print area)", module="openpyxl")  # no values

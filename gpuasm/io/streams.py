@@ -49,7 +49,7 @@ def opened(file: File) -> Iterator[IO[bytes]]:
     with ExitStack() as stack:
         if isinstance(file, str | os.PathLike):
             stream = sys.stdin.buffer if file == "-" else stack.enter_context(open(Path(file).expanduser(), "rb"))
-        elif isinstance(file, io.TextIOBase) or not hasattr(file, "read"):
+        elif isinstance(file, io.TextIOBase):
             raise TypeError(f"expected a path or a file opened in binary mode, not a {type(file).__name__}")
         else:
             stream = file
@@ -72,7 +72,7 @@ def blaming(file: File) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        error.file = name_of(file)
+        error.file = error.file or name_of(file)
         raise
     except ValueError as error:
         raise ValueError(f"{name_of(file)}: {error}") from None

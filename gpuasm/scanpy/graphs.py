@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import coo_array
 
-from ..backends.interface import Rows
 from ..graph import Graph
 from ..graph.storage import as_source, store
 from ..inputs.anndata_graphs import graph_key, graph_matrix, of_cells
@@ -194,5 +193,4 @@ def _at_resolutions(graph: Graph, resolutions: list[float], backend: str) -> Gra
     matrix = graph.to_scipy()
     strengths = matrix.sum(axis=1, dtype=np.float64)[:, None] if graph.kind.strengths is None else graph.kind.strengths
     kind = replace(graph.kind, strengths=strengths * factors) if factors else graph.kind
-    source = as_source(Rows(matrix.indptr, matrix.indices, matrix.data), nodes=graph.ids)
-    return Graph.of(store(source, backend, kind=kind))
+    return Graph.of(store(as_source(graph.storage.whole_rows(), nodes=graph.ids), backend, kind=kind))

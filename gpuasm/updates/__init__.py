@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +12,8 @@ from ..calls import Call
 from ..clustering import Clustering, delivered
 from ..graph import Graph, as_graph
 from ..graph.read_again import read_like
-from ..inputs.labels import MISSING
+from ..inputs.matching import MISSING, listed
+from ..inputs.reading import Reading
 from ..objectives import Objective
 from ..progress import Progress
 from ..search.revising import Revision
@@ -38,6 +40,7 @@ def update(
     threads: int | None = None,
     progress: Progress | bool | None = False,
     client: Any = None,
+    **options: Any,
 ) -> Update:
     """Bring earlier clusters up to date with a graph that has changed. They keep their labels.
 
@@ -46,11 +49,12 @@ def update(
 
     Args:
         previous: A result. Or labels of any hashable type, as for `initial` of `cluster`: a node without one is new.
-        graph: The graph as it is now. Data that is not yet a `Graph` is read by the earlier graph's rules.
+        graph: The graph as it is now. Data that is not yet a `Graph` is read with the earlier graph's options.
         objective: Labels need one. A result brings its own, with its scale. Its size limits hold under any objective.
         hold: Keep every node that has a label where it is. Only new nodes are placed.
         since: For labels, the graph that they were found on. Without it, every cluster counts as changed.
         effort, seed, backend, threads, progress, client: As for `cluster`.
+        options: Those of `read`, such as `symmetrize`, to replace the earlier graph's.
 
     Example:
         >>> result = gpuasm.cluster("examples/towns.csv")
@@ -70,7 +74,9 @@ def update(
     request = checked_request(objective or lasting_objective(previous), backend, effort, seed, hold, **limits)
     earlier = previous.graph if is_result else None if since is None else as_graph(since)
     if earlier is not None and not isinstance(graph, Graph):
-        graph = read_like(graph, earlier, backend, client)
+        graph = read_like(graph, earlier, options, backend=backend, client=client)
+    elif options:
+        graph = Graph.read_by(Reading(**options), graph, backend, client=client)
     call = Call(graph, backend, threads, client)
     if earlier is None:
         before = Previous.of_labels(previous, call.graph)
@@ -117,6 +123,9 @@ def revise(
     """`update` from the point where the earlier clusters are lined up with the graph."""
     asked, request = asked or request.objective, replace(request, objective=call.scaled(request.objective))
     graph, new = call.graph, np.flatnonzero(before.clusters == MISSING)
+    if len(new) == graph.n_nodes > 0 and len(before.names):
+        message = f"none of the graph's nodes ({listed(graph.nodes)}) had a label, so all the clusters are new"
+        warnings.warn(message, stacklevel=3)
     sizes = np.bincount(before.clusters + 1, minlength=len(before.names) + 1)[1:]
     # The search needs labels below the node count, so clusters whose nodes are all gone give up theirs.
     alive, numbers = np.flatnonzero(sizes), np.cumsum(np.append(sizes, 0) > 0, dtype=np.int32) - 1

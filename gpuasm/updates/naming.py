@@ -54,8 +54,8 @@ class Lineage(NamedTuple):
         has_split, has_merged = split_off.copy(), np.isin(np.arange(n_later), heir[gone])
         has_split[keepers] = np.isin(kept, parent[split_off])
         is_same = (stayed == before) & (stayed == sizes)
-        cases = {"merged": has_merged, "split": has_split, "new": ~is_old, "kept": is_same, "grew": sizes >= before}
-        changes = np.select(list(cases.values()), list(cases), "shrank")
+        cases = {"merged": has_merged, "split": has_split, "new": ~is_old, "kept": is_same, "grew": sizes > before}
+        changes = np.select([*cases.values(), sizes < before], [*cases, "shrank"], "changed")
         others = (
             np.append(self.names.astype(object), [None])[np.where(split_off, parent, MISSING)],
             np.append(names.astype(object), [None])[heir[gone]],

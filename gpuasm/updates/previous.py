@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from ..backends import to_host
 from ..clustering import Clustering
 from ..graph import Graph
 from ..graph.difference import difference
-from ..inputs.labels import MISSING, by_node, is_missing, listed_labels, name_nodes
+from ..inputs import ids
+from ..inputs.labels import MISSING, Keyed, label_codes, rows_by_node
 from ..search.revising import FIRST_INTERVAL
 from .naming import as_names, in_order
 from .result import Update
@@ -48,47 +48,20 @@ class Previous(NamedTuple):
         if hasattr(labels, "parents"):
             raise TypeError("update takes one level of a hierarchy, such as tree.top")
         if hasattr(labels, "columns") and {"node", "cluster"} <= set(labels.columns):
-            labels = _as_mapping(labels)
-        found = to_host(by_node(labels, graph, "previous"))
-        listed = to_host(listed_labels(labels, "previous"))
-        if listed.dtype.kind in "iu" and found.dtype != object:
-            names, sizes = np.unique(listed, return_counts=True)
-            return cls(names, sizes, np.searchsorted(names, found), np.full(len(names), np.inf))
-        try:
-            counts = Counter(listed.tolist())
-        except TypeError as error:
-            raise TypeError(f"each label in previous must be hashable: {error}") from None
-        distinct = [name for name in counts if not is_missing(name)]
-        order = in_order(names := as_names(distinct)).tolist()
-        places = {distinct[at]: place for place, at in enumerate(order)}
-        clusters = np.fromiter((places.get(name, MISSING) for name in found.tolist()), np.int32, len(found))
-        sizes = np.array([counts[name] for name in places], np.int64)
-        return cls(names[order], sizes, clusters, np.full(len(names), np.inf))
+            sides = np.array(ids.unwrapped(labels["side"])) if "side" in labels.columns else None
+            labels = Keyed(ids.as_names(labels["cluster"]), ids.as_names(labels["node"]), sides)
+        found, rows = rows_by_node(labels, graph, "previous")
+        codes = label_codes(values := to_host(found.values), "previous").astype(np.int64)
+        used, firsts, sizes = np.unique(codes, return_index=True, return_counts=True)
+        used, firsts, sizes = (each[used != MISSING] for each in (used, firsts, sizes))
+        order = in_order(names := values[firsts] if values.dtype.kind in "iu" else as_names(values[firsts].tolist()))
+        places = np.full(len(codes) + 2, MISSING, np.int32)
+        places[used[order]] = np.arange(len(order))
+        clusters = places[codes if rows is None else np.append(codes, MISSING)[rows]]
+        return cls(names[order], sizes[order], clusters, np.full(len(names), np.inf))
 
     def carried(self, earlier: Graph, later: Graph) -> Previous:
         """From the nodes of the earlier graph to those of the later."""
         origins, nodes, amounts = difference(earlier, later)
-        if (
-            origins is not None
-            and earlier.n_nodes
-            and later.edit is None
-            and later.n_nodes
-            and (origins == MISSING).all()
-        ):
-            raise ValueError(
-                f"the two graphs share no node: the earlier has {name_nodes(earlier.nodes)}, and this one has "
-                f"{name_nodes(later.nodes)}. To go by position, pass result.labels and result.objective"
-            )
         clusters = self.clusters if origins is None else np.append(self.clusters, np.int32(MISSING))[origins]
         return self._replace(clusters=clusters, nodes=nodes, amounts=amounts, volume=earlier.volume)
-
-
-def _as_mapping(table: Any) -> dict[Any, Any]:
-    """From a table like that of `to_frame`."""
-    nodes = table["node"].to_list()
-    nodes = zip(table["side"].to_list(), nodes, strict=True) if "side" in table.columns else nodes
-    labels: dict[Any, Any] = {}
-    for node, label in zip(nodes, table["cluster"].to_list(), strict=True):
-        if not is_missing(label) and labels.setdefault(node, label) != label:
-            raise ValueError(f"previous has two labels for node {node!r}; clusters may not overlap")
-    return labels

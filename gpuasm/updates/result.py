@@ -52,9 +52,9 @@ class Update(Clustering):
     def changes(self) -> Any:
         """A pandas table of what happened to each cluster, old or new.
 
-        `change` is "kept" (the very same nodes), "grew", "shrank", "merged", "split", "new" or "ended". `before` and
-        `after` are its sizes, and `joined` and `left` count nodes. `other` is the cluster that it merged into or split
-        from, if its own label is not the one that lives on.
+        `change` is "kept" (the very same nodes), "grew", "shrank", "changed" (as many joined as left), "merged",
+        "split", "new" or "ended". `before` and `after` are its sizes, and `joined` and `left` count nodes. `other` is
+        the cluster that it merged into or split from, if its own label is not the one that lives on.
 
         Example:
             >>> result = gpuasm.cluster([("a", "b"), ("b", "c"), ("c", "a")], gpuasm.CPM(0.1))

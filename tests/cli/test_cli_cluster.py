@@ -112,7 +112,7 @@ def test_escapes_are_reported_and_undone(run, tmp_path):
         ("cluster edges.csv -o labels.xlsx", "cannot tell the format"),
         ("cluster edges.csv -o absent/labels.csv", "no folder absent"),
         ("cluster edges.csv -o ./edges.csv", "is the graph itself"),
-        ("score edges.csv edges.csv", "edges.csv: node '10' has two labels"),
+        ("score edges.csv edges.csv", "edges.csv: the file has two different values for node 10"),
     ],
 )
 def test_a_fault_is_one_line(run, line, message, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from input_support import advice_in
 from sample_graphs import planted
 from test_cli_cluster import run  # noqa: F401
 
@@ -99,7 +101,9 @@ def test_one_edge_that_is_listed_once_does_not_double_the_rest(run):
     write("graph.csv", both_ways)
     run("cluster graph.csv -o labels.csv")
     write("graph.csv", [*both_ways, (1, 21)])
-    summary = json.loads(run("update graph.csv --previous labels.csv --json"))
+    advice = advice_in(run("update graph.csv --previous labels.csv", fails=True))[0]
+    summary = json.loads(run("update graph.csv --previous labels.csv -o next.csv --json", *shlex.split(advice)))
+    assert "3 kept" in run("update graph.csv --previous next.csv")  # the record now holds the option
     objective = gpuasm.AdaptiveScaleModularity(**summary["parameters"])
     assert summary["quality"] == pytest.approx(gpuasm.quality([*CLIQUES, (1, 21)], labels_in("labels.csv"), objective))
 
@@ -172,7 +176,7 @@ def test_labels_without_a_record_need_an_objective(run):
     [
         ("update edges.csv --previous absent.csv", "No such file"),
         ("update absent.csv --previous labels.csv -o labels.csv", "absent.csv"),
-        ("update other.csv --previous labels.csv -o labels.csv", "there is no label for"),
+        ("update other.csv --previous bare.csv -o bare.csv --scale 9", "every label would be lost"),
         ("update edges.csv --previous labels.csv -o edges.csv", "is the graph itself"),
         ("update edges.csv --previous notes.csv -o notes.csv --scale 9", "holds more than"),
         ("update edges.csv --previous labels.csv -o labels.csv --effort huge", "effort"),
@@ -187,6 +191,7 @@ def test_labels_without_a_record_need_an_objective(run):
 def test_a_fault_changes_no_file(run, line, message):
     run("cluster edges.csv -o labels.csv")
     Path("notes.csv").write_text("node,cluster,note\n1,0,mine\n")
+    shutil.copy("labels.csv", "bare.csv")
     Path("other.csv").write_text("source,target\na,b\n")
     Path("other.csv.gpuasm").write_text("mine")
     before = files()
@@ -209,6 +214,60 @@ def test_a_failure_to_write_either_file_leaves_both(run, monkeypatch, failing):
     monkeypatch.setattr(writing, "_settle", settle)
     assert "No space left" in run("update graph.csv --previous labels.csv -o labels.csv", fails=True)
     assert files() == before
+
+
+def test_a_night_that_shares_no_node_with_the_last(run):
+    run("cluster edges.csv -o labels.csv")
+    write("graph.csv", NEW_CLIQUE[3:])
+    with pytest.warns(UserWarning, match="none of the graph's nodes"):
+        assert "1 new, 2 ended" in run("update graph.csv --previous labels.csv -o labels.csv")
+
+
+def test_an_absent_layer_keeps_its_weight_and_a_new_node_weighs_one(run):
+    columns, both = ("source", "target", "tie"), [(*edge, "kin") for edge in CLIQUES] + [(0, 20, "work")]
+    Path("sizes.csv").write_text("node,weight\n" + "".join(f"{node},2\n" for node in range(25)))
+    write("graph.csv", both, columns)
+    flags = "--layer tie --layer-weight work=3 --node-weights sizes.csv --objective cpm --resolution 0.1"
+    run(f"cluster graph.csv -o labels.csv {flags}")
+    options = {"layer": "tie", "layer_weights": {"work": 3}, "node_weights": Path("sizes.csv")}
+    result = gpuasm.cluster(gpuasm.read("graph.csv", **options), gpuasm.CPM(0.1))
+    for edges, weight in (([*both[:-1], (0, 99, "kin")], 33), (both, 35)):
+        write("graph.csv", edges, columns)
+        summary = json.loads(run("update graph.csv --previous labels.csv -o labels.csv --json"))
+        result = gpuasm.update(result, "graph.csv")
+        assert (summary["quality"], result.graph.volume) == (pytest.approx(result.quality), 2 * weight)
+
+
+def test_parquet_labels_keep_their_type(run):
+    run("cluster edges.csv -o labels.parquet")
+    before = pd.read_parquet("labels.parquet")
+    run("update edges.csv --previous labels.parquet -o labels.parquet")
+    pd.testing.assert_frame_equal(pd.read_parquet("labels.parquet"), before)
+
+
+@pytest.mark.parametrize(
+    "value", [None, -1, 1.5, "x", [], [1], {"x": 1}, {"max_size": "x"}, {"steps": [1]}, {"nodes": 1}]
+)
+def test_a_record_with_any_field_damaged_is_named(run, value):
+    run("cluster edges.csv -o labels.csv")
+    fields = json.loads(Path("labels.csv.gpuasm").read_text())
+    harmless = [("clusters", None), ("gpuasm_record", -1), ("gpuasm_record", 1.5), ("reading", [])]
+    for name in fields:
+        if (name, value) not in harmless:
+            Path("labels.csv.gpuasm").write_text(json.dumps(fields | {name: value}))
+            assert "labels.csv.gpuasm is damaged" in run("update edges.csv --previous labels.csv", fails=True), name
+
+
+def test_score_goes_by_the_record_unless_flags_say_otherwise(run):
+    found = json.loads(run("cluster edges.csv -o labels.csv --unweighted --directed --objective modularity --json"))
+    scored = json.loads(run("score edges.csv labels.csv --json"))
+    assert [scored[name] for name in ("quality", "objective", "kinds")] == [
+        found["quality"],
+        "modularity",
+        ["directed"],
+    ]
+    other = json.loads(run("score edges.csv labels.csv --weight weight --symmetrize sum --resolution 2 --json"))
+    assert other["quality"] == pytest.approx(gpuasm.quality("edges.csv", labels_in("labels.csv"), gpuasm.Modularity(2)))
 
 
 def test_hierarchy(run):

@@ -125,7 +125,7 @@ def test_labels_as_others_write_them(text, options):
     ("text", "message"),
     [
         ("1,a\n2,a\n", "no label for node 10 "),
-        ("1,a\n2,a\n10,b\n2,b\n", "node '2' has two labels"),
+        ("1,a\n2,a\n10,b\n2,b\n", "two different values for node 2"),
         ("node,cluster\n1,a\n2,\n10,b\n", "no label for node 2 "),
         ("node,cluster\n1,NA\n2,NA\n10,1\n", "no label for 2 nodes: 1, 2 "),
         ("0\n1\n", "2 labels for 3 nodes"),

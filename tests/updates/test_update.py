@@ -275,9 +275,6 @@ def test_new_data_is_read_by_the_earlier_rules():
     result = gpuasm.cluster(Graph(calls, source="by", target="to", weight="minutes", directed=True))
     assert (graph := update(result, calls[:2]).graph).kinds == ("directed",)
     assert graph.volume == update(result, [(0, 1, 2), (1, 2, 3)]).graph.volume == 10
-    both_ways = [(0, 1), (1, 0), (1, 2), (2, 1)]
-    later = update(gpuasm.cluster(both_ways), [*both_ways, (2, 3)])
-    assert (later.graph.volume, update(later, [*both_ways, (2, 3), (3, 4)]).graph.volume) == (6, 8)
     layered = gpuasm.cluster(Graph.from_layers([[(0, 1)], [(1, 2)]], [1, 3]))
     assert update(layered, [[(0, 1)], [(1, 2), (2, 3)]]).graph.volume == 14
 
@@ -297,7 +294,7 @@ def test_size_limits_hold_under_another_objective_but_not_for_labels():
 
 def test_overlapping_clusters_are_refused():
     graph = Graph(clique("abc"))
-    with pytest.raises(ValueError, match="two labels for node 'a'"):
+    with pytest.raises(ValueError, match="two different values for node 'a'"):
         update(pd.DataFrame({"node": list("aab"), "cluster": [0, 1, 1]}), graph, POTTS)
     tree = gpuasm.hierarchy(graph)
     with pytest.raises(TypeError, match=r"tree\.top"):
@@ -350,15 +347,24 @@ def test_the_same_labels_everywhere(cuda, kind, regime):
     assert outcomes[0][0] == outcomes[0][1]
 
 
+@pytest.mark.parametrize("as_labels", [False, True])
+def test_a_graph_that_shares_no_node_starts_afresh_under_new_labels(as_labels):
+    result = gpuasm.cluster(clique("abc"), POTTS)
+    with pytest.warns(UserWarning, match=r"none of the graph's nodes \('x', 'y', 'z'\) had a label"):
+        later = update(result.to_frame() if as_labels else result, clique("xyz"), POTTS)
+    assert told(later) == {1: "new", 0: "ended"}
+
+
+def test_a_cluster_that_keeps_its_size_has_not_grown():
+    result = gpuasm.cluster(clique(range(20)), POTTS)
+    assert update(result, clique(range(1, 21))).changes().to_numpy()[0, :6].tolist() == [0, "changed", 20, 20, 1, 1]
+
+
 def test_faults():
     result = gpuasm.cluster([("a", "b")])
     with pytest.raises(TypeError, match="needs an objective"):
         update({"a": 0}, result.graph)
     assert update({"a": 0}, result.graph, AdaptiveScaleModularity("auto")).labels.tolist() == [0, 0]
-    with pytest.raises(ValueError, match="names none of the graph's nodes"):
-        update({"x": 0}, result.graph, POTTS)
-    with pytest.raises(ValueError, match="share no node"):
-        update(result, [(1, 2)])
     with pytest.raises(TypeError, match="hold must be True or False"):
         update(result, result.graph, hold=[True, False])
     with pytest.raises(ValueError, match="since is for labels"):
