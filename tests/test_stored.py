@@ -21,7 +21,9 @@ TOWNS = gpuasm.read(FOLDER / "towns.csv")
 
 
 def load(name):
-    return pickle.loads((FOLDER / f"{name}.pickle" if "/" not in name else FOLDER.parent / f"{name}.pickle").read_bytes())
+    return pickle.loads(
+        (FOLDER / f"{name}.pickle" if "/" not in name else FOLDER.parent / f"{name}.pickle").read_bytes()
+    )
 
 
 def assert_towns(graph):
@@ -49,7 +51,9 @@ def test_a_graph(opened):
     assert graph.notes == load("graph").notes != ()
 
 
-@pytest.mark.parametrize("name", ["result", "consensus", "custom", "format-2/result", "format-2/consensus", "format-2/mutual"])
+@pytest.mark.parametrize(
+    "name", ["result", "consensus", "custom", "format-2/result", "format-2/consensus", "format-2/mutual"]
+)
 def test_a_result(opened, name):
     assert_whole(opened(name))
 
@@ -87,7 +91,7 @@ def test_labels_files(name):
 
 def test_a_hierarchy_an_update_and_each_kind(opened):
     assert_whole(opened("format-2/hierarchy").top)
-    kinds = opened("format-2/kinds")
+    kinds = list(opened("format-2/kinds").values())
     assert [result.graph.kinds for result in kinds] == [("directed",), ("bipartite",), ("signed",), ("multiplex",)]
     for result in [opened("format-2/update"), *kinds]:
         assert gpuasm.quality(result.graph, result) == pytest.approx(result.quality)

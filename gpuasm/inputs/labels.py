@@ -84,8 +84,9 @@ def rows_by_node(given: Any, graph: Any, option: str) -> tuple[Keyed, np.ndarray
                 )
             return found, None
         if names is None or not _are_numbers_below(names, graph.n_nodes):
+            noun = "value" if option in ("fixed", "node_weights") else "label"
             raise ValueError(
-                f"{option} must hold one value for each of the {graph.n_nodes} nodes, but has {len(values)}. "
+                f"{option} must hold one {noun} for each of the {graph.n_nodes} nodes, but has {len(values)}. "
                 "To match by name, pass a mapping from nodes"
             )
     if sides is None:
