@@ -19,8 +19,6 @@ from gpuasm.backends.cuda import device
 
 pytestmark = [pytest.mark.gpu, pytest.mark.filterwarnings("error:using the CPU")]  # "auto" must not hide a fault
 
-NAMED_ON_THE_GPU = ("quality: labels by name", "update: remove uint32 nodes", "update: remove scalars")
-
 
 def plain(value):
     """Nested lists of Python's own values."""
@@ -61,8 +59,6 @@ def cases():
         kind, _, call = name.partition(": ")
         is_slow = call in ("default", "hierarchy") if kind == KINDS[0] else call not in ("CPM", "stays where it is")
         marks = [pytest.mark.card] if place == "streamed" and kind in KINDS and is_slow else []
-        if (call == "stays where it is" and place == "device") or (name in NAMED_ON_THE_GPU and "device" in place):
-            marks.append(pytest.mark.xfail(reason="the readers do not take this from the GPU yet", strict=False))
         yield pytest.param(name, place, marks=marks)
 
 
