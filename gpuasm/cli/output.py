@@ -5,18 +5,21 @@ from __future__ import annotations
 import os
 import stat
 import sys
+from importlib.util import find_spec
 from typing import Annotated, Any
 
 from typer import Option
 
 from ..inputs.forms import plural
-from ..io.writing import file_status, would_change
+from ..io.writing import check_writable, file_status, would_change
 from ..io.writing import output_format as choose_format
 from .summary import Rows
 
 SUFFIX = ".gpuasm"  # of the record beside a labels file
 
-OutputFormat = Annotated[str | None, Option(help="csv, tsv, parquet or json, whatever the suffix.")]
+OutputFormat = Annotated[
+    str | None, Option(help="csv, tsv, parquet or json, whatever the suffix. cluster also writes gexf and graphml.")
+]
 
 
 def output_option(columns: str) -> Any:
@@ -40,6 +43,27 @@ def checked_format(output: str | None, format: str | None, file: str, node_weigh
     if node_weights is not None and would_change(output, str(node_weights)):
         raise ValueError(f"{output} holds the node weights; write the labels elsewhere")
     return format
+
+
+def checked_picture(path: str | None, graph_file: str, *other_files: Any) -> tuple[str, str] | None:
+    """The path and the format of `--plot`, checked before the work."""
+    if path is None:
+        return None
+    if find_spec("matplotlib") is None:
+        raise ImportError("--plot needs Matplotlib. Install it with: pip install matplotlib")
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    if not (suffix := os.path.splitext(path)[1][1:].lower()):
+        path, suffix = path.rstrip(".") + ".png", "png"
+    check_writable(path)
+    if would_change(path, graph_file):
+        raise ValueError(f"{path} is the graph itself, or lies in its folder of parts; save the plot elsewhere")
+    for other in map(str, filter(None, other_files)):
+        if would_change(path, other) or os.path.realpath(path) == os.path.realpath(other):
+            raise ValueError(f"the plot would replace {other}; save it elsewhere")
+    if suffix not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"cannot tell the format of {path}; end it in .png, .pdf or .svg")
+    return path, suffix
 
 
 def protect_pipe(output: str | None, file: str, may_have_names: bool = False) -> None:

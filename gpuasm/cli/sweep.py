@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import math
-import os
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 from typer import Option
 
 from .. import sweeps
-from ..io.writing import check_writable, replacing, would_change
+from ..io.writing import replacing
 from ..objectives import Objective
 from .options import Effort, objective_flags, objective_options, with_groups
+from .output import checked_picture
 from .prologue import Run, run_options
 from .summary import parameters
 
@@ -52,7 +51,7 @@ def sweep(
     objective: dict[str, Any],
 ) -> None:
     """Cluster a graph at many scales, and show where the clusters are stable."""
-    picture = None if plot is None else _picture(plot, run.file)
+    picture = checked_picture(plot, run.file, run.reading.get("node_weights"))
     objectives = _objectives(values, **objective)
     graph = run.read()
     found = sweeps.sweep(graph, objectives, seeds=seeds, effort=effort, **run.where)
@@ -79,19 +78,3 @@ def sweep(
         path, picture_format = picture
         with replacing(path) as stream:
             found.plot().savefig(stream, format=picture_format)
-
-
-def _picture(path: str, graph_file: str) -> tuple[str, str]:
-    """The path and the format of `--plot`, checked before the work."""
-    if find_spec("matplotlib") is None:
-        raise ImportError("--plot needs Matplotlib. Install it with: pip install matplotlib")
-    from matplotlib.backend_bases import FigureCanvasBase
-
-    if not (suffix := os.path.splitext(path)[1][1:].lower()):
-        path, suffix = path.rstrip(".") + ".png", "png"
-    check_writable(path)
-    if would_change(path, graph_file):
-        raise ValueError(f"{path} is the graph itself, or lies in its folder of parts; save the plot elsewhere")
-    if suffix not in FigureCanvasBase.get_supported_filetypes():
-        raise ValueError(f"cannot tell the format of {path}; end it in .png, .pdf or .svg")
-    return path, suffix

@@ -1,0 +1,107 @@
+"""`gpuasm cluster` with a graph file, a picture or features, and `gpuasm compare`."""
+
+import json
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_blobs
+from test_cli_cluster import TEXT, run  # noqa: F401
+
+from gpuasm.sklearn import GraphClustering
+
+# ruff: noqa: F811
+X = make_blobs(120, 4, centers=3, random_state=1)[0][np.r_[:120, :10]]
+NAMES = [f"doc {row}" for row in range(len(X))]
+TABLE = pd.DataFrame(X, columns=list("wxyz"))
+
+
+def test_the_summary_names_members(run):
+    summary = run("cluster edges.csv --scale volume")
+    lines = [line[11:].split(": ") for line in summary.splitlines() if line[11:13] in ("0:", "1:")]
+    assert [set(names.split(", ")) for _, names in lines] == [{"1", "2", "10"}, {"4", "5", "30"}]
+
+
+@pytest.mark.parametrize(
+    ("flags", "reader"), [("out.gexf", nx.read_gexf), ("out --output-format graphml", nx.read_graphml)]
+)
+def test_a_graph_file_and_a_picture(run, flags, reader):
+    run(f"cluster edges.csv --scale volume --plot out.svg -o {flags}")
+    found = dict(reader(flags.split()[0]).nodes(data="cluster"))
+    assert found == {"1": 0, "2": 0, "10": 0, "4": 1, "5": 1, "30": 1}
+    assert "2 clusters: 6 nodes" in Path("out.svg").read_text() and len(list(Path().iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "kept.gexf -o kept.gexf",
+        "edges.csv --node-weights kept.gexf -o kept.gexf",
+        "edges.csv --node-weights kept.gexf --plot link.png",
+        "edges.csv --initial kept.gexf --plot link.png",
+        "kept.gexf --features --plot link.png",
+        "edges.csv -o new.png --output-format csv --plot new.png",
+    ],
+)
+def test_no_output_replaces_another_file(run, flags):
+    Path("kept.gexf").write_text(TEXT)
+    Path("link.png").symlink_to("kept.gexf")
+    assert "elsewhere" in run(f"cluster {flags}", fails=True) and Path("kept.gexf").read_text() == TEXT
+
+
+SAVED = {
+    "x.npy": (lambda path: np.save(path, X), None),
+    "savetxt.txt": (lambda path: np.savetxt(path, X), None),
+    "numbered.csv": (lambda path: pd.DataFrame(X).to_csv(path, index=False), None),
+    "index.csv": (lambda path: pd.DataFrame(X).to_csv(path), None),
+    "named.csv.gz": (lambda path: TABLE.set_axis(NAMES).to_csv(path), NAMES),
+    "bare.csv": (lambda path: TABLE.set_axis(NAMES).to_csv(path, header=False), NAMES),
+    "excel.csv": (lambda path: TABLE.assign(title=NAMES).to_csv(path, sep=";", decimal=",", index=False), NAMES),
+    "zeros.csv": (
+        lambda path: TABLE.assign(id=[f"0{at}" for at in range(130)]).to_csv(path),
+        [f"0{at}" for at in range(130)],
+    ),
+    "lists.csv": (lambda path: pd.DataFrame({"text": NAMES, "vector": X.tolist()}).to_csv(path, index=False), NAMES),
+    "wide.parquet": (lambda path: TABLE.assign(doc_id=range(900, 1030), lang="en").to_parquet(path), range(900, 1030)),
+    "index.parquet": (lambda path: TABLE.set_axis(NAMES).to_parquet(path), NAMES),
+    "lists.parquet": (
+        lambda path: pd.DataFrame({"year": 1999, "id": NAMES, "vector": list(X)}).to_parquet(path),
+        NAMES,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SAVED)
+def test_features_give_what_the_estimator_gives(run, name):
+    save, ids = SAVED[name]
+    save(name)
+    summary = json.loads(run(f"cluster {name} --features --metric cosine --n-neighbors 7 -o out.parquet --json"))
+    found, model = pd.read_parquet("out.parquet"), GraphClustering(metric="cosine", n_neighbors=7).fit(X)
+    assert found.node.tolist() == list(ids or range(len(X))) and found.cluster.tolist() == model.labels_.tolist()
+    assert summary["quality"] == model.quality_
+
+
+def test_a_column_that_could_be_ids_is_asked_about(run):
+    TABLE.assign(key=range(len(X))).to_csv("x.csv", index=False)
+    assert "--source 4" in run("cluster x.csv --features", fails=True)
+    assert "features are 'w' to 'z', and id is 'key'" in run("cluster x.csv --features --source 4")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "message"),
+    [
+        ("x,y\n1.5,2.5\n,3.5\n4.5,1.5\n", "--features", "line 3 has no value of 'x'"),
+        ("x,y\n1.5,2.5\nNA,3.5\n4.5,1.5\n", "--features", "line 3 has"),
+        ("id,y\na,2.5\na,3.5\n", "--features", "repeat"),
+        ("id,y\na,b\nc,d\n", "--features", "columns of numbers"),
+        ('id,vector\na,"[1, 2]"\nc,[3]\n', "--features", "same length"),
+        (TEXT, "--features --directed", "--directed does not apply"),
+        (TEXT, "--features --initial edges.csv", "--initial does not apply"),
+        (TEXT, "--metric cosine", "need --features"),
+    ],
+)
+def test_bad_features(run, text, flags, message):
+    Path("x.csv").write_text(text)
+    assert message in run(f"cluster x.csv {flags}", fails=True)
