@@ -17,6 +17,7 @@ from ..inputs.advice import InputError, spelling
 from ..version import __version__
 from .axioms import axioms
 from .cluster import cluster
+from .compare import compare
 from .hierarchy import hierarchy
 from .info import info
 from .score import score
@@ -50,6 +51,7 @@ app.command()(cluster)
 app.command()(update)
 app.command()(hierarchy)
 app.command()(score)
+app.command()(compare)
 app.command()(sweep)
 app.command()(axioms)
 app.command()(info)

@@ -19,13 +19,12 @@ from ..clustering.export import GRAPH_FORMATS, write_graph
 from ..graph import Graph
 from ..graph.storage import Stored
 from ..inputs.advice import offering
-from ..io.options import ReadOptions
+from ..inputs.reading import Reading
 from ..io.streams import suffix_of
-from ..io.writing import replacing
 from ..objectives import Objective
 from ..search.constraints import Limits
 from .options import Effort, Escape, Seed, objective_options, with_groups
-from .output import OutputFormat, checked_picture, output_option, protect_labels, written_rows
+from .output import OutputFormat, checked_picture, output_option, protect_labels, save_picture, written_rows
 from .prologue import Run, run_options
 from .record import check_replaceable, save
 from .summary import Rows, objective_rows
@@ -99,7 +98,7 @@ def cluster(
     if initial is not None:
         summary["initial"] = list(start_notes)
     rows.append(("Clusters", [f"{result.n_clusters:,}" + f" (sizes {sizes})" * bool(sizes)]))
-    central = zip(range(CLUSTERS_NAMED), central_text(result), strict=False)
+    central = enumerate(central_text(result, CLUSTERS_NAMED))
     rows.append(("Central", [f"{number}: {names}" for number, names in central]))
     if stability is None:
         stability = objective.is_auto or result.graph.n_edges < QUICK_TO_REPEAT
@@ -108,9 +107,7 @@ def cluster(
         write_graph(result, output, format=output_format)
     rows += written_rows(output, 0 if is_graph_file else save(result, output, labels_format, escape, run), summary)
     run.show(result.graph, summary, rows)
-    if picture is not None:
-        with replacing(picture[0]) as stream:
-            result.plot().figure.savefig(stream, format=picture[1])
+    save_picture(picture, lambda: result.plot().figure)
 
 
 def _cluster_features(run: Run, **parameters: Any) -> Clustering:
@@ -125,7 +122,7 @@ def _cluster_features(run: Run, **parameters: Any) -> Clustering:
     for name in sorted(given - {"source", "separator", "header", "decimal", "comment", "skip_rows", "encoding"}):
         raise ValueError(f"--{name.replace('_', '-')} does not apply to --features")
     begun, threads = time.perf_counter(), run.where["threads"]
-    features, ids, note = read_features(run.file, ReadOptions(**run.reading, threads=threads))
+    features, ids, note = read_features(run.file, Reading(**run.reading, threads=threads))
     run.started = time.perf_counter()
     run.read_seconds = run.started - begun
     result = GraphClustering(**parameters, backend=run.where["backend"], n_jobs=threads).fit(features).result_

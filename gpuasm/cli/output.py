@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import stat
 import sys
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Annotated, Any
 
 from typer import Option
 
 from ..inputs.forms import plural
-from ..io.writing import check_writable, file_status, would_change
+from ..io.writing import check_writable, file_status, replacing, would_change
 from ..io.writing import output_format as choose_format
 from .summary import Rows
 
@@ -45,7 +46,7 @@ def checked_format(output: str | None, format: str | None, file: str, node_weigh
     return format
 
 
-def checked_picture(path: str | None, graph_file: str, *other_files: Any) -> tuple[str, str] | None:
+def checked_picture(path: str | None, graph_file: str | None, *other_files: Any) -> tuple[str, str] | None:
     """The path and the format of `--plot`, checked before the work."""
     if path is None:
         return None
@@ -56,7 +57,7 @@ def checked_picture(path: str | None, graph_file: str, *other_files: Any) -> tup
     if not (suffix := os.path.splitext(path)[1][1:].lower()):
         path, suffix = path.rstrip(".") + ".png", "png"
     check_writable(path)
-    if would_change(path, graph_file):
+    if graph_file is not None and would_change(path, graph_file):
         raise ValueError(f"{path} is the graph itself, or lies in its folder of parts; save the plot elsewhere")
     for other in map(str, filter(None, other_files)):
         if would_change(path, other) or os.path.realpath(path) == os.path.realpath(other):
@@ -64,6 +65,13 @@ def checked_picture(path: str | None, graph_file: str, *other_files: Any) -> tup
     if suffix not in FigureCanvasBase.get_supported_filetypes():
         raise ValueError(f"cannot tell the format of {path}; end it in .png, .pdf or .svg")
     return path, suffix
+
+
+def save_picture(picture: tuple[str, str] | None, draw: Callable[[], Any]) -> None:
+    """`draw` makes the figure."""
+    if picture is not None:
+        with replacing(picture[0]) as stream:
+            draw().savefig(stream, format=picture[1])
 
 
 def protect_pipe(output: str | None, file: str, may_have_names: bool = False) -> None:

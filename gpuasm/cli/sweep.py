@@ -8,10 +8,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from .. import sweeps
-from ..io.writing import replacing
 from ..objectives import Objective
 from .options import Effort, objective_flags, objective_options, with_groups
-from .output import checked_picture
+from .output import checked_picture, save_picture
 from .prologue import Run, run_options
 from .summary import parameters
 
@@ -74,7 +73,4 @@ def sweep(
     rows = [("Objective", [summary["objective"]]), ("Scales", found.text_table().splitlines())]
     rows.append(("Time", [f"{summary['seconds']:.2f} s for {len(found) * seeds} runs on {summary['backend']}"]))
     run.show(graph, summary, [*rows])
-    if picture is not None:
-        path, picture_format = picture
-        with replacing(path) as stream:
-            found.plot().savefig(stream, format=picture_format)
+    save_picture(picture, found.plot)

@@ -13,6 +13,7 @@ import numpy as np
 from ..backends import to_gpu, to_host
 from ..backends.interface import Array
 from ..graph import Graph
+from ..inputs.labels import by_node
 from ..inputs.sides import share_ids, sided
 from ..inputs.sorting import stable_order
 from ..io.writing import label_columns
@@ -22,7 +23,7 @@ from ..search.overlaps import agreements
 from ..search.solvers import SOLVERS, Found, Request
 from ..stored import stamped, unstamped
 from . import description, diagnosis, export, inspection
-from .comparison import Comparison, compare
+from .comparison import Comparison
 from .notebook import html_table
 
 ROWS_SHOWN = 10
@@ -167,7 +168,7 @@ class Clustering:
             >>> gpuasm.cluster([("a", "b"), ("x", "y")]).compare({"x": "new", "y": "new", "a": "old", "b": "old"})
             <Comparison of 4 nodes: ARI 1.000, AMI 1.000>
         """
-        return compare(self, labels)
+        return Comparison(self.graph.nodes, to_host(self.labels), to_host(by_node(labels, self.graph, "labels")))
 
     def table(self) -> Any:
         """A pandas table of each cluster's size, volume, within weight, conductance, share of quality and stability.
@@ -231,8 +232,8 @@ class Clustering:
     def _repr_html_(self) -> str:
         shown = {"cluster": self.clusters} | self._columns()
         cells = {name: column[:ROWS_SHOWN].tolist() for name, column in shown.items()}
-        if central := description.central_text(self):
-            cells["central"] = central[:ROWS_SHOWN]
+        if central := description.central_text(self, ROWS_SHOWN):
+            cells["central"] = central
         return html_table([self._headline(), *self.cautions()], cells, self.n_clusters - ROWS_SHOWN)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_host
 from ..graph.subgraphs import list_entries
-from ..inputs.labels import MISSING, by_node, label_codes, name_nodes
+from ..inputs.labels import MISSING, label_codes, name_nodes
 from ..search.overlaps import Overlaps
 
 
@@ -23,14 +22,17 @@ class Comparison:
         n_nodes: How many nodes have a label in both. The others are left out.
     """
 
-    def __init__(self, nodes: np.ndarray, codes: tuple[np.ndarray, np.ndarray], names: tuple[np.ndarray, np.ndarray]):
-        """For each clustering, `codes` holds the position of each node's label in `names`, or `MISSING`."""
+    def __init__(self, nodes: np.ndarray, *labels: np.ndarray) -> None:
+        """Each of the two `labels` has a value of any type, or None, for each of the `nodes`."""
+        codes = [label_codes(each, "labels").astype(np.int64) for each in labels]
+        self.names = [np.zeros(len(nodes) + 1, each.dtype) for each in labels]  # by code; the last is for `MISSING`
+        self.names[0][codes[0]], self.names[1][codes[1]] = labels
         is_shared = np.minimum(*codes) != MISSING
         if not is_shared.any():
             raise ValueError("no node has a label in both clusterings")
         if not is_shared.all():
-            warnings.warn(f"left out, for lack of a label, {name_nodes(nodes[~is_shared])}", stacklevel=4)
-        self.overlaps, self.names = Overlaps.of(codes[0][is_shared], codes[1][is_shared]), names
+            warnings.warn(f"left out, for lack of a label, {name_nodes(nodes[~is_shared])}", stacklevel=3)
+        self.overlaps = Overlaps.of(codes[0][is_shared], codes[1][is_shared])
         self.n_nodes, self.ari = int(is_shared.sum()), self.overlaps.agreement()
         self.ami = 1.0 if self.ari == 1 else _adjusted_mutual_information(self.overlaps)
 
@@ -61,14 +63,6 @@ class Comparison:
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.n_nodes:,} nodes: ARI {self.ari:.3f}, AMI {self.ami:.3f}>"
-
-
-def compare(result: Any, labels: Any) -> Comparison:
-    values = to_host(by_node(labels, result.graph, "labels"))
-    codes = label_codes(values, "labels")
-    names = np.zeros(len(values) + 1, values.dtype)  # the last is for `MISSING`
-    names[codes] = values
-    return Comparison(result.graph.nodes, (to_host(result.positions), codes), (result.clusters, names))
 
 
 def _adjusted_mutual_information(overlaps: Overlaps) -> float:

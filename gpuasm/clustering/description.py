@@ -33,12 +33,10 @@ def central_nodes(result: Any, top: int) -> list[np.ndarray]:
     return [order[start:end][:top] for start, end in zip((ends - sizes).tolist(), ends.tolist(), strict=True)]
 
 
-def central_text(result: Any) -> list[str]:
-    """A few names for each cluster. Empty for a graph on a Dask cluster, whose rows a summary must not fetch."""
-    if not isinstance(result.graph.storage, Local):
-        return []
-    names = result.graph.nodes
-    return [", ".join(map(short_name, names[nodes])) for nodes in central_nodes(result, NAMES_SHOWN)]
+def central_text(result: Any, count: int) -> list[str]:
+    """A few names for each of the first clusters. None on a Dask cluster, whose rows a summary must not fetch."""
+    central = central_nodes(result, NAMES_SHOWN)[:count] if isinstance(result.graph.storage, Local) else []
+    return [", ".join(map(short_name, result.graph.nodes[nodes])) for nodes in central]
 
 
 def describe(result: Any, attributes: Any, top: int) -> Any:
@@ -61,6 +59,8 @@ def _in_node_order(attributes: Any, graph: Any) -> Any:
     """The rows that belong to nodes, with each node's position as the index."""
     import pandas as pd
 
+    if not pd.api.types.is_list_like(attributes) and not hasattr(attributes, "to_pandas"):
+        raise TypeError(f"attributes must be a table with a row for each node, not {type(attributes).__name__}")
     is_one_column = isinstance(attributes, Mapping) and not all(map(pd.api.types.is_list_like, attributes.values()))
     given = pd.Series(attributes, name="value") if is_one_column else attributes
     table = pd.DataFrame(given.to_pandas() if hasattr(given, "to_pandas") else given)
@@ -85,7 +85,7 @@ def _id_column(table: Any, graph: Any) -> Any:
             n_found = np.count_nonzero(positions_in(graph.nodes, column.to_numpy()) != MISSING)
             if 2 * n_found > min(len(table), graph.n_nodes):
                 return name
-    return None
+    return next((name for name in ("node", "id") if name in table), None)  # other ids must not go by position
 
 
 def _means(column: Any, labels: np.ndarray) -> dict[Any, str]:
@@ -99,7 +99,10 @@ def _means(column: Any, labels: np.ndarray) -> dict[Any, str]:
 
 def _distinctive_values(column: Any, labels: np.ndarray) -> dict[int, str]:
     """The value whose share in each cluster most exceeds its share among the other nodes."""
-    codes, values = column.factorize()
+    try:
+        codes, values = column.factorize()
+    except TypeError as error:
+        raise TypeError(f"the attribute {column.name!r} must hold one value for each node: {error}") from None
     overlaps = Overlaps.of(labels[column.index], codes)
     sizes, totals = overlaps.sizes()
     inside = overlaps.counts / sizes[overlaps.first]

@@ -13,19 +13,19 @@ from ..inputs.advice import Fix, InputError
 from ..inputs.column_names import names_rows, plain_name
 from ..inputs.columns import find_column
 from ..inputs.ids import as_ids, in_row, is_text, pa, pc, to_numpy
+from ..inputs.reading import Reading
 from .csv_dialect import find_layout
 from .csv_header import is_number
 from .csv_parser import parse
-from .labels import _NODE_NAMES
+from .labels import NODE_NAMES
 from .numbers import parse_weights
-from .options import ReadOptions
 from .parquet import SIGNATURE, parquet_table
 from .streams import File, blaming, opened, peek, text_blocks
 
 _NUMERIC = r"u?int\d|(half)?float|double|decimal|bool"  # how the names of Arrow's types for numbers start
 
 
-def read_features(file: File, options: ReadOptions) -> tuple[np.ndarray, np.ndarray | None, str]:
+def read_features(file: File, options: Reading) -> tuple[np.ndarray, np.ndarray | None, str]:
     """The features, the rows' ids if they have any, and a note on the columns. `options.source` is that of the ids."""
     with blaming(file), opened(file) as stream:
         if (head := peek(stream, 8)).startswith(b"\x93NUMPY"):
@@ -51,7 +51,7 @@ def _is_header(names: Sequence[str]) -> bool:
     return are_numbered or any(re.fullmatch("embeddings?|vectors?", name) for name in names)
 
 
-def _text_table(stream: IO[bytes], options: ReadOptions) -> Any:
+def _text_table(stream: IO[bytes], options: Reading) -> Any:
     blocks = text_blocks(stream, options.encoding)
     head = next(blocks, b"")
     layout = find_layout(head, options, _is_header)
@@ -70,12 +70,12 @@ def _text_table(stream: IO[bytes], options: ReadOptions) -> Any:
     return pa.table(columns, names)
 
 
-def _id_column(table: Any, options: ReadOptions, by_values: bool = True) -> int | None:
+def _id_column(table: Any, options: Reading, by_values: bool = True) -> int | None:
     names = table.column_names
     if options.source is not None:
         return find_column(names, len(names), "source", options.source)
     for at, name in enumerate(names):
-        if plain_name(name) in _NODE_NAMES or re.search(r"(?i)[_ ]id$", name):
+        if plain_name(name) in NODE_NAMES or re.search(r"(?i)[_ ]id$", name):
             return at
     for at, column in enumerate(table.columns if by_values else ()):
         is_distinct = (is_text(column) or pa.types.is_integer(column.type)) and len(column.unique()) == len(column)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_mutual_info_score, adjusted_rand_score
 from test_cli_cluster import TEXT, run  # noqa: F401
 
 from gpuasm.sklearn import GraphClustering
@@ -105,3 +106,38 @@ def test_a_column_that_could_be_ids_is_asked_about(run):
 def test_bad_features(run, text, flags, message):
     Path("x.csv").write_text(text)
     assert message in run(f"cluster x.csv {flags}", fails=True)
+
+
+def test_compare_matches_by_name(run):
+    Path("a.csv").write_text("node,cluster\n'=a,0\nb,0\nc,0\nd,1\ne,1\n")
+    pd.DataFrame({"age": 1, "who": ["e", "d", "c", "b", "=a", "f"], "town": [*"yyyxxx"]}).to_parquet("b.parquet")
+    line = "compare a.csv b.parquet --node-column who --label-column town"
+    found, pair = json.loads(run(line, "--json")), ([0, 0, 0, 1, 1], [*"xxyyy"])
+    assert (found["ari"], found["ami"]) == pytest.approx(
+        (adjusted_rand_score(*pair), adjusted_mutual_info_score(*pair))
+    )
+    assert found["matches"][0] == {"cluster": 0, "size": 3, "match": "x", "shared": 2, "jaccard": 2 / 3}
+    summary = run(line, "--plot", "out.svg")
+    assert "5 with a label in both, of 5 and 6" in summary and "0: 2 of 3 nodes in x" in summary
+    assert f"ARI {found['ari']:.2f}" in Path("out.svg").read_text()
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("node,cluster,side\n1,0,0\n2,1,0\n1,1,1\n2,0,1\n", "node,cluster,side\n1,b,1\n2,a,1\n1,a,0\n2,b,0\n"),
+        ("cluster\n0\n0\n1\n1\n", "a\na\nb\nb\n"),
+        ("0\n0\n1\n1\n", "node,cluster\n0,a\n2,b\n1,a\n3,b\n"),
+        ("node,cluster\nw,0\nx,0\ny,1\nz,1\n", '{"y": 5, "w": 4, "z": 5, "x": 4}'),
+    ],
+)
+def test_compare_takes_what_score_takes(run, first, second):
+    Path("a").write_text(first), Path("b").write_text(second)
+    found = json.loads(run("compare a b --json"))
+    assert (found["nodes"], found["ari"]) == (4, 1)
+
+
+def test_compare_refuses_other_nodes_and_spares_its_inputs(run):
+    Path("a.svg").write_text("node,cluster\na,0\nb,1\n"), Path("b.csv").write_text("node,cluster\nx,0\ny,1\n")
+    assert "b.csv names none of" in run("compare a.svg b.csv", fails=True)
+    assert "would replace a.svg" in run("compare a.svg a.svg --plot a.svg", fails=True)

@@ -37,6 +37,12 @@ def test_one_cluster_and_single_nodes(first, second):
     assert_scores(list(first), list(second))
 
 
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.uint64, float, str])
+def test_labels_of_any_type(dtype):
+    labels = np.array([1, 1, 1, 0, 0]).astype(dtype)
+    assert with_labels([0, 0, 0, 1, 1]).compare(labels).table.match.tolist() == [labels[0], labels[-1]]
+
+
 def test_matches_go_by_name():
     result = gpuasm.cluster(PAIRS, gpuasm.ConnectedComponents())
     known = {"y": "new", "x": "new", "d": "new", "c": "old", "b": "old", "a": "old", "stranger": "other"}

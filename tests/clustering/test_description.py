@@ -88,6 +88,12 @@ def test_missing_rows_are_named_and_strange_ones_refused(stars):
     assert table.age[0] == "25" and pd.isna(table.age[1])
     with pytest.raises(ValueError, match="none of the graph's nodes"):
         stars.describe(PEOPLE.set_axis(list("ABCDEFG")))
+    with pytest.raises(ValueError, match="none of the graph's nodes"):
+        stars.describe({"id": list("ABCDEFG"), "age": range(7)})
+    with pytest.raises(TypeError, match="'tags' must hold one value"):
+        stars.describe(PEOPLE.assign(tags=[["x"]] * 7))
+    with pytest.raises(TypeError, match="must be a table"):
+        stars.describe("age")
     with pytest.raises(ValueError, match="top must be"):
         stars.describe(top=-1)
 

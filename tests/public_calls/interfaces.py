@@ -80,4 +80,9 @@ def command_line(on):
         np.savetxt(edges, pairs, "%d", ",")
         command("update", edges, "--previous", labels, "-o", later, flag)
         command("hierarchy", edges, "-o", tree, flag)
-        return [path.read_text() for path in (labels, later, tree)]
+        np.save(
+            features := Path(folder, "rows.npy"), np.random.default_rng(0).normal(size=(N, 6)) + 9 * np.eye(6)[GROUPS]
+        )
+        drawing = "--plot", Path(folder, "out.png"), "-o", (graph := Path(folder, "out.gexf"))
+        command("cluster", features, "--features", *drawing, flag)
+        return [path.read_text() for path in (labels, later, tree, graph)]
