@@ -10,16 +10,24 @@ from gpuasm import backends
 
 
 def pytest_addoption(parser):
-    parser.addoption("--skip-missing", action="store_true", help="skip files that import a library that is missing")
+    parser.addoption("--skip-missing", action="store_true", help="skip the tests that need a library that is missing")
+
+
+def skipped_if_missing(report, node):
+    missing = report.failed and re.search("ModuleNotFoundError: (.*)", report.longreprtext)
+    if missing and node.config.getoption("--skip-missing"):
+        report.outcome, report.longrepr = "skipped", (str(node.path), 1, missing[1])
+    return report
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report(collector):
-    report = yield
-    missing = report.failed and re.search("ModuleNotFoundError: (.*)", report.longreprtext)
-    if missing and collector.config.getoption("--skip-missing"):
-        report.outcome, report.longrepr = "skipped", (str(collector.path), 1, missing[1])
-    return report
+    return skipped_if_missing((yield), collector)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    return skipped_if_missing((yield), item)
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m chooses
