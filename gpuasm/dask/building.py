@@ -24,7 +24,6 @@ from ..inputs.forms import Decisions
 from ..inputs.ids import from_numpy, is_text, to_numpy
 from ..inputs.sorting import number_ids
 from ..inputs.symmetry import edge_decisions
-from ..inputs.tables import from_columns
 from ..inputs.text_ids import number_names
 from . import budget
 from .budget import Settings
@@ -57,7 +56,7 @@ def build(
     """The graph of a Parquet table, or of the partitions that are `stored`, and its ids."""
     parts, chosen = stored or list_row_groups(table, len(state.peers))
     loops, symmetrize = table.reading.loops, table.reading.symmetrize
-    loaders = _open_loaders(state, parts, chosen.source == chosen.target)
+    loaders = _open_loaders(state, parts, chosen.sources == chosen.targets)
     nodes = _find_nodes(loaders)
     sums = _number_edges(loaders, nodes, chosen.if_shared, loops)
     tally, n_rows = diagonal.Tally(*sums.tally.tolist()), int(sums.degrees.sum()) // 2
@@ -99,8 +98,6 @@ def _find_nodes(loaders: ActorCommunicator) -> np.ndarray:
     """All the ids, in the order of the graph's rows."""
     distinct = distinct_ids(chain.from_iterable(loaders.stream(Loader.find_ids)))
     if any(map(is_text, distinct)):
-        _, sources, targets = zip(*sorted(chain.from_iterable(loaders.each(Loader.head))), strict=True)
-        from_columns(sources, targets)  # which may refuse
         nodes = number_names([ids.cast(TEXT) for ids in distinct], loaders.cores)[0]
     else:
         nodes = number_ids(np, to_numpy(distinct[0]), to_numpy(distinct[-1]))[0] if distinct else np.zeros(0, np.int64)

@@ -18,11 +18,9 @@ from ..inputs.ids import as_ids
 from ..inputs.symmetry import SortedEntries, mirror
 from ..inputs.tables import as_weights, from_columns, split_ends
 from . import budget
-from .numbering import TEXT, Batch, distinct_ids, numbered
+from .numbering import Batch, distinct_ids, numbered
 from .tables import TablePart
 from .worker import WorkerState
-
-HEAD_ROWS = 1000  # from which one machine judges whether both columns spell their ids alike
 
 
 class Span(NamedTuple):
@@ -48,12 +46,12 @@ class Loader:
     def __init__(self, state: WorkerState, parts: list[tuple[int, TablePart]], is_joined: bool) -> None:
         self.state, self.parts, self.is_joined, self.folder = state, parts, is_joined, Path(state.folder)
 
-    def _batches(self, end_row: float = np.inf) -> Iterator[Batch]:
+    def _batches(self) -> Iterator[Batch]:
         def locate(at: int) -> str:
             return f"row {first_row + at}"
 
         for first_row, part in self.parts:
-            for sources, targets, *weights in part.read() if first_row < end_row else ():
+            for sources, targets, *weights in part.read():
                 self.state.check_wanted()
                 sources, targets = split_ends(sources, locate) if self.is_joined else (sources, targets)
                 if len(sources):
@@ -77,14 +75,6 @@ class Loader:
 
     def find_ids(self) -> list[Any]:
         return distinct_ids(ids for batch in self._batches() for ids in batch.ends)
-
-    def head(self) -> list[tuple[int, str, str]]:
-        """Its share of the table's first rows, with their numbers."""
-        rows: list[Any] = []
-        for first_row, ends, _ in self._batches(HEAD_ROWS):
-            sources, targets = (ids[:HEAD_ROWS].cast(TEXT).to_pylist() for ids in ends)
-            rows += zip(range(first_row, HEAD_ROWS), sources, targets, strict=False)
-        return rows
 
     def number_edges(self, nodes: Any, two_sides: bool, loops: bool | None) -> RowSums:
         self.n_nodes, sides = len(nodes), np.zeros((2, len(nodes) * two_sides), bool)

@@ -4,26 +4,27 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
-from itertools import accumulate, chain, islice
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import dask
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from ..inputs.column_values import Table
 from ..inputs.columns import Columns, choose_columns
-from ..inputs.first_rows import SAMPLE_ROWS, Sample
-from ..inputs.matrix_tables import find_square
+from ..inputs.matrix_tables import find_matrix
 from ..inputs.reading import Reading
-from ..inputs.tables import first_fields, index_columns, to_arrow
+from ..inputs.tables import index_columns, to_arrow
 from ..io.parquet import open_dataset
 from .group import WorkerGroup
 from .worker import state_named
 
 BATCH_ROWS = 2**18
+JUDGED_ROWS = 2**20  # where the names do not settle the columns. No process holds a whole one
 
 
 class EdgeTable(NamedTuple):
@@ -32,13 +33,24 @@ class EdgeTable(NamedTuple):
     data: Any
     reading: Reading
 
-    def choose(self, sample: Sample) -> Columns:
-        source, target, weight = self.reading.source, self.reading.target, self.reading.weight
-        if source is None and target is None and isinstance(weight, bool) and find_square(sample):
-            raise sample.refusal(
+    def choose(self, names: list[Any], batches: Callable[[int], Iterable[Any]], index: Sequence[int] = ()) -> Columns:
+        """`batches` gives a column in parts."""
+
+        def fetch(at: int, count: int | None) -> Any:
+            parts, count = [], count or JUDGED_ROWS
+            for part in filter(len, batches(at)):
+                parts.append(part)
+                if sum(map(len, parts)) >= count:
+                    break
+            columns = [pa.table([part], ["values"]) for part in parts or [pa.nulls(0)]]
+            return pa.concat_tables(columns, promote_options="permissive")[0][:count]
+
+        table = Table(names, len(names), fetch, index)
+        if not self.reading.chooses_columns and find_matrix(table):
+            raise table.refusal(
                 "this is an adjacency matrix, and Dask's workers read only edges. Pass it as a pandas table instead"
             )
-        return choose_columns(sample, source, target, weight)
+        return choose_columns(table, self.reading)
 
 
 class TablePart(NamedTuple):
@@ -47,11 +59,6 @@ class TablePart(NamedTuple):
     read: Callable[[], Iterator[list[Any]]]  # the chosen columns, in batches
     n_rows: int
     rank: int
-
-
-def _first_of(parts: Iterable[Iterable[Any]]) -> list[Any]:
-    """The rows of a sample, from as few parts as have them."""
-    return list(islice(chain.from_iterable(parts), SAMPLE_ROWS))
 
 
 @contextmanager
@@ -83,10 +90,10 @@ def list_row_groups(table: EdgeTable, n_workers: int) -> tuple[list[TablePart], 
         counts = [group.row_groups[0].num_rows for group in groups]
     schema, n_rows = dataset.schema, sum(counts)
 
-    def fetch(at: int) -> list[str]:
-        return _first_of(first_fields(values) for group in groups for (values,) in _read_row_group(group, schema, [at]))
+    def batches(at: int) -> Iterator[Any]:
+        return (values for group in groups for (values,) in _read_row_group(group, schema, [at]))
 
-    chosen = table.choose(Sample(schema.names, len(schema.names), fetch, index_columns(schema)))
+    chosen = table.choose(schema.names, batches, index_columns(schema))
     parts = []
     for group, count, end in zip(groups, counts, accumulate(counts), strict=True):
         rank = (end - count + count // 2) * n_workers // (n_rows + 1)
@@ -99,11 +106,12 @@ def store_partitions(table: EdgeTable, group: WorkerGroup) -> tuple[list[TablePa
     frame, names = table.data, list(table.data.columns)
 
     @cache
-    def first_rows() -> list[tuple[str, ...]]:
-        """Only if the names leave a doubt, since it computes the first partition once more."""
-        return _first_of(group.compute(dask.delayed(_sample)(part)) for part in table.data.to_delayed())
+    def first_rows(part: Any) -> list[Any]:
+        """Only if the names leave a doubt, since it computes the partition once more."""
+        return group.compute(dask.delayed(_first_rows)(partitions[part]))
 
-    chosen = table.choose(Sample(names, len(names), lambda at: [row[at] for row in first_rows()]))
+    partitions = frame.to_delayed()
+    chosen = table.choose(names, lambda at: (first_rows(part)[at] for part in range(len(partitions))))
     positions = chosen.positions
     if len(set(names)) == len(names):  # so that Dask need not read the other columns
         used = list(dict.fromkeys(positions))
@@ -112,8 +120,8 @@ def store_partitions(table: EdgeTable, group: WorkerGroup) -> tuple[list[TablePa
     return group.compute(dask.delayed(list)(stored)), chosen
 
 
-def _sample(frame: Any) -> list[tuple[str, ...]]:
-    return list(zip(*(first_fields(frame.iloc[:, at]) for at in range(frame.shape[1])), strict=True))
+def _first_rows(frame: Any) -> list[Any]:
+    return [to_arrow(frame.iloc[:JUDGED_ROWS, at]) for at in range(frame.shape[1])]
 
 
 def _store(frame: Any, positions: list[int], name: str) -> TablePart:

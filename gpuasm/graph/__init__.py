@@ -26,9 +26,9 @@ from ..io import is_file
 from ..io.streams import blaming, suffix_of
 from ..progress import Progress, reporting
 from ..stored import stamped, unstamped
-from .build import build, build_layers, in_layer, source_of
+from .build import build, in_layer, source_of
 from .kinds import PLAIN, Kind, Layers
-from .layers import Layered, as_entries_of, check_count
+from .layers import as_entries_of, check_count
 from .layers_on_gpu import on_host, rows_of
 from .storage import Job, Storage, Stored, as_matrix, as_source, store, store_layers
 
@@ -78,18 +78,6 @@ class Graph:
     """
 
     storage: Storage
-    ids: np.ndarray | None
-    kind: Kind
-    kinds: tuple[str, ...]
-    sides: np.ndarray | None
-    n_nodes: int
-    n_edges: int
-    volume: float
-    backend: Any
-    in_blocks: bool
-    from_gpu: bool
-    _layers: Layers | None
-    reading: Reading
     edit: Any = None  # from `edited`: a weak reference to the graph that it was made from, and their `Difference`
 
     def __init__(
@@ -153,35 +141,34 @@ class Graph:
 
     def read_again(self, newer: Reading, backend: str, gpu_memory: float | None = None) -> Graph:
         """It keeps its kind and its weights, unless the newer options say otherwise."""
-        options, weights, layers = newer.given, self.kind.node_weights, self._layers
+        options, weights = newer.given, self.kind.node_weights
         if weights is not None and newer.node_weights is None:
             newer = replace(newer, node_weights=Keyed(weights, self.ids, self.sides))
-        if layers is not None and options.keys() <= {"node_weights", "layer_weights"}:
-            same, n_entries = Layered(layers, self.ids, ()), 2 * self.n_edges
-            stored = build_layers(lambda _: same, n_entries, newer, backend, gpu_memory, self.from_gpu)
-        else:
-            if layers is not None and newer.layer_weights is None:
-                newer = replace(newer, layer_weights=layers.weights)
-            stored = build({None: source_of(self.as_source(), newer)}, newer, backend, gpu_memory, self.from_gpu, None)
+        if self._layers is not None and newer.layer_weights is None:
+            newer = replace(newer, layer_weights=self._layers.weights)
+        stored = build({None: source_of(self.as_source(), newer)}, newer, backend, gpu_memory, self.from_gpu, None)
         return Graph.of(stored._replace(notes=(*self.reading.steps, *stored.notes)), self.reading.overridden(**options))
 
     @classmethod
     def of(cls, stored: Stored, reading: Reading | None = None) -> Graph:
         """A graph around rows that are already checked and stored."""
-        graph, reading = cls.__new__(cls), reading or Reading()
-        graph.storage, graph.ids, steps, graph.from_gpu, graph.kind, graph._layers = stored
-        graph.n_nodes, graph.n_edges, graph.volume = graph.storage.n_nodes, graph.storage.n_edges, graph.storage.volume
-        graph.backend, graph.in_blocks = graph.storage.backend, graph.storage.in_blocks
-        graph.kinds, graph.sides = graph.kind.names, graph.kind.sides
+        graph = cls.__new__(cls)
+        graph._adopt(stored, reading or Reading())
+        return graph
+
+    def _adopt(self, stored: Stored, reading: Reading) -> None:
+        self.storage, self.ids, steps, self.from_gpu, self.kind, self._layers = stored
+        self.n_nodes, self.n_edges, self.volume = self.storage.n_nodes, self.storage.n_edges, self.storage.volume
+        self.backend, self.in_blocks = self.storage.backend, self.storage.in_blocks
+        self.kinds, self.sides = self.kind.names, self.kind.sides
         by_name: Any = reading.layer_weights if hasattr(reading.layer_weights, "keys") else {}
         if stored.layers and stored.layers.names and stored.layers.weights:  # later data may lack some of the layers
             by_name = dict(by_name) | dict(zip(stored.layers.names, stored.layers.weights, strict=True))
-        graph.reading = replace(
+        self.reading = replace(
             reading.without("threads", "is_later", *[] if isinstance(reading.node_weights, str) else ["node_weights"]),
             layer_weights={str(name): float(weight) for name, weight in dict(by_name).items()} or None,
             steps=steps,
         )
-        return graph
 
     @cached_property
     def notes(self) -> tuple[str, ...]:
@@ -339,7 +326,7 @@ class Graph:
             reading = Reading.from_state(state["reading"])
         else:
             reading = Reading.from_notes(state["rules"], state["notes"], state.get("layers", {}).get("names"))
-        vars(self).update(vars(Graph.of(stored._replace(notes=reading.steps, from_gpu=from_gpu), reading)))
+        self._adopt(stored._replace(notes=reading.steps, from_gpu=from_gpu), reading)
 
     def __repr__(self) -> str:
         place = f"{'in blocks on' if self.in_blocks else 'on'} {self.backend.name}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -15,18 +15,18 @@ from ..backends import memory
 from ..backends.faults import GpuAttempt
 from ..backends.interface import Backend
 from ..inputs import to_source
-from ..inputs.advice import Fix, InputError
+from ..inputs.advice import Fix, InputError, offering
 from ..inputs.forms import Meaning, Source
 from ..inputs.graph_objects import node_attribute
 from ..inputs.labels import Keyed, node_weights_of
 from ..inputs.matching import MISSING, Named, name_nodes, positions_in, split_sides
 from ..inputs.reading import Reading
 from ..io import is_file, load
-from ..io.labels import read_node_weights, read_nodes
+from ..io.labels import WEIGHT_NAMES, read_nodes, read_values
 from .kinds import Kind
-from .layers import Layered, kind_of, nodes_of, numbered, read_layers, split_layers, weighed
-from .layers_on_gpu import on_host, rows_of, summed_with_kind
-from .storage import Stored, as_source, store, store_layers
+from .layers import kind_of, nodes_of, numbered, read_layers, split_layers, weighed
+from .layers_on_gpu import rows_of, summed_with_kind
+from .storage import Stored, as_source, store
 
 
 def source_of(data: Any, reading: Reading) -> Source:
@@ -58,51 +58,36 @@ def build(
     sources: Mapping[Any, Source], reading: Reading, backend: str, gpu_memory: float | None, from_gpu: bool, data: Any
 ) -> Stored:
     """`sources` go by their layers' names, or None. `data` is what they were made from."""
-    first, extras = next(iter(sources.values())), {"nodes", "layer_weights", "node_weights"} & reading.given.keys()
+    first, weights = next(iter(sources.values())), reading.given.keys() & {"layer_weights", "node_weights"}
+    lists = [reading.nodes, *(getattr(each, "lone", None) for each in sources.values())]
+    lists = [each for each in lists if each is not None]
     has_layers = None not in sources or getattr(first, "layer_names", None)
-    if not (extras or has_layers or first.signed or any(kind_of(first, reading))):
+    if not (weights or lists or has_layers or first.signed or any(kind_of(first, reading))):
         return store(first, backend, reading.symmetrize, gpu_memory)._replace(from_gpu=from_gpu)
 
-    def layered(engine: Backend) -> Layered:
+    def built_on(engine: Backend) -> Stored:
         parts = {}
         for name, source in sources.items():
             with in_layer(name):
-                parts[name] = numbered(engine, source, reading)
                 if name is not None and getattr(source, "layer_names", None):
                     raise ValueError("a layer cannot have layers of its own")
+                parts[name] = numbered(engine, source, reading)
+        own = nodes_of(next(iter(parts.values())))
+        more = [_further_nodes(each, own) for each in lists]
         parts = split_layers(parts[None]) if None in parts else parts
-        more = None if reading.nodes is None else _further_nodes(reading.nodes, nodes_of(next(iter(parts.values()))))
-        return read_layers(engine, parts, reading.symmetrize, more)
-
-    n_entries = sum(each.indices.size * (2 if each.meaning is Meaning.EDGES else 1) for each in sources.values())
-    return build_layers(layered, n_entries, reading, backend, gpu_memory, from_gpu, data)
-
-
-def build_layers(
-    layered: Callable[[Backend], Layered],
-    n_entries: int,
-    reading: Reading,
-    backend: str,
-    gpu_memory: float | None,
-    from_gpu: bool,
-    data: Any = None,
-) -> Stored:
-    """The layers are made and added up where the graph will lie, if there is room for that."""
-
-    def built_on(engine: Backend) -> Stored:
-        layers, nodes, notes = layered(engine)
-        layers, first = weighed(layers, reading), layers.matrices[0]
-        weights = _node_weights(reading, Named(first.shape[0], nodes, layers.sides), data)
+        layers, nodes, notes = read_layers(engine, parts, reading.symmetrize, more)
+        layers, weights = weighed(layers, reading), _node_weights(reading, nodes, own, data)
         if layers.names is None and not (layers.has_arcs or layers.signed):
-            source, kind = as_source(rows_of(first), nodes=nodes), Kind(node_weights=weights)
-            stored = store(source, backend, None, gpu_memory, kind)
+            rows, kind, kept = rows_of(layers.matrices[0]), Kind(node_weights=weights), None
         elif engine.name == "cpu":
-            stored = store_layers(on_host(layers), backend, gpu_memory, weights, nodes=nodes)
+            rows, kind, kept = rows_of(layers.summed()), layers.kind(weights), layers
         else:
-            rows, kind = summed_with_kind(engine, layers, weights)
-            stored = store(as_source(rows, nodes=nodes), backend, None, gpu_memory, kind)._replace(layers=layers)
-        return stored._replace(notes=notes, from_gpu=from_gpu)
+            rows, kind, kept = *summed_with_kind(engine, layers, weights), layers
+        stored = store(as_source(rows, nodes=nodes.ids), backend, None, gpu_memory, kind)
+        return stored._replace(notes=notes, from_gpu=from_gpu, layers=kept)
 
+    # The layers are made and added up where the graph will lie, if there is room for that.
+    n_entries = sum(each.indices.size * (2 if each.meaning is Meaning.EDGES else 1) for each in sources.values())
     if (engine := backends.select(backend, n_entries, from_gpu)).name != "cpu":
         with GpuAttempt(backend):
             if memory.fits(engine, 2 * n_entries, 0, None, gpu_memory):
@@ -124,13 +109,12 @@ def _further_nodes(given: Any, graph: Named) -> Named:
     return Named(int(is_new.sum()), ids[is_new], None if sides is None else sides[is_new]) if is_new.any() else graph
 
 
-def _node_weights(reading: Reading, nodes: Named, data: Any) -> np.ndarray | None:
+def _node_weights(reading: Reading, nodes: Named, own: Named, data: Any) -> np.ndarray | None:
+    """`own` are the nodes that `data` itself has."""
     given = reading.node_weights
     if isinstance(given, os.PathLike):
-        given = read_node_weights(given, nodes.n_nodes)
+        with offering():
+            given = read_values(given, nodes.n_nodes, usual=WEIGHT_NAMES)[0]
     elif isinstance(given, str):
-        values = node_attribute(data, given)
-        given = (
-            values if reading.nodes is None else Keyed(values, nodes_of(to_source(data, Reading(weight=False))).nodes)
-        )
+        given = Keyed(node_attribute(data, given), own.nodes, own.sides)
     return None if given is None else node_weights_of(given, nodes, 1.0 if reading.is_later else np.nan)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Set
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from ..inputs.ids import as_names, as_objects, unwrapped
 from ..inputs.matching import MISSING, ascends, name_nodes, positions_in, split_sides
 from ..inputs.reading import COLUMN_OPTIONS, Reading, as_columns
 from ..inputs.sides import share_ids
-from ..inputs.tables import from_rows, sample_of
+from ..inputs.tables import from_rows, table_of
 from ..inputs.to_csr import as_entries, with_positions
 from . import Graph
 from .build import source_of
@@ -65,7 +66,7 @@ def _source(data: Any, graph: Graph, may_name_layers: bool, weighted: bool) -> A
     if isinstance(data, list | tuple) or (hasattr(data, "ndim") and not (has_columns(data) or hasattr(data, "tocoo"))):
         return from_rows(data, columns.get("weight") is not False)
     if has_columns(data):  # a batch may have fewer columns than the graph's own table had
-        names = sample_of(data)[0].names or []
+        names = table_of(data)[0].names or []
         lacking = {name for name, rule in columns.items() if {*as_columns(rule)} - {*names, *range(len(names))}}
         dropped = lacking if lacking & {"source", "target"} else lacking & {"layer"}
         columns = {name: rule for name, rule in columns.items() if name not in dropped}
@@ -129,20 +130,18 @@ class Roster(NamedTuple):
         if batch is None or not len(new := np.flatnonzero(batch.places == MISSING)):
             added = np.empty(0, np.int64) if batch is None else batch.places
             return cls(graph.ids, graph.sides, np.zeros(graph.n_nodes, bool), added)
-        names, count = _spelt_like(batch.ids[new], graph.nodes), graph.n_nodes
-        sides = np.zeros(len(new), np.int8) if batch.sides is None else batch.sides[new]
-        if names.dtype != object or len(set(map(type, names))) == 1:
-            order = np.lexsort((_ranks(names), sides))
-            new, names, sides = new[order], names[order], sides[order]
-        old = graph.nodes.astype(np.result_type(graph.nodes, names), copy=False)
-        gaps = _gaps(old, graph.sides, names, sides)
-        is_new = np.zeros(count + len(new), bool)
-        is_new[gaps + np.arange(len(new))] = True
-        added = batch.places + np.searchsorted(gaps, batch.places, "right")
-        added[new] = gaps + np.arange(len(new))
-        is_bare = graph.ids is None and np.array_equal(names, np.arange(count, len(is_new)))
-        ids = None if is_bare else np.insert(old, gaps, names)
-        return cls(ids, None if graph.sides is None else np.insert(graph.sides, gaps, sides), is_new, added)
+        names, count = batch.ids[new], graph.n_nodes
+        if names.dtype.kind in "iu" and np.result_type(names, graph.nodes).kind not in "iu":
+            are_text = set(map(type, graph.nodes)) == {str}  # in one table, too, 7 among names is text
+            names = as_objects(list(map(str if are_text else int, names)))
+        ids = np.concatenate([graph.nodes, names], dtype=np.result_type(graph.nodes, names))
+        sides = None if graph.sides is None else np.append(graph.sides, batch.sides[new])  # type: ignore[index]
+        order = _merged(ids, sides, count)
+        is_new = order >= count
+        added, places = batch.places.copy(), np.empty_like(order)
+        added[new], places[order] = count + np.arange(len(new)), np.arange(len(order))
+        is_bare = graph.ids is None and np.array_equal(ids[order], np.arange(len(ids)))
+        return cls(None if is_bare else ids[order], None if sides is None else sides[order], is_new, places[added])
 
     def places(self, earlier: np.ndarray) -> np.ndarray:
         """From positions in the graph."""
@@ -154,31 +153,13 @@ class Roster(NamedTuple):
         return np.insert(np.arange(len(self.is_new) - len(new)), new - np.arange(len(new)), MISSING)
 
 
-def _spelt_like(ids: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """New ids in the type of the others, where that loses nothing. In one table, too, 7 among names is text."""
-    if ids.dtype.kind not in "iu" or np.result_type(ids, others).kind in "iu":
-        return ids
-    return as_objects(list(map(str, ids.tolist())) if set(map(type, others)) == {str} else ids.tolist())
-
-
-def _ranks(names: np.ndarray) -> np.ndarray:
-    try:
-        return np.argsort(np.argsort(names, kind="stable"))
-    except TypeError:
-        return np.arange(len(names))
-
-
-def _gaps(old: np.ndarray, old_sides: np.ndarray | None, names: np.ndarray, sides: np.ndarray) -> np.ndarray:
-    """Before which old node each new one goes."""
-    last = np.full(len(names), len(old))
-    if old_sides is not None and (old_sides[1:] < old_sides[:-1]).any():
-        return last
-    border, gaps = len(old) - (0 if old_sides is None else int(np.count_nonzero(old_sides))), last.copy()
-    for side, (start, end) in enumerate(((0, border), (border, len(old)))):
-        if not (ascends(old[start:end]) and ascends(names[sides == side])):
-            return last
-        try:
-            gaps[sides == side] = start + np.searchsorted(old[start:end], names[sides == side])
-        except TypeError:
-            return last
-    return gaps
+def _merged(ids: np.ndarray, sides: np.ndarray | None, count: int) -> np.ndarray:
+    """The order of the ids, by side too, if that leaves the first `count` as they are. Else the others follow those."""
+    order = np.arange(len(ids))
+    for start in (count, 0):  # a stable sort merges runs that are in order
+        with suppress(TypeError):  # ids of several types have no order
+            rest = order[start:][np.argsort(ids[order[start:]], kind="stable")]
+            rest = rest if sides is None else rest[np.argsort(sides[rest], kind="stable")]
+            if ascends(rest[rest < count]):
+                order[start:] = rest
+    return order

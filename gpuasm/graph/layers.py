@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sized
 from dataclasses import replace
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -20,12 +20,6 @@ from ..inputs.symmetry import arcs
 from ..inputs.to_csr import as_entries, checked_entries, node_ids, place, with_positions
 from .kinds import MAX_LAYERS, Layers
 from .storage import as_matrix
-
-
-class Layered(NamedTuple):
-    layers: Layers  # their matrices are CuPy's if they were built on the GPU
-    nodes: np.ndarray | None
-    notes: tuple[Any, ...]
 
 
 def kind_of(source: Source, reading: Reading) -> tuple[bool, bool]:
@@ -84,8 +78,8 @@ def read_layer(backend: Backend, source: Any, name: Any, rule: str | None) -> tu
     return as_matrix(rows), [each._replace(layer=name) for each in [Decisions(remarks=remarks), *decisions]]
 
 
-def read_layers(backend: Backend, parts: Mapping[Any, Source], rule: str | None, more: Named | None = None) -> Layered:
-    """One graph from numbered sources, whose nodes are matched by id. `more` are nodes even without an edge."""
+def read_layers(backend: Backend, parts: Mapping[Any, Source], rule: str | None, more: list[Named]) -> Any:
+    """The `Layers` of numbered sources, all their nodes and any `more`, matched by id, and the decisions."""
     lists = [nodes_of(part) for part in parts.values()]
     if len({each.sides is None for each in lists}) > 1:
         raise ValueError("some layers are bipartite and some are not; pass bipartite=False to ignore the sides")
@@ -93,7 +87,7 @@ def read_layers(backend: Backend, parts: Mapping[Any, Source], rule: str | None,
         raise ValueError(f"the layers' matrices differ in size, from {min(counts):,} to {max(counts):,} nodes")
     if any(each.ids is None for each in lists) and any(each.nodes.dtype.kind not in "iu" for each in lists):
         raise ValueError("some layers name their nodes and a bare matrix does not; give it the names, as a DataFrame")
-    nodes, positions = united(lists if more is None else [*lists, more])
+    nodes, positions = united(lists + more)
     matrices, notes = [], []
     for (name, part), places in zip(parts.items(), positions, strict=False):
         if places is not None:
@@ -106,7 +100,7 @@ def read_layers(backend: Backend, parts: Mapping[Any, Source], rule: str | None,
         notes += decisions
     directed, signed = (any(getattr(part, flag) for part in parts.values()) for flag in ("has_arcs", "signed"))
     names = None if None in parts else tuple(parts)
-    return Layered(Layers(tuple(matrices), directed, signed, nodes.sides, names), nodes.ids, tuple(notes))
+    return Layers(tuple(matrices), directed, signed, nodes.sides, names), nodes, tuple(notes)
 
 
 def weighed(layers: Layers, reading: Reading) -> Layers:

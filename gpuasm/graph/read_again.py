@@ -42,7 +42,8 @@ def read_like(data: Any, earlier: Graph, options: Mapping[str, Any], **where: An
     reading, weights = lasting_reading(earlier), earlier.kind.node_weights
     if weights is not None and not (reading.node_weights and hasattr(data, "is_directed")):
         reading = replace(reading, node_weights=Keyed(weights, earlier.nodes, earlier.sides))
-    return read_again(data, reading, options, "multiplex" in earlier.kinds and reading.layer is None, **where)
+    by_layer = "multiplex" in earlier.kinds and reading.layer is None and not is_file(data)
+    return read_again(data, reading, options, by_layer, **where)
 
 
 def read_again(data: Any, earlier: Reading, options: Mapping[str, Any], by_layer: bool = False, **where: Any) -> Graph:

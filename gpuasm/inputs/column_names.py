@@ -1,11 +1,11 @@
-"""What the names of a table's columns say. No list of words is complete, so `columns` also asks the values."""
+"""What the names of a table's columns say. docs/inputs.md lists the names that decide anything."""
 
 from __future__ import annotations
 
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from enum import Enum, IntEnum, auto
+from enum import Enum, IntEnum
 from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
@@ -18,19 +18,19 @@ def _set(words: str) -> frozenset[str]:
 _SOURCES = _set("source src from start origin orig sender")
 _TARGETS = _set("target dst dest destination tgt trg to end receiver recipient")
 _IDS = _set("id ids uid idx index name key")
-_PLAIN = _IDS | {"node", "vertex"}
+PLAIN = _IDS | {"node", "vertex"}
 
 # The words by which the names of two ends differ. Any word after the colon makes them part of a series instead.
-_SERIES = "1/2:0/3 0/1:2 /1:2 /2:1 / a/b:c x/y:z n/m s/t s/d s/o h/t p/q one/two:three first/second:third left/right"
+_SERIES = "1/2:0/3 0/1:2 /1:2 /2:1 / a/b:c x/y:z n/m s/t s/d s/o h/t p/q l/r one/two:three first/second:third"
 _ROLES = (
     "u/v i/j row/col row/column subject/object head/tail parent/child citing/cited follower/followee follower/followed "
-    "follower/following caller/callee ego/alter bait/prey winner/loser pre/post regulator/target tf/target"
+    "follower/following caller/callee ego/alter bait/prey winner/loser pre/post regulator/target tf/target left/right"
 )
 _MARKS = [
     (pair.split("/"), set(more.split("/")) - {""})
     for pair, _, more in (each.partition(":") for each in f"{_SERIES} {_ROLES}".split())
 ]
-_ROLE_WORDS = _set(_ROLES.replace("/", " ")) - {"post"}
+_ROLE_WORDS = _set(_ROLES.replace("/", " ")) - {"post", "left", "right"}
 _MARK_WORDS = _SOURCES | _TARGETS | _set(re.sub("[/:]", " ", f"{_SERIES} {_ROLES}"))
 
 # Two columns named for different groups here are the two sides of a bipartite graph.
@@ -46,49 +46,30 @@ _RELATIVES = (_ROLE_WORDS | _SOURCES | _TARGETS) | _set(
     "node vertex friend friends follow follows neighbor neighbour neighbors partner contact peer ally manager boss "
     "supervisor mentor coauthor collaborator reference ref cites related similar other next prev previous reply link"
 )
-NODE_WORDS = _PLAIN | _THINGS.keys() | _ROLE_WORDS - _set("u v i j row col column") | _set("friend participant entity")
+NODE_WORDS = PLAIN | _THINGS.keys() | _ROLE_WORDS - _set("u v i j row col column") | _set("friend participant entity")
 
-USUAL_WEIGHTS = (  # whole names; the earliest wins
-    *("weight", "weights", "edgeweight", "wgt", "wt", "w", "value", "count", "n", "strength"),
-    *("combinedscore", "score", "similarity", "freq", "frequency"),
+QUALIFIERS = _set("dataset table chrom chr chromosome type kind")  # an id may be unique only within one of these
+
+_WEIGHT = _set("weight weights weighted wgt gewicht peso poids вес 权重 権重 重み")  # anywhere in a name
+_WEIGHT_NAMES = _set(
+    "edgeweight wt w value count n strength combinedscore score similarity freq frequency rating sign calls "
+    "correlation cor corr jaccard cosine importance flow volume quantity"
 )
-_WEIGHT = _set("weight weights weighted wgt gewicht peso poids вес 权重 権重 重み")
+_TIMES = _set("time timestamp timeset date datetime day month year ts t slice snapshot at since until created updated")
+_OF_TIMES = _set("start started end ended first last creation event block unix utc")
+_ID_NAMES = _set("index edge row part partition shard")
+_LAYERS = _set("layer type kind category relation relationship predicate metaedge directed")
+_LABELS = _set("label labels class color colour direction interaction cluster community")
+_COSTS = _set("distance dist length cost dissimilarity mismatches delays time p pval pvalue evalue padj fdr rank")
 
+Role = Enum("Role", "UNNAMED UNKNOWN WEIGHT ID TIME LAYER LABEL")  # what a name says. V3 is no name
 
-class Role(Enum):
-    """What a name says that its column holds."""
-
-    UNNAMED = auto()  # such as V3
-    UNKNOWN = auto()
-    ID = auto()
-    TIME = auto()
-    LABEL = auto()  # a relation, type, layer or flag
-    DISTANCE = auto()  # it falls as the tie grows stronger
-    STATISTIC = auto()  # so may this
-    WEIGHT = auto()
-
-
-_ROLE_OF_WORDS = {  # the earliest wins, so a distance_score is a distance
-    Role.DISTANCE: _set("distance dist length len cost km miles meters metres kilometers kilometres hops"),
-    Role.STATISTIC: _set("p q pval pvalue qval qvalue evalue padj fdr rank ranking error"),
-    Role.WEIGHT: _WEIGHT
-    | _set(
-        "value val count counts cnt n num strength score similarity sim freq frequency amount total sum volume flow "
-        "quantity qty rating sign cor corr correlation rho jaccard cosine affinity intensity confidence importance "
-        "probability prob capacity"
-    ),
-    Role.TIME: _set("time timestamp date datetime day month year ts t created updated since until"),
-    Role.LABEL: _set(
-        "type types kind label labels relation rel relationship predicate interaction metaedge layer level category "
-        "class color colour direction directed is has part partition shard bucket"
-    ),
-}
 _JOINED = re.compile(
     f"({'|'.join(sorted(_SOURCES | _TARGETS | NODE_WORDS | {'edge'}, key=len, reverse=True))})"
     r"(node|vertex)?(id|name)?((?<=\w{4})[ab])?"
 )
 _ROW_NAME = re.compile(r"\s*|unnamed\W*0(\.\d+)?|\.\.\.\d|_*(index_)?level_\d_*|__null_dask_index__", re.IGNORECASE)
-_PLACEHOLDER = re.compile(r"(v|x|c|f|col|column|var|field|unnamed)?\d+|[abcxyz]")
+_PLACEHOLDER = re.compile(r"(v|x|c|f|col|column|var|field|unnamed)?\d+|[abcxyz]?")
 
 
 class Trust(IntEnum):
@@ -125,19 +106,22 @@ def names_rows(name: object) -> bool:
     return _ROW_NAME.fullmatch(str(name)) is not None
 
 
+@lru_cache(maxsize=4096)
 def role_of(name: str) -> Role:
-    said, plain = words(name), plain_name(name)
+    """Neo4j's r.weight and weight:double, and a unit in brackets, do not change a name."""
+    bare = re.sub(r"^\w\.(?=\w\w)|(?<=\w):\w+$|(?<=\w) ?\(.*\)$", "", name[:200])
+    said, plain = words(bare), plain_name(bare)
     if _PLACEHOLDER.fullmatch(plain):
         return Role.UNNAMED
-    if plain in USUAL_WEIGHTS:
+    if said[-1] in ("id", "uid", "suid", "uuid", "osmid", "idx", "key") or plain in _ID_NAMES:
+        return Role.ID
+    if plain in _WEIGHT_NAMES or ((says_weight(name) or said[0] == "amount") and not says_cost(bare)):
         return Role.WEIGHT
-    if said and (said[-1] in ("id", "uid", "suid", "uuid", "idx", "index", "key") or plain in ("edge", "row")):
-        return Role.WEIGHT if len(said) > 1 and said[-2] in ("jaccard", "similarity") else Role.ID
-    if says_weight(name):
-        return Role.WEIGHT
-    # A single letter counts only by itself, or before the word that it qualifies: n_calls, but not n.name or n1.
-    telling = {word for word in said if len(word) > 1 or not (_IDS.intersection(said) or said[-1].isdigit())} | {plain}
-    return next((role for role, known in _ROLE_OF_WORDS.items() if not known.isdisjoint(telling)), Role.UNKNOWN)
+    if _TIMES.intersection(said) and {*said} <= _TIMES | _OF_TIMES:
+        return Role.TIME
+    if said[-1] in _LAYERS or plain == "level":
+        return Role.LAYER
+    return Role.LABEL if said[-1] in _LABELS else Role.UNKNOWN
 
 
 def find_sign(names: Iterable[object]) -> str | None:
@@ -148,12 +132,9 @@ def says_weight(name: str) -> bool:
     return not _WEIGHT.isdisjoint(words(name))
 
 
-def is_plural_of_things(name: str) -> bool:
-    """Such as calls or retweets, but not minutes, distances or pvalues. Spanish minutos is no English plural."""
-    plain = plain_name(name)
-    is_unit = re.search(r"(second|sec|minute|min|hour|day|week|month|year|step|stop)s$", plain)
-    is_measure = role_of(name[:-1]) in (Role.DISTANCE, Role.STATISTIC)
-    return re.fullmatch(r"[a-z]{3,}[^aiosu\d]s", plain) is not None and not (is_unit or is_measure)
+def says_cost(name: str) -> bool:
+    """Whether it may fall as a tie grows stronger. Such a column is not offered as the weight."""
+    return not _COSTS.isdisjoint(words(name))
 
 
 def find_pairs(names: Sequence[str]) -> list[Pair]:
@@ -166,27 +147,28 @@ def find_pairs(names: Sequence[str]) -> list[Pair]:
                 if word in _MARK_WORDS:
                     marked[said[:place] + said[place + 1 :]][word].append(at)
     pairs: list[Pair] = []
-    directed: tuple[list[int], list[int]] = [], []
     for stem, columns in marked.items():
         trust = Trust.OTHER if NODE_WORDS.isdisjoint(stem) else Trust.NODES
-        for side, marks in zip(directed, (_SOURCES, _TARGETS), strict=True):
-            side += [at for mark in columns.keys() & marks for at in columns[mark]]
         for (first, second), more in _MARKS:
             if first in columns and second in columns and more.isdisjoint(columns):
                 ends = list(dict.fromkeys(columns[first] + columns[second]))
                 if len(ends) == 2:
                     pairs.append(Pair(ends[0], ends[1], Trust.NODES if first in _ROLE_WORDS and not stem else trust))
-    return _directed_pairs(names, *directed) + pairs
+    return _directed_pairs(names) + pairs
 
 
-def _directed_pairs(names: Sequence[str], sources: list[int], targets: list[int]) -> list[Pair]:
+def _directed_pairs(names: Sequence[str]) -> list[Pair]:
     """The rest of the two names is the same, or says only that they are nodes."""
+    sides = [(not _SOURCES.isdisjoint(said), not _TARGETS.isdisjoint(said)) for said in map(words, names)]
+    sources, targets = ([at for at, side in enumerate(sides) if side == (one, not one)] for one in (True, False))
     pairs = []
-    for source, target in product(sorted(set(sources) - set(targets))[:50], sorted(set(targets) - set(sources))[:50]):
+    for source, target in product(sources[:50], targets[:50]):
         first, second = set(words(names[source])) - _SOURCES, set(words(names[target])) - _TARGETS
-        if first | second <= _PLAIN:
+        if first | second <= PLAIN:
             is_span = names[source].lower() == "start"  # as often years or positions
             pairs.append(Pair(source, target, Trust.OTHER if is_span else Trust.USUAL))
+        elif "start" in words(names[source]) and first <= _MARK_WORDS:  # start1 and end1 are where one node lies
+            continue
         elif first == second or (first & NODE_WORDS and second & NODE_WORDS and len(sources) == len(targets) == 1):
             pairs.append(Pair(source, target, Trust.NODES if first & NODE_WORDS else Trust.OTHER))
     return pairs
@@ -196,22 +178,14 @@ def names_both_ends(names: Sequence[str]) -> bool:
     """Whether a row is surely a header. This is asked of many rows, so most are dismissed quickly."""
     if not re.search("|".join(_SOURCES), " ".join(names).lower()):
         return False
-    return any(
-        pair.trust is Trust.USUAL
-        or words(names[pair.source]) == ("start",)
-        or (_SOURCES.intersection(words(names[pair.source])) and _PLAIN.intersection(words(names[pair.source])))
-        for pair in find_pairs(names)
-    )
-
-
-def says_source(name: str) -> bool:
-    return not _SOURCES.isdisjoint(words(name))
+    sources = [set(words(names[pair.source])) for pair in _directed_pairs(names)]
+    return any(said <= _SOURCES or said & PLAIN for said in sources)
 
 
 def name_node_and_property(first: str, second: str) -> bool:
     """As id and age may, but not id and parent_id."""
     said = set(words(first))
-    return bool(said) and said <= _PLAIN and _RELATIVES.isdisjoint(words(second))
+    return bool(said) and said <= PLAIN and _RELATIVES.isdisjoint(words(second))
 
 
 def name_different_things(first: str, second: str) -> bool:

@@ -95,6 +95,7 @@ class Entries(Source):
     undirected: Array | None = None  # in a file that mixes arcs and edges, which are the edges
     if_shared: ValueError | None = None  # the sources and targets are two sides: raise this if a node is on both
     within_side: int | None = None  # an entry that belies the sides which its nodes are marked with
+    lone: np.ndarray | None = None  # the ids of further nodes, which have no edge
     layers: Array | None = None  # each entry's position among `layer_names`
     layer_names: tuple[Any, ...] | None = None
 

@@ -12,13 +12,14 @@ import numpy as np
 from ..optional import require
 from .advice import InputError
 from .column_names import find_sign
-from .columns import Column, choose_columns
+from .columns import choose_columns
 from .forms import Entries, as_edges
 from .ids import as_names, as_objects
 from .matrices import library_of
+from .reading import Column, Reading
 from .sides import SIDE_ATTRIBUTES, with_declared_sides
 from .sorting import TABLE_SLOTS_PER_ID
-from .tables import as_weights, from_columns, sample_of, with_layers
+from .tables import as_weights, from_columns, table_of, with_layers
 
 
 def _attribute(weight: Column | bool) -> Any:
@@ -103,20 +104,15 @@ def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
     return ends[0::2], ends[1::2]
 
 
-def with_igraph_kind(edges: Entries, graph: Any, layer: Column | None) -> Entries:
-    """With the sides that an igraph graph declares, and its layers."""
-    edges = replace(edges, unused_sign=find_sign(graph.es.attributes()))
-    for name in SIDE_ATTRIBUTES:
-        edges = with_declared_sides(edges, graph.vs[name]) if name in graph.vs.attributes() else edges
-    return with_layer_attribute(edges, graph.es[layer] if layer in graph.es.attributes() else [], layer)
-
-
 def from_igraph(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
     names = graph.vs["name"] if "name" in graph.vs.attributes() else None
     nodes = as_names(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
     edges = as_graph_object(nodes, *igraph_ends(graph), graph.is_directed(), n_nodes=graph.vcount())
     values = graph.es[_attribute(weight)] if _attribute(weight) in graph.es.attributes() else []
-    return with_igraph_kind(with_weights(edges, values, weight), graph, layer)
+    edges = replace(with_weights(edges, values, weight), unused_sign=find_sign(graph.es.attributes()))
+    for name in SIDE_ATTRIBUTES:
+        edges = with_declared_sides(edges, graph.vs[name]) if name in graph.vs.attributes() else edges
+    return with_layer_attribute(edges, graph.es[layer] if layer in graph.es.attributes() else [], layer)
 
 
 def node_attribute(graph: Any, name: str) -> np.ndarray:
@@ -149,8 +145,9 @@ def from_cugraph(graph: Any, weight: Column | bool, layer: Column | None) -> Ent
 
     if weight is True:
         weight = (named("weight_column") or True) if graph.is_weighted() else False
-    chosen = choose_columns(sample_of(table)[0], named("source_columns"), named("destination_columns"), weight)
-    sources, targets = table.iloc[:, chosen.source], table.iloc[:, chosen.target]
+    reading = Reading(source=named("source_columns"), target=named("destination_columns"), weight=weight)
+    chosen = choose_columns(table_of(table)[0], reading)
+    sources, targets = table.iloc[:, chosen.sources[0]], table.iloc[:, chosen.targets[0]]
     isolated = nodes[~(nodes.isin(sources) | nodes.isin(targets))]  # each is kept by a loop that weighs 0
     edges = from_columns(cudf.concat([sources, isolated]), cudf.concat([targets, isolated]))
     weights = require("cupy", "a cuGraph graph").zeros(len(edges.sources))

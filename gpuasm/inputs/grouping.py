@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -27,15 +26,16 @@ class Part(NamedTuple):
 def group_by_owner(xp: Any, n_rows: int, *parts: Part) -> tuple[Array, Array, Array]:
     """The offsets of the rows, and the ids and weights of all the parts. Within a row they keep their order."""
     n_entries = sum(len(part.owners) for part in parts)
-    if xp is np and n_entries >= WORTH_A_KERNEL:
-        from . import grouping_kernels as steps
+    if xp is not np or n_entries < WORTH_A_KERNEL:  # on the GPU, a hub's counter would be contended
+        owners, ids, weights = map(xp.concatenate, zip(*parts, strict=True))
+        order = xp.argsort(owners, kind="stable")
+        offsets = xp.searchsorted(owners[order], xp.arange(n_rows + 1, dtype=owners.dtype))
+        return offsets.astype(np.int64), ids[order], weights[order] if len(weights) else weights
+    from .grouping_kernels import count, deal
 
-        # Each part has a counter for every row, so a thread must have more entries than there are rows.
-        threads = max(1, min(available_cores(), n_entries // max(ENTRIES_PER_THREAD, 2 * n_rows)))
-        count, deal = steps.count, steps.deal
-        parts = tuple(piece for part in parts for piece in _cut(part, -(-threads // len(parts))))
-    else:
-        threads, count, deal = 1, partial(_count, xp), partial(_deal, xp)
+    # Each part has a counter for every row, so a thread must have more entries than there are rows.
+    threads = max(1, min(available_cores(), n_entries // max(ENTRIES_PER_THREAD, 2 * n_rows)))
+    parts = tuple(piece for part in parts for piece in _cut(part, -(-threads // len(parts))))
     counts = in_threads(lambda part: count(part.owners, n_rows), parts, threads)
     offsets = xp.zeros(n_rows + 1, np.int64)
     offsets[1:] = xp.cumsum(sum(counts))
@@ -49,22 +49,3 @@ def group_by_owner(xp: Any, n_rows: int, *parts: Part) -> tuple[Array, Array, Ar
 def _cut(part: Part, n_pieces: int) -> list[Part]:
     columns = (np.array_split(column, n_pieces) for column in part)
     return [Part(*piece) for piece in zip(*columns, strict=True)]
-
-
-# The same two steps by sorting, which suits the GPU: a hub's counter would be contended.
-
-
-def _count(xp: Any, owners: Array, n_rows: int) -> Array:
-    return xp.diff(xp.searchsorted(xp.sort(owners), xp.arange(n_rows + 1, dtype=owners.dtype)))
-
-
-def _deal(
-    xp: Any, owners: Array, ids: Array, weights: Array, starts: Array, all_ids: Array, all_weights: Array
-) -> None:
-    order = xp.argsort(owners, kind="stable")
-    owners = owners[order]
-    places = (starts - xp.searchsorted(owners, xp.arange(len(starts), dtype=owners.dtype)))[owners]
-    places += xp.arange(len(places), dtype=np.int64)
-    all_ids[places] = ids[order]
-    if len(weights):
-        all_weights[places] = weights[order]

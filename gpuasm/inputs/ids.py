@@ -65,7 +65,7 @@ def as_names(names: Any) -> np.ndarray:
 def id_text(name: Any) -> str:
     """The one parser of ids. Spellings that mean the same node give the same text."""
     text = str(int(name) if isinstance(name, float) and name.is_integer() else name)
-    if text.startswith("("):  # a node of several columns, whose numbers may have been read as text
+    if text.startswith("(") and ", " in text:  # a node of several columns, whose numbers may have been read as text
         return re.sub(r"'(0|-?[1-9]\d*)'", r"\1", text)
     if not text.isascii():
         return unicodedata.normalize("NFC", text.strip("\u00a0").replace("\u00a0", " "))

@@ -13,6 +13,7 @@ from .checks import MAX_WEIGHT, MIN_HEAVIEST
 from .ids import as_names, as_objects, unwrapped
 from .matching import MISSING, Named, are_same, listed, name_nodes, positions_in, split_sides
 from .matrices import as_array, library_of
+from .tables import only_counts_rows
 
 __all__ = ["MISSING", "Keyed", "Named", "by_node", "encode_labels", "encode_start", "name_nodes"]
 
@@ -123,12 +124,7 @@ def _keyed(given: Any, option: str) -> Keyed:
     if library_of(given) & {"cudf", "xarray"}:
         given = given.to_pandas()
     index = getattr(given, "index", None) if "pandas" in library_of(given) else None
-    return Keyed(_as_values(given), None if index is None or _only_counts_rows(index) else index.to_numpy())
-
-
-def _only_counts_rows(index: Any) -> bool:
-    """pandas' default index does. A slice of it names nodes, and so does a column that pandas keeps as a range."""
-    return type(index).__name__ == "RangeIndex" and (index.start, index.step, index.name) == (0, 1, None)
+    return Keyed(_as_values(given), None if index is None or only_counts_rows(index) else index.to_numpy())
 
 
 def _as_values(values: Any) -> Array:

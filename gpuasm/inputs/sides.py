@@ -17,7 +17,7 @@ SIDE_ATTRIBUTES = ("bipartite", "type")  # NetworkX's and igraph's
 
 def with_declared_sides(edges: Entries, marks: Sequence[Any]) -> Entries:
     """With a side for each node, if `marks` holds a 0 or 1 for each and every edge runs between the two."""
-    spelled = {0: 0, 1: 1, "0": 0, "1": 1, "false": 0, "true": 1}
+    spelled = {0: 0, 1: 1, "0": 0, "1": 1, "false": 0, "true": 1, "False": 0, "True": 1}
     if edges.sides is not None or len(marks) != edges.n_nodes or not len(edges.sources):
         return edges
     try:

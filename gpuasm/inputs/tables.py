@@ -15,119 +15,113 @@ from ..backends.cores import available_cores
 from ..backends.interface import Array
 from ..optional import require
 from .advice import UNWEIGHTED, InputError
-from .columns import JOINED_ENDS, choose_columns
-from .first_rows import SAMPLE_ROWS, Sample
+from .column_values import Table
+from .columns import Columns, choose_columns
+from .endpoints import JOINED_ENDS
 from .forms import Entries, as_edges
-from .ids import Locate, as_ids, as_objects, first_true, in_row, pa, pc, unwrapped
+from .ids import Locate, as_ids, as_objects, first_true, in_row, is_text, pa, pc, to_numpy, unwrapped
 from .matching import Named, united
 from .matrices import as_array, library_of
-from .matrix_tables import MIN_SIDE, find_matrix, matrix_entries, names_total, square_entries
+from .matrix_tables import MARGINS, MIN_SIDE, find_matrix, matrix_entries, square_entries
 from .reading import Reading
-from .text_ids import number_columns, number_names
+from .text_ids import number_names
 
 
-def from_table(table: Any, reading: Reading) -> Entries:
-    bipartite, may_be_matrix = bool(reading.bipartite), not reading.chooses_columns
-    source: Any
-    target: Any
-    source, target, weight, layer = reading.source, reading.target, reading.weight, reading.layer
-    if bipartite and may_be_matrix and "pandas" in library_of(table):
-        table = _flattened(table)
-    sample, column = sample_of(table)
-    if may_be_matrix and (matrix := _as_matrix(table, sample, column, bipartite)):
-        return matrix
-    chosen = choose_columns(sample, source, target, weight, layer, bipartite)
-    columns = [column(at) for at in chosen[:3] if at is not None]
-    if chosen.source == chosen.target:
-        columns[:2] = split_ends(to_arrow(columns[0]), in_row)
-    edges = replace(
-        from_columns(*columns), notes=(chosen.note,), if_shared=chosen.if_shared, unused_sign=chosen.unused_sign
-    )
-    return edges if chosen.layer is None else with_layers(edges, column(chosen.layer), in_row)
+def from_table(data: Any, reading: Reading) -> Entries:
+    """Edges, or an adjacency matrix, whose names may be in a column, in another order, or on one side only."""
+    is_frame, bipartite = "pandas" in library_of(data) and not reading.chooses_columns, reading.bipartite
+    if is_frame and bipartite:
+        data = _flattened(data)
+    elif is_frame and len(data) == data.shape[1] > 0 and (names := list(data.index)) == list(data.columns):
+        is_few = len(names) < MIN_SIDE and names == list(range(len(names)))  # more likely edges
+        if not is_few and names[-1] not in MARGINS:
+            return square_entries(data.to_numpy(), data.index.to_numpy(copy=True))
+    table, column = table_of(data)
+    may_be_matrix = table.width and (bipartite or len(column(0)) <= table.width + 1) and not reading.chooses_columns
+    if may_be_matrix and (square := find_matrix(table, bool(is_frame and bipartite and data.columns.name), bipartite)):
+        rows = None if square.row_names is None else as_objects(unwrapped(column(square.row_names)))
+        cells = np.column_stack([to_host(as_weights(column(at))) for at in square.columns])
+        return matrix_entries(table, square, cells, rows, bipartite)
+    return from_chosen(choose_columns(table, reading, bool(bipartite)), column, in_row, reading.n_threads)
+
+
+def from_chosen(chosen: Columns, column: Callable[[int], Any], locate: Locate, threads: int) -> Entries:
+    """An edge for each row of a table, in their order."""
+    weights = None if chosen.weight is None else column(chosen.weight)
+    ends = [column(at) for at in (*chosen.sources, *chosen.targets)]
+    ends = split_ends(to_arrow(ends[0]), locate) if chosen.sources == chosen.targets else ends
+    if len(ends) == 2:
+        edges = from_columns(ends[0], ends[1], weights, None, locate, threads)
+    else:
+        nodes, sources, targets = _number_compound([as_ids(to_arrow(ids), "id", locate) for ids in ends], threads)
+        edges = as_edges(nodes, sources, targets, None if weights is None else as_weights(weights))
+    edges = replace(edges, notes=(chosen.note,), if_shared=chosen.if_shared, unused_sign=chosen.unused_sign)
+    return edges if chosen.layer is None else with_layers(edges, column(chosen.layer), locate)
+
+
+def _number_compound(columns: list[Any], threads: int) -> tuple[np.ndarray, ...]:
+    """The sorted tuples that name the nodes, and the ends as positions. The source's columns come first."""
+    codes, parts = np.zeros(2 * len(columns[0]), np.int64), list[np.ndarray]()
+    for at in range(len(columns) // 2):
+        names, positions = number_names(columns[at :: len(columns) // 2], threads)
+        distinct, codes = np.unique(codes * len(names) + np.concatenate(positions), return_inverse=True)
+        parts = [*(part[distinct // len(names)] for part in parts), names[distinct % len(names)]]
+    return as_objects(list(zip(*(part.tolist() for part in parts), strict=True))), *np.split(codes, 2)
 
 
 def _flattened(frame: Any) -> Any:
     """A frame of two kinds of node, without the shapes that pandas' grouping, pivoting and comparing leave it in."""
     if frame.columns.nlevels == 2 and frame.columns.get_level_values(0).nunique() == 1:
         frame = frame.droplevel(0, axis=1)
-    index = frame.index
+    index, is_narrow = frame.index, frame.columns.name is None and frame.shape[1] < MIN_SIDE
     is_named = all(name is not None and name not in frame.columns for name in index.names)
-    if (
-        is_named
-        and frame.columns.name is None
-        and frame.shape[1] < MIN_SIDE
-        and (index.nlevels == 2 or not index.is_unique)
-    ):
-        return frame.reset_index()  # the index holds ends, and not a matrix's row names
+    if is_named and is_narrow and (index.nlevels == 2 or not index.is_unique):
+        return frame.reset_index()  # the index holds endpoints, and not a matrix's row names
     return frame.astype(np.int8) if all(dtype == np.dtype(bool) for dtype in frame.dtypes) else frame
 
 
 def with_layers(edges: Entries, column: Any, locate: Locate) -> Entries:
     """With the layer that `column` names for each edge. Layers are sorted as ids are."""
     if _is_array(column) and (array := as_array(column)).dtype.kind in "iu":
-        numbers, layers = np.unique(array, return_inverse=True)
-        return replace(edges, layers=layers, layer_names=tuple(numbers.tolist()))
-    names, (layers,) = number_names([as_ids(to_arrow(column), "layer", locate)], 1)
+        names, layers = np.unique(array, return_inverse=True)
+    else:
+        names, (layers,) = number_names([as_ids(to_arrow(column), "layer", locate)], 1)
     return replace(edges, layers=layers, layer_names=tuple(names.tolist()))
 
 
-def _as_matrix(table: Any, sample: Sample, column: Callable[[int], Any], bipartite: bool) -> Entries | None:
-    """A row and a column for each node. Their names may be in a column, in another order, or on one side only."""
-    index = table.index if "pandas" in library_of(table) else None
-    if not bipartite and index is not None and len(index) == sample.width and list(index) == list(table.columns):
-        is_named = list(index) != list(range(len(index)))
-        is_matrix = is_named or len(index) >= MIN_SIDE  # a few unnamed columns are more likely edges
-        if is_matrix and not names_total(index[-1]):
-            return matrix_entries(table.to_numpy(), index.to_numpy(copy=True))
-    if not sample.width or not (bipartite or -1 <= sample.width - len(column(0)) <= 2 * MIN_SIDE + len(sample.index)):
-        return None
-    first_names = None if index is None else list(map(str, index[:SAMPLE_ROWS]))
-    if bipartite and index is not None and index.dtype.kind in "iu":
-        if table.columns.name is None:  # a list of edges has such an index too, but a pivot table's columns have a name
-            first_names = None
-        elif index.name is None:  # after reset_index, the rows' names are in a column
-            first_names = []
-    if (square := find_matrix(sample, first_names, False, bipartite)) is None:
-        return None
-    rows = index if square.row_names is None else column(square.row_names)
-    ids = None if rows is None else as_objects(_first(rows, len(rows)))
-    cells = np.column_stack([to_host(as_weights(column(at))) for at in square.columns])
-    return square_entries(sample, square, cells, ids, bipartite)
-
-
-def sample_of(table: Any) -> tuple[Sample, Callable[[int], Any]]:
-    """A table's first rows, and the function that gives a whole column."""
+def table_of(data: Any) -> tuple[Table, Callable[[int], Any]]:
+    """Also the function that gives a column as the table has it. A pandas index follows the others, as in Parquet."""
     index: list[int] = []
     column: Callable[[int], Any]
-    if isinstance(table, Mapping):
-        names, column = list(table), list(table.values()).__getitem__
-        if len(lengths := set(map(len, table.values()))) > 1:
+    if isinstance(data, Mapping):
+        names, column = list(data), list(data.values()).__getitem__
+        if len(lengths := set(map(len, data.values()))) > 1:
             raise ValueError(f"the columns differ in length, from {min(lengths):,} to {max(lengths):,}")
-    elif library_of(table) & {"pandas", "cudf"}:
-        names, column = list(table.columns), lambda at: table.iloc[:, at]
+    elif library_of(data) & {"pandas", "cudf"}:
+        width, rows = data.shape[1], data.index
+        levels = [] if only_counts_rows(rows) else rows.names
+        names, index = [*data.columns, *(name or "" for name in levels)], [*range(width, width + len(levels))]
+        column = lambda at: data.iloc[:, at] if at < width else rows.get_level_values(at - width)  # noqa: E731
     else:
-        table = pa.table(table)
-        names, column, index = table.column_names, table.column, index_columns(table.schema)
-    return Sample(names, len(names), lambda at: first_fields(column(at)), index), column
+        data = pa.table(data)
+        names, column, index = data.column_names, data.column, index_columns(data.schema)
+
+    def fetch(at: int, count: int | None) -> Any:
+        rows = getattr(column(at), "iloc", column(at))
+        return to_arrow(rows[:count] if hasattr(rows, "__getitem__") else list(islice(rows, count)))
+
+    return Table(names, len(names), fetch, index), column
+
+
+def only_counts_rows(index: Any) -> bool:
+    """pandas' default index does. A slice of it names nodes, and so does a column that pandas keeps as a range."""
+    return type(index).__name__ == "RangeIndex" and (index.start, index.step, index.name) == (0, 1, None)
 
 
 def index_columns(schema: Any) -> list[int]:
     """Where pandas or Dask put a table's index when it became Arrow or Parquet."""
     recorded = (schema.pandas_metadata or {}).get("index_columns", ())
     return [at for at, name in enumerate(schema.names) if name in recorded]
-
-
-def first_fields(column: Any) -> list[str]:
-    """Rows of a sample. A list or a record is neither an id nor a weight, and counts as missing."""
-    values = _first(column, SAMPLE_ROWS)
-    return [""] * len(values) if values and isinstance(values[0], list | dict | np.ndarray) else list(map(str, values))
-
-
-def _first(column: Any, count: int) -> list[Any]:
-    rows = getattr(column, "iloc", column)
-    head: Any = rows[:count] if hasattr(rows, "__getitem__") else list(islice(rows, count))
-    head = head.to_arrow() if _is_cudf(head) else head
-    return head.to_pylist() if hasattr(head, "to_pylist") else head.tolist() if hasattr(head, "tolist") else list(head)
 
 
 def split_ends(column: Any, locate: Locate) -> list[Any]:
@@ -152,18 +146,23 @@ def _is_array(column: Any) -> bool:
     return not _is_cudf(column) and ("torch" in libraries or on_gpu(column))
 
 
-def from_columns(sources: Any, targets: Any, weights: Any = None, n_nodes: int | None = None) -> Entries:
+def from_columns(
+    sources: Any, targets: Any, weights: Any = None, n_nodes: Any = None, locate: Locate = in_row, threads: int = 0
+) -> Entries:
     """Edges from three sequences. With `n_nodes`, the ends are positions; without, ids."""
     if len(sources) != len(targets):
         raise ValueError(f"there are {len(sources)} sources but {len(targets)} targets")
     nodes = None
-    if _is_cudf(sources) and _is_cudf(targets):
+    if len(sources) == 0 and not on_gpu(sources):
+        sources = targets = np.zeros(0, np.int64)
+    elif _is_cudf(sources) and _is_cudf(targets):
         nodes, sources, targets = _cudf_ends(sources, targets)
     elif _is_array(sources) and _is_array(targets):
         sources, targets = _whole(as_array(sources), "source"), _whole(as_array(targets), "target")
-    else:
-        ends = (as_ids(to_arrow(ids), role, in_row) for ids, role in ((sources, "source"), (targets, "target")))
-        nodes, sources, targets = number_columns(next(ends), next(ends), available_cores())
+    else:  # integers are left for the backend to number
+        ends = [as_ids(to_arrow(sources), "source", locate), as_ids(to_arrow(targets), "target", locate)]
+        has_text, threads = any(map(is_text, ends)), threads or available_cores()
+        nodes, (sources, targets) = number_names(ends, threads) if has_text else (None, list(map(to_numpy, ends)))
     if nodes is not None and n_nodes is not None:
         raise TypeError("with n_nodes, sources and targets must be integers from 0 to n_nodes - 1")
     return as_edges(nodes, sources, targets, None if weights is None else as_weights(weights), n_nodes=n_nodes)
@@ -230,8 +229,6 @@ def _cudf_ends(sources: Any, targets: Any) -> tuple[np.ndarray | None, Array, Ar
     for column, role in ((sources, "source"), (targets, "target")):
         if column.isna().any():
             raise ValueError(f"{in_row(int(column.isna().to_cupy().argmax()))} has no {role}")
-    if len(sources) == 0:
-        return None, np.zeros(0, np.int64), np.zeros(0, np.int64)
     if all(getattr(column.dtype, "kind", "f") in "iuf" for column in (sources, targets)):
         return None, _whole(sources.to_cupy(), "source"), _whole(targets.to_cupy(), "target")
     encoded = [column.astype("str").factorize() for column in (sources, targets)]

@@ -7,7 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from .ids import from_numpy, is_text, pa, pc, plain_integers, text_of, to_numpy
+from .ids import (
+    are_plain_text,
+    as_objects,
+    first_true,
+    from_numpy,
+    id_text,
+    is_text,
+    pa,
+    pc,
+    plain_integers,
+    text_of,
+    to_numpy,
+)
 from .threads import in_threads
 
 PIECE_ROWS = 2**18
@@ -31,7 +43,8 @@ def number_names(columns: list[Any], threads: int) -> tuple[np.ndarray, list[np.
     chunks = [chunk.cast(kind) for column in columns for chunk in getattr(column, "chunks", [column])]
     joined = pa.chunked_array(chunks, kind)
     codes, names = encode(joined) if len(joined) <= PIECE_ROWS else _encode_by_bucket(joined, threads)
-    names = plain_integers(names)
+    if is_text(names := plain_integers(names)):
+        _check_one_spelling(names)
     order = pc.sort_indices(names)
     positions = np.empty(len(names), np.int32)
     positions[to_numpy(order)] = np.arange(len(names), dtype=np.int32)
@@ -75,23 +88,17 @@ def _group(rows: Any) -> tuple[np.ndarray, list[Any]]:
     return order, [names[start:end] for start, end in pairwise(bounds)]
 
 
-def number_columns(sources: Any, targets: Any, threads: int) -> tuple[np.ndarray | None, np.ndarray, np.ndarray]:
-    """The sorted ids and both ends as positions, or no ids and both ends as integers for the backend to number."""
-    if len(sources) == 0:
-        return None, np.zeros(0, np.int64), np.zeros(0, np.int64)
-    if not (is_text(sources) or is_text(targets)):
-        return None, to_numpy(sources), to_numpy(targets)
-    _check_same_spelling(*(column[:1000].cast(pa.large_string()) for column in (sources, targets)))
-    nodes, (first, second) = number_names([sources, targets], threads)
-    return nodes, first, second
+def _check_one_spelling(names: Any) -> None:
+    """Refuse ids that are written both as 7 and as 7.0, as when one column has been floats: each would be two nodes."""
+    if all(pc.all(pc.match_substring_regex(some, r"^-?\d+(\.0+)?$")).as_py() for some in (names[:100], names)):
+        bare = pc.replace_substring_regex(names, r"\.0+$", "")
+        if (at := first_true(pc.and_(pc.not_equal(bare, names), pc.is_in(bare, names)))) is not None:
+            raise ValueError(f"ids are written both as {bare[at]} and as {names[at]}; write them all as integers")
 
 
-def _check_same_spelling(*columns: Any) -> None:
-    """Refuse ids that one column writes as 7 and the other as 7.0: every node would be split in two."""
-    for whole, decimal in (columns, columns[::-1]):
-        spellings = ((whole, r"^-?\d+$"), (decimal, r"^-?\d+\.0+$"))
-        if all(pc.all(pc.match_substring_regex(names, pattern)).as_py() for names, pattern in spellings):
-            raise ValueError(
-                f"one column writes ids as {whole[0]} and the other as {decimal[0]}, "
-                "which would be different nodes; write both as integers"
-            )
+def respelled(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """A text file's ids as `id_text` parses them, and each one's new position, if that merges any or gives integers."""
+    if nodes.dtype != object or not len(nodes) or isinstance(nodes[0], tuple) or are_plain_text(nodes):
+        return None
+    merged, (positions,) = number_names([from_numpy(as_objects(list(map(id_text, nodes))))], 1)
+    return (merged, positions) if len(merged) < len(nodes) or merged.dtype != object else None

@@ -22,6 +22,7 @@ _LINES = {"encoding", "separator", "comment", "skip_rows"}
 _SHEET = {"header", "decimal", "comment", "skip_rows"}
 FORMATS = {
     "edges": ("edge_list", "read_table", _COLUMNS | _LINES | _SHEET),
+    "links": ("edge_list", "read_table", _COLUMNS | _LINES | _SHEET),
     "matrix": ("edge_list", "read_table", _LINES | _SHEET),
     "adjlist": ("neighbour_lists", "read_adjacency_list", _LINES),
     "sif": ("neighbour_lists", "read_sif", _LINES | {"layer"}),
@@ -29,10 +30,12 @@ FORMATS = {
     "parquet": ("parquet", "read_parquet", _COLUMNS),
     "mtx": ("matrix_market", "read_matrix_market", {"encoding", "decimal"}),
     "npz": ("binary_matrices", "read_npz", set()),
+    "npy": ("binary_matrices", "read_npy", set()),
+    "mat": ("binary_matrices", "read_mat", {"key"}),
     "metis": ("metis", "read_metis", {"encoding"}),
     "gml": ("igraph_formats", "read_gml", {"encoding", "weight", "layer"}),
-    "graphml": ("igraph_formats", "read_graphml", {"encoding", "weight", "layer"}),
-    "gexf": ("gexf", "read_gexf", {"weight", "layer"}),
+    "graphml": ("xml_formats", "read_xml", {"encoding", "weight", "layer"}),
+    "gexf": ("xml_formats", "read_xml", {"weight", "layer"}),
     "json": ("node_link", "read_json", _COLUMNS | {"encoding"}),
     "pajek": ("igraph_formats", "read_pajek", {"encoding", "weight"}),
     "h5ad": ("binary_matrices", "read_h5ad", {"key"}),
@@ -41,18 +44,37 @@ _SIGNATURES = {
     "parquet": parquet.SIGNATURE,
     "npz": rb"(?s)PK\x03\x04.*\.npy",
     "xlsx": rb"(?s)PK\x03\x04.{26}(\[Content_Types\]|_rels/|docProps/|xl/)",
+    "npy": rb"\x93NUMPY",
+    "mat": rb"MATLAB 5",
     "h5ad": rb"\x89HDF",
     "mtx": rb"(?i)\s*%%?MatrixMarket",
     "graphml": rb"(?s)\s*(<[?!].*)?<graphml",
     "gexf": rb"(?s)\s*(<[?!].*)?<gexf",
     "json": rb'\s*(\[\s*)?\{\s*"[^"]*"\s*:',
-    "pajek": rb"(?i)(%.*\n|\s)*+\*(vertices|network)\s",
+    "pajek": rb"(?i)([%#].*\n|\s)*+\*(vertices|network)\s",
     "gml": rb"((#|Creator\b|Version\b).*\n|\s)*+graph\s*\[",
 }
 # Matrix Market always has its banner, and without one a .mtx file is a plain table.
-_SUFFIXES = {f".{name}": name for name in FORMATS if name not in ("mtx", "matrix")}
+_SUFFIXES = {f".{name}": name for name in FORMATS if name not in ("mtx", "matrix", "mat", "links")}
 _SUFFIXES |= {".graph": "metis", ".paj": "pajek", ".cyjs": "json"} | dict.fromkeys(parquet.SUFFIXES, "parquet")
-_UNSUPPORTED = {".xls", ".ods", ".zip", ".npy", ".zst", ".tar", ".rds", ".pkl", ".dot", ".xml", ".xgmml", ".gdf", ".dl"}
+# Formats that are not read: their first bytes, or else their suffixes.
+_FOREIGN = {
+    "Cooler": (None, ".cool .mcool .scool"),
+    "Loom or MuData": (None, ".loom .h5mu"),
+    "MATLAB 7.3": (rb"MATLAB 7", ""),
+    "Juicer .hic": (rb"HIC\0", ""),
+    "MCL matrix": (rb"(#.*\n|\s)*+\(mclheader", ".mci"),
+    "Graphviz DOT": (rb'(?i)((#|//).*\n|/\*[^*]*\*/|\s)*+(strict\s+)?(di)?graph\s*(\w+|"[^"]*")?\s*\{', ".dot .gv"),
+    "GDF": (rb"nodedef>", ".gdf"),
+    "UCINET DL": (rb"(?i)\s*dl\s+n\s*=", ".dl"),
+    "Tulip or LEDA": (rb"\(tlp\s|LEDA\.GRAPH", ""),
+    "XML other than GraphML and GEXF": (rb"\s*<\?xml", ".xml .xgmml"),
+    "Excel 97 or OpenDocument": (rb"\xd0\xcf\x11\xe0|(?s:PK.{28}mimetype)", ".xls .ods"),
+    "ZIP, tar or Zstandard": (rb"\x28\xb5\x2f\xfd|PK\x03\x04|(?s:.{257}ustar)", ".zip .tar .zst"),
+    "R data": (rb"(RD[AX]\d\n)?X\n\0", ".rds .rdata"),
+    "Python pickle": (rb"\x80[\x02-\x05]", ".pkl .pickle .gpickle"),
+    "Feather or SQLite": (rb"ARROW1|SQLite format", ""),
+}
 
 
 def is_file(data: Any) -> bool:
@@ -74,13 +96,16 @@ def load(file: File, options: Reading) -> Source:
 
 def _find_format(stream: IO[bytes], suffix: str) -> str:
     head = peek(stream, 4096).removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n")
-    for name, signature in _SIGNATURES.items():
-        if re.match(signature, head):
-            return name
-    if suffix in _UNSUPPORTED:
-        as_table = Fix("If it is a table in text after all", {"format": "edges"})
-        raise InputError(f"{suffix} files are not read; save the edges as CSV or Parquet", as_table)
-    return _SUFFIXES.get(suffix, "edges")
+    known = next((name for name, signature in _SIGNATURES.items() if re.match(signature, head)), None)
+    for title, (signature, suffixes) in _FOREIGN.items() if known in (None, "h5ad") else ():
+        # The first bytes of XML or ZIP may not show what it holds.
+        is_signed = signature and re.match(signature, head) and suffix not in (".graphml", ".gexf", ".xlsx", ".npz")
+        if is_signed or suffix in suffixes.split():
+            fixes = [] if is_signed or b"\0" in head else [Fix("If it is a table after all", {"format": "edges"})]
+            raise InputError(f"this is {title}, a format that is not read; save the edges as CSV or Parquet", *fixes)
+    if suffix == ".net" and re.match(rb"(#.*\n|\s)*+\d+[ \t]+\d+\s", head):  # Infomap's list of links
+        return "links"
+    return known or _SUFFIXES.get(suffix, "edges")
 
 
 def _run_reader(format_name: str, file: IO[bytes] | str, options: Reading) -> Source:
@@ -89,6 +114,7 @@ def _run_reader(format_name: str, file: IO[bytes] | str, options: Reading) -> So
         is_for_files = option in (*COLUMN_OPTIONS, *FILE_OPTIONS) and option != "format"
         if is_for_files and option not in understood and (option, value) != ("weight", False):
             raise InputError(f"does not apply to the {format_name} format", about={option: value})
+    options = options if format_name == "edges" else replace(options, format=format_name)  # unasked, it may be a matrix
     found = getattr(importlib.import_module(f".{module}", __name__), reader)(file, options)
     if "pyarrow" in sys.modules:  # its pool would hold on to the parsed text while the graph is built
         sys.modules["pyarrow"].default_memory_pool().release_unused()

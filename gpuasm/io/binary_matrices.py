@@ -1,8 +1,9 @@
-"""Binary files: SciPy's .npz and AnnData's .h5ad."""
+"""Binary files: NumPy's .npy, SciPy's .npz, MATLAB's .mat and AnnData's .h5ad."""
 
 from __future__ import annotations
 
 from dataclasses import replace
+from io import BytesIO
 from typing import IO
 
 import numpy as np
@@ -21,14 +22,39 @@ def read_npz(stream: IO[bytes], options: Reading) -> Source:
 
     with damage_to("a matrix saved by scipy.sparse.save_npz"):
         matrix = load_npz(stream)
-    check_node_count(max(matrix.shape))
     return replace(from_sparse(matrix, bool(options.bipartite)), notes=("SciPy .npz",))
+
+
+def read_npy(stream: IO[bytes], options: Reading) -> Source:
+    with damage_to("a matrix saved by numpy.save"):
+        matrix = np.lib.format.read_array(BytesIO(stream.read()), allow_pickle=False)
+    return replace(from_dense(matrix, bool(options.bipartite)), notes=("NumPy .npy",))
+
+
+def read_mat(stream: IO[bytes], options: Reading) -> Source:
+    """The one square matrix, among the variables or, as SuiteSparse has it, in a struct."""
+    from scipy.io import loadmat
+
+    with damage_to("a MATLAB file"):
+        variables = loadmat(BytesIO(stream.read()), simplify_cells=True)
+    for name, fields in list(variables.items()):
+        variables |= {f"{name}.{key}": each for key, each in fields.items()} if isinstance(fields, dict) else {}
+    matrices = {name: each for name, each in variables.items() if getattr(each, "ndim", 0) == 2}
+    keys = [name for name, each in matrices.items() if options.bipartite or len({*each.shape}) == 1] or [*matrices]
+    if (key := options.key or (keys[0] if len(keys) == 1 else None)) not in matrices:
+        cause = f"there is no matrix {key!r}" if key else f"it holds {len(keys)} matrices"
+        raise InputError(cause, *(Fix(f"For the variable {name}", {"key": name}) for name in keys))
+    convert = from_sparse if hasattr(matrices[key], "tocoo") else from_dense
+    return replace(convert(matrices[key], bool(options.bipartite)), notes=(f"MATLAB, variable {key}",))
 
 
 def read_h5ad(stream: IO[bytes], options: Reading) -> Source:
     """Only the graph and the cells' names are read, not the expression matrix."""
     h5py = require("h5py", ".h5ad")
     with damage_to(".h5ad"), h5py.File(stream, "r") as file:
+        if "obs" not in file:
+            title = "Cooler" if {"pixels", "resolutions"} & {*file} else "HDF5 other than AnnData"
+            raise InputError(f"this is {title}, a format that is not read; save the edges as CSV or Parquet")
         named = file.get("uns/neighbors/connectivities_key")  # where scanpy put the latest neighbours
         key = options.key or ("connectivities" if named is None else named.asstr()[()])
         if key not in (keys := list(file.get("obsp", ()))):

@@ -9,13 +9,12 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from ..inputs.advice import Fix, InputError
 from ..inputs.column_names import Role, find_pairs, name_different_things, role_of
-from ..inputs.first_rows import SAMPLE_ROWS
 from ..inputs.forms import plural
 from ..inputs.reading import Reading
 from .csv_header import has_numbers, has_numeric_ids, heads_table, is_number, names_weight, recurs
@@ -49,6 +48,7 @@ class Layout:
     attributes: bool = False  # each line ends in a Python dict
     rows: Sequence[list[str]] = ()  # the first, below any header
     notes: tuple[str, ...] = ()
+    may_have_lone: bool = False  # a line may hold just a node that has no edge
 
     @cached_property
     def sample(self) -> list[list[str]]:
@@ -81,7 +81,7 @@ def split(text: str, separator: str) -> list[str]:
 def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
     """`is_header` knows the column names that settle the matter."""
     markers = "#%" if options.comment is None else options.comment
-    lines, comments = _sample(head, markers, options.skip_rows, SNIFFED_LINES)
+    lines, comments = _sample(head, markers, options.skip_rows)
     if not lines and not comments:
         raise ValueError("the file is empty")
     separators = [options.separator] if options.separator else list(SEPARATORS)
@@ -97,6 +97,8 @@ def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
     separator = named[0] if named else _likeliest_separator(lines, separators)
     rows = [split(line.text, separator) for line in lines]
     start, has_header = (named[1], True) if named else _find_start(rows, options.header)
+    are_words = [len(row) == 1 and " " not in row[0] for row in rows]
+    start = 0 if not has_header and all(are_words[:start]) and sum(are_words) > 1 else start  # nodes, and no title
     names, rows = (rows[start], rows[start + 1 :]) if has_header and rows else (None, rows[start:])
     width = _usual_width(rows) if rows else len(names) if names else 2
     body = [row for row in rows if len(row) == width and row != names]
@@ -116,15 +118,7 @@ def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
     return Layout(separator, width, names, first_line, markers, marked_ids, attributes, rows, tuple(notes))
 
 
-def first_rows(head: bytes, layout: Layout) -> Sequence[list[str]]:
-    """As many rows as the choice of columns looks at, which is more than the layout needed."""
-    if len(layout.rows) < SNIFFED_LINES - TITLE_LINES or layout.marked_ids:
-        return layout.sample
-    lines, _ = _sample(head, layout.comment, layout.first_line - 1, SAMPLE_ROWS)
-    return replace(layout, rows=[split(line.text, layout.separator) for line in lines]).sample
-
-
-def _sample(head: bytes, markers: str, skip_rows: int, count: int) -> tuple[list[Line], list[Line]]:
+def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list[Line]]:
     """The first rows and the comments among them. A row with a quoted line break counts as one."""
     lines: list[Line] = []
     comments: list[Line] = []
@@ -137,7 +131,7 @@ def _sample(head: bytes, markers: str, skip_rows: int, count: int) -> tuple[list
         if line.number <= skip_rows or not text.strip(' \t,;"'):
             continue
         (comments if text.lstrip(" \t")[0] in markers else lines).append(line)
-        if len(lines) == count or len(comments) == 50 * SNIFFED_LINES:
+        if len(lines) == SNIFFED_LINES or len(comments) == 50 * SNIFFED_LINES:
             break
     return lines, comments
 

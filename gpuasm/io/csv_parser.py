@@ -23,6 +23,7 @@ PIECE_BYTES = 2**20
 
 _NEWLINE = ord("\n")
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
+_LONE = re.compile(rb'(?m)^([^\s,;|"]+|"[^"\n]+")$')
 _WEIGHT_ATTRIBUTE = re.compile(rb"'weight': (?:np\.\w+\()?([^,})]+)")
 
 Lines = Sequence[int] | np.ndarray  # the line on which each row starts
@@ -31,8 +32,9 @@ Lines = Sequence[int] | np.ndarray  # the line on which each row starts
 class TextTable:
     """Some columns of a file. A column of plain integers holds integers, and any other holds text."""
 
-    def __init__(self, pieces: list[tuple[list[Any], Lines]], n_columns: int) -> None:
-        self.columns = [_join([columns[at] for columns, _ in pieces]) for at in range(n_columns)]
+    def __init__(self, pieces: list[tuple[list[Any], Lines]], keys: list[Any], lone: dict[str, int]) -> None:
+        self.columns = {key: _join([columns[at] for columns, _ in pieces]) for at, key in enumerate(keys)}
+        self.lone = lone  # the ids that stand alone on a line, and the lines' numbers
         self._lines = [lines for _, lines in pieces]
         self._starts = [0, *accumulate(map(len, self._lines))]
         self.n_rows = self._starts[-1]
@@ -57,10 +59,10 @@ def _join(chunks: list[Any]) -> Any:
 def parse(
     blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], options: Reading, cells: Sequence[int] = ()
 ) -> TextTable:
-    """Read the `wanted` columns from `layout.first_line` on. Those of `cells` follow as one, row after row."""
+    """Read the `wanted` columns from `layout.first_line` on. Those of `cells` come as one, row after row."""
     parser = _Parser(layout, wanted, cells, check_comments=options.comment is None)
     parsed = in_threads(lambda piece: parser.parse(*piece), _pieces(blocks, layout.first_line), options.n_threads)
-    return TextTable([piece for piece in parsed if piece], len(wanted) + bool(cells))
+    return TextTable([piece for piece in parsed if piece], [*wanted, *cells[:1]], parser.lone)
 
 
 def _pieces(blocks: Iterable[bytes], first_line: int) -> Iterator[tuple[bytes, int]]:
@@ -83,7 +85,7 @@ class _Parser:
     def __init__(self, layout: Layout, wanted: Sequence[int], cells: Sequence[int], check_comments: bool) -> None:
         self.layout, self.wanted, self.n_cells = layout, [str(at) for at in (*wanted, *cells)], len(cells)
         self.separator = layout.separator.encode()
-        self.check_comments = check_comments
+        self.check_comments, self.lone = check_comments, dict[str, int]()
         blanks = b"[ \t]" if layout.separator != "\t" else b" "
         cut = blanks if layout.separator == WHITESPACE else re.escape(self.separator)
         # Each pattern's first group is a quoted value, which is put back as it was.
@@ -116,23 +118,18 @@ class _Parser:
         lines = _row_lines(block, first_line, self.separator)
         if len(lines) == 0:
             return None
-        names, is_quoted = [str(at) for at in range(self.layout.width)], b'"' in block
+        names, separator, is_quoted = list(map(str, range(self.layout.width))), self.layout.separator, b'"' in block
+        reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
+        parsing = csv.ParseOptions(delimiter=separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted)
+        as_text = csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
+        as_text.include_columns, as_text.column_types = self.wanted, dict.fromkeys(self.wanted, pa.string())
         try:
-            table = csv.read_csv(
-                pa.BufferReader(block),
-                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1),
-                csv.ParseOptions(
-                    delimiter=self.layout.separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted
-                ),
-                csv.ConvertOptions(
-                    column_types=dict.fromkeys(self.wanted, pa.string()),
-                    include_columns=self.wanted,
-                    check_utf8=False,
-                    null_values=[""],
-                    strings_can_be_null=True,
-                ),
-            )
+            table = csv.read_csv(pa.BufferReader(block), reading, parsing, as_text)
         except pa.ArrowInvalid as error:
+            if self.layout.may_have_lone and _LONE.search(block):
+                numbered = enumerate(block.split(b"\n"), first_line)
+                self.lone.update({text.decode().strip('"'): at for at, text in numbered if _LONE.fullmatch(text)})
+                return self.parse(_LONE.sub(b"", block), first_line)
             raise self._explain(error, block, first_line, lines) from None
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
         if self.n_cells:
@@ -181,11 +178,11 @@ class _Parser:
             return ValueError(f"cannot parse the table from line {first_line} on: {error}")
         number = int(lines[int(found[1]) - 1])
         text = block.split(b"\n", number - first_line + 1)[number - first_line].decode()
-        is_first = bool(number == lines[0]) and first_line == self.layout.first_line and self.layout.names is None
-        is_lone_first = is_first and self.layout.n_ragged == 1
+        layout = self.layout
+        is_first = number == lines[0] and first_line == layout.first_line and not layout.names and layout.n_ragged == 1
         return InputError(
             f"line {number} ({text[:60]!r}) has {plural(int(found[3]), 'column')} where other lines have {found[2]}",
-            *[Fix("If it is a title or holds counts", {"skip_rows": number})] * is_lone_first,
+            *[Fix("If it is a title or holds counts", {"skip_rows": number})] if is_first else [],
         )
 
 

@@ -2,63 +2,37 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
-from xml.parsers import expat
 
 import numpy as np
 
-from ..inputs.columns import Column
+from ..inputs.column_names import find_sign
+from ..inputs.columns import chosen_weight, find_weight
 from ..inputs.forms import Entries
-from ..inputs.graph_objects import as_graph_object, with_weights
+from ..inputs.graph_objects import as_graph_object, with_layer_attribute, with_weights
 from ..inputs.ids import as_nodes
+from ..inputs.reading import Reading
+from ..inputs.sides import SIDE_ATTRIBUTES, with_declared_sides
+from ..inputs.tables import table_of
 
-Element = dict[str, str]  # its XML attributes
-
-
-def refuse_entities(text: bytes, title: str) -> None:
-    # UTF-16 has a zero byte beside each of these.
-    if re.search(rb"!\0?E\0?N\0?T\0?I\0?T\0?Y\0?\s", text):
-        raise ValueError(f"{title} that declares XML entities is refused: they can expand without bound")
+Attributes = dict[Any, list[Any]]  # a value for each node or edge, or None where it has none
 
 
-def parse_xml(text: bytes, title: str, start: Callable[[str, Element], list[str] | None]) -> None:
-    """Call `start` for each element. A list that it returns gets the text up to the next one."""
-    refuse_entities(text, title)
-    parser = expat.ParserCreate()
-
-    def handle(name: str, element: Element) -> None:
-        pieces = start(name, element)
-        parser.CharacterDataHandler = None if pieces is None else pieces.append
-
-    parser.StartElementHandler = handle
-    try:
-        parser.Parse(text.lstrip(), True)  # XML declares its own encoding
-    except (expat.ExpatError, LookupError) as error:
-        raise ValueError(f"this is not valid {title}: {error}") from None
+def as_columns(records: list[dict[Any, Any]]) -> Attributes:
+    return {name: [record.get(name) for record in records] for name in dict.fromkeys(chain.from_iterable(records))}
 
 
-def weight_attribute(attributes: Collection[str], weight: Column | bool) -> Column | bool:
-    """The attribute that was asked for, else `weight`, else `value`, in any letter case."""
-    spelled = {name.lower(): name for name in attributes}
-    return (spelled.get("weight") or spelled.get("value") or True) if weight is True else weight
+def distinct_names(nodes: Attributes, *keys: str) -> list[Any]:
+    """The first of these attributes that tells all the nodes apart, as text. Empty if none does."""
+    spelled = (list(map(as_text, nodes[key])) for key in keys if key in nodes)
+    return next((names for names in spelled if all(names) and len(set(names)) == len(names)), [])
 
 
-def tell_apart(names: Sequence[Any]) -> bool:
-    return all(isinstance(name, str) and name for name in names) and len(set(names)) == len(names)
-
-
-def declared_edges(
-    title: str, ids: Sequence[str], ends: Sequence[np.ndarray], is_arc: Any, values: list[Any], weight: Column | bool
-) -> Entries:
-    """`is_arc` says which edges have a direction. `values` are those of `weight`, or None where an edge lacks it."""
-    is_arc = np.broadcast_to(np.array(is_arc, bool), len(ends[0]))
-    undirected = ~is_arc if is_arc.any() and not is_arc.all() else None
-    edges = as_graph_object(as_nodes(ids), ends[0], ends[1], bool(is_arc.any()), undirected=undirected)
-    edges = with_weights(edges, values, weight)
-    return replace(edges, notes=(title, *edges.notes))
+def as_text(value: Any) -> Any:
+    return value if value is None else str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def positions_of(ids: list[Any], *ends: Sequence[str | None]) -> list[np.ndarray]:
@@ -71,3 +45,24 @@ def positions_of(ids: list[Any], *ends: Sequence[str | None]) -> list[np.ndarray
         raise ValueError("a node lacks its id, or an edge its source or target")
     ids += list(places)[len(ids) :]
     return found
+
+
+def declared_edges(title: str, ids: Any, ends: Any, is_arc: Any, nodes: Any, edges: Any, options: Reading) -> Entries:
+    """`is_arc` says which edges have a direction. `nodes` and `edges` are their `Attributes`."""
+    is_arc = np.broadcast_to(np.array(is_arc, bool), len(ends[0]))
+    undirected = ~is_arc if is_arc.any() and not is_arc.all() else None
+    found = as_graph_object(
+        as_nodes(ids) if isinstance(ids, list) else ids, ends[0], ends[1], bool(is_arc.any()), undirected=undirected
+    )
+    spelled, weight = {name.lower(): name for name in edges if name != options.layer}, options.weight
+    if weight is True and not (weight := spelled.get("weight") or spelled.get("value") or False):
+        table = table_of({name: edges[name] for name in spelled.values()})[0]
+        at = chosen_weight(table, *find_weight(table, list(range(table.width))))
+        weight = at is not None and table.name(at)
+    found = with_weights(found, edges.get(weight, []), weight)
+    unused = [name for name in spelled.values() if name != weight]
+    note = found.notes[0] + (f"; not used: {', '.join(map(repr, unused[:8]))}" if unused else "")
+    for name in SIDE_ATTRIBUTES:
+        found = with_declared_sides(found, nodes.get(name, []))
+    found = replace(found, notes=(title, note), unused_sign=find_sign(unused))
+    return with_layer_attribute(found, edges.get(options.layer, []), options.layer)

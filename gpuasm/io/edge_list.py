@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import chain, islice
 from typing import IO, Any
 
@@ -14,15 +12,16 @@ import numpy as np
 
 from ..inputs.advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
 from ..inputs.column_names import names_both_ends
-from ..inputs.columns import choose_columns, option_for
-from ..inputs.first_rows import Kind, Sample
-from ..inputs.forms import Entries, as_edges, plural
-from ..inputs.ids import as_objects, first_true, from_numpy, is_text, pa, pc, to_numpy
-from ..inputs.matrix_tables import Square, find_matrix, square_entries
+from ..inputs.column_values import Content, Table
+from ..inputs.columns import Columns, choose_columns, end_options
+from ..inputs.forms import Entries, plural
+from ..inputs.ids import as_nodes, as_objects, from_numpy, is_text, pc, to_numpy
+from ..inputs.matching import MISSING, positions_in
+from ..inputs.matrix_tables import Square, find_matrix, matrix_entries
 from ..inputs.reading import Reading
-from ..inputs.tables import split_ends, with_layers
-from ..inputs.text_ids import number_columns, number_names
-from .csv_dialect import Layout, find_layout, first_rows
+from ..inputs.tables import from_chosen
+from ..inputs.text_ids import respelled
+from .csv_dialect import SNIFFED_LINES, TITLE_LINES, WHITESPACE, Layout, find_layout
 from .csv_header import is_number
 from .csv_parser import TextTable, parse
 from .numbers import parse_weights
@@ -30,13 +29,18 @@ from .streams import text_blocks
 
 _KONECT = re.compile(rb"% *(sym|asym|bip)[ \t]+\w*(weighted|positive|signed|dynamic)\b")
 _KONECT_COLUMNS = ("source", "target", "weight", "time")
+_NO_WEIGHT = re.compile(rb"(?m)^[ \t]*\d+[ \t]+\d+(?=[ \t]*$)")
+_ROUNDED = re.compile(r"(?m)^\d(\.\d{1,5})?E\+\d\d$")  # a spreadsheet writes 123456789012 as 1.23457E+11
 _ADJACENCY = Fix("If each line is a node and its neighbours", {"format": "adjlist"})
+_LINKS = Fix("If a weight of 1 is left out, as in Infomap's link lists", {"format": "links"})
 _NO_HEADER = Fix("If it is an edge", {"header": False})
 
 
 def read_table(stream: IO[bytes], options: Reading) -> Entries:
     """Edges, or an adjacency matrix."""
     blocks = text_blocks(stream, options.encoding)
+    if options.format == "links":  # Infomap leaves out a weight of 1
+        blocks = (_NO_WEIGHT.sub(rb"\g<0> 1", block) for block in blocks)
     start = list(islice(blocks, 2)) or [b""]
     asked = {name.casefold() for name in options.column_names}
 
@@ -45,110 +49,95 @@ def read_table(stream: IO[bytes], options: Reading) -> Entries:
 
     layout = find_layout(start[0], options, is_header)
     names, width, rows = layout.names, layout.width, layout.sample
-    while width > 2 and rows and not (names and names[width - 1]) and not any(row[width - 1] for row in rows):
-        width -= 1  # each row ends in a separator
+    layout = replace(layout, may_have_lone=width > 1 and (names is None or layout.separator == WHITESPACE))
     konect = None if options.skip_rows else _KONECT.match(start[0])
     if konect and names is None and width <= len(_KONECT_COLUMNS):
-        names = list(_KONECT_COLUMNS)
-    more = cache(lambda: first_rows(start[0], layout) if width > 2 else rows)  # two columns leave no choice
-    sample = Sample(names and names[:width], width, lambda at: [row[at] for row in more()], is_partial=len(start) > 1)
+        names = list(_KONECT_COLUMNS[:width])
+    parsed: list[TextTable] = []
 
-    is_matrix = options.format == "matrix"
+    def text_of(wanted: Sequence[int]) -> TextTable:
+        """Where the names do not settle the columns, all of them are read, once."""
+        parsed[:] = parsed or [parse(chain(start, blocks), layout, wanted, options)]
+        return parsed[0]
+
+    def fetch(at: int, count: int | None) -> Any:
+        return from_numpy(as_objects([row[at] for row in rows])) if count else text_of(range(width)).columns[at]
+
+    table = Table(names, width, fetch, is_partial=len(start) > 1 or len(rows) >= SNIFFED_LINES - TITLE_LINES)
     may_be_matrix = options.format != "edges" and not options.chooses_columns
-    if may_be_matrix and (square := find_matrix(sample, None, is_matrix, bool(options.bipartite))):
-        return _read_matrix(chain(start, blocks), layout, sample, square, options)
-    if is_matrix:
-        cause = "this is no square matrix of numbers with the same nodes in its rows and columns"
-        raise sample.refusal(cause, *[TWO_SIDES] * all(sample[at].is_numeric for at in range(1, sample.width)))
+    if may_be_matrix and (square := find_matrix(table, options.format == "matrix", options.bipartite)):
+        return _read_matrix(chain(start, blocks), layout, table, square, options)
+    if options.format == "matrix":
+        fixes = [TWO_SIDES] if all(table.head(at).is_numeric for at in range(1, width)) else []
+        raise table.refusal("this is no square matrix of numbers with the same nodes in its rows and columns", *fixes)
     try:
         if layout.n_ragged:  # the parser names the first, which says more than a doubt about the columns would
             parse(start[:1], layout, [0], options)
         declared = konect[1] if konect else b""
-        edges = _read_edges(chain(start, blocks), layout, sample, options, options.bipartite or declared == b"bip")
+        try:
+            chosen = choose_columns(table, options, bool(options.bipartite) or declared == b"bip")
+        except InputError:  # advice to name the columns would hide this cause
+            _check_bare_ids(layout, table, table.data_columns(by_head=True)[:2], options)
+            raise
+        edges = _read_edges(text_of(list(dict.fromkeys(chosen.positions))), chosen, layout, table, options)
         return replace(edges, has_arcs=declared == b"asym", two_sides=declared == b"bip")
     except InputError as error:
-        error.fixes += _other_layouts(layout, sample, options)
+        error.fixes += _other_layouts(layout, table, options)
         raise
 
 
-def _other_layouts(layout: Layout, sample: Sample, options: Reading) -> tuple[Fix, ...]:
+def _other_layouts(layout: Layout, table: Table, options: Reading) -> tuple[Fix, ...]:
     """What else a file that is refused as an edge list may be."""
-    if sample.width == 1 and sample.n_rows and not options.separator:
-        for separator in ":~/^":
-            counts = {field.count(separator) for field in sample[0].fields}
-            if len(counts) == 1 and 0 not in counts and separator * 2 not in sample[0].fields[0]:
-                return (Fix(f"If {separator!r} stands between the columns", {"separator": separator}),)
-    is_wide = sample.width > 3 and all(sample[at].is_numeric for at in range(1, sample.width))
-    if options.bipartite and is_wide and sample[0].is_unique:
+    first, contents = table.head(0), [table.head(at).content for at in range(table.width)]
+    for separator in ":~/^" if table.width == 1 and first.fields and not options.separator else "":
+        counts = {field.count(separator) for field in first.fields}
+        if len(counts) == 1 and 0 not in counts and separator * 2 not in first.fields[0]:
+            return (Fix(f"If {separator!r} stands between the columns", {"separator": separator}),)
+    if options.bipartite and table.width > 3 and Content.TEXT not in contents[1:] and first.is_unique:
         return (Fix("If each further column is a node of the other side", {"format": "matrix"}),)
-    is_alike = len({sample[at].kind for at in range(sample.width)}) == 1 and sample[0].kind is not Kind.FRACTION
-    if layout.names is None and (layout.n_ragged > 1 or (is_alike and sample.width > 2 + sample[0].is_numeric)):
-        return (_ADJACENCY,) if len({row[0] for row in layout.rows}) == len(layout.rows) else ()
-    return ()
+    widths, heads = {len(row) for row in layout.rows[1:]}, {row[0] for row in layout.rows}
+    is_alike = len(set(contents)) == 1 and first.content is not Content.FRACTION and table.width > 2 + first.is_numeric
+    are_lists = not layout.names and (layout.n_ragged > 1 or is_alike) and len(heads) == len(layout.rows)
+    are_links = widths - {1} == {2, 3} and layout.separator in " \t" and all(map(str.isdecimal, heads))
+    return (_ADJACENCY,) * are_lists + (_LINKS,) * are_links
 
 
-def _read_edges(blocks: Iterable[bytes], layout: Layout, sample: Sample, options: Reading, two_sides: bool) -> Entries:
-    try:
-        chosen = choose_columns(sample, options.source, options.target, options.weight, options.layer, two_sides)
-    except InputError:  # advice to name the columns would hide this cause
-        _check_bare_ids(layout, sample, sample.data_columns()[:2], options)
-        raise
-    table = parse(blocks, layout, list(dict.fromkeys(chosen.positions)), options)
-    if chosen.source == chosen.target:
-        table.columns[:1] = split_ends(table.columns[0], table.locate)
-    ends, weights = [table.filled(0, "source"), table.filled(1, "target")], None
-    if chosen.weight is not None:
-        weights = parse_weights(table.filled(-1, "weight", UNWEIGHTED), table.locate, options, layout.separator)
-    layers = None if chosen.layer is None else table.filled(2, "layer")
-    table.columns.clear()  # the weights' text is large
-    for at, position in enumerate(chosen[:2]):
-        if is_text(ends[at]) and all(is_number(row[position]) for row in layout.sample):
-            ends[at] = _without_exponents(ends[at], table)
-    nodes, sources, targets = number_columns(ends[0], ends[1], options.n_threads)
-    if nodes is not None:
-        _check_bare_ids(layout, sample, chosen[:2], options)
-    if sample.names is None and options.header is None and table.n_rows > 1:
-        _check_first_row(layout, sample, table, nodes, sources, targets)
-    notes = (*layout.notes, chosen.note)
-    if nodes is not None and (merged := _merged(nodes)) is not None:
-        notes += (f"merged {plural(len(nodes) - len(merged[0]), 'id')} with another that looks the same",)
-        nodes, sources, targets = merged[0], merged[1][sources], merged[1][targets]
-    edges = as_edges(
-        nodes, sources, targets, weights, notes=notes, if_shared=chosen.if_shared, unused_sign=chosen.unused_sign
-    )
-    if layers is None:
-        return edges
-    edges = with_layers(edges, layers, table.locate)
-    if (merged := _merged(as_objects(list(map(str, edges.layer_names or ()))))) is None:
-        return edges
-    return replace(edges, layers=merged[1][edges.layers], layer_names=tuple(merged[0].tolist()))
+def _read_edges(text: TextTable, chosen: Columns, layout: Layout, table: Table, options: Reading) -> Entries:
+    if (at := chosen.weight) is not None:
+        text.columns[at] = parse_weights(text.filled(at, "weight", UNWEIGHTED), text.locate, options, layout.separator)
+    edges = from_chosen(chosen, text.columns.__getitem__, text.locate, options.n_threads)
+    notes, nodes = [*layout.notes, *edges.notes], edges.nodes
+    if nodes is not None and nodes.dtype == object and len(chosen.sources) == 1:
+        if rounded := _ROUNDED.search("\n".join(nodes)):
+            line = text.locate(int((nodes == rounded[0])[np.array([edges.sources, edges.targets])].any(0).argmax()))
+            raise ValueError(f"{line} has the id {rounded[0]}, which a spreadsheet has rounded. Save the ids as text")
+        _check_bare_ids(layout, table, [*chosen.sources, *chosen.targets], options)
+        if merged := respelled(nodes):
+            ids, sources, targets = merged[0], merged[1][edges.sources], merged[1][edges.targets]
+            edges = replace(edges, nodes=ids, n_nodes=len(ids), sources=sources, targets=targets)
+            if n_merged := len(nodes) - len(ids):
+                notes.append(f"merged {plural(n_merged, 'id')} with another that looks the same")
+    if table.names is None and options.header is None and text.n_rows > 1:
+        _check_first_row(layout, table, text, edges)
+    if edges.layer_names and (merged := respelled(as_objects(list(map(str, edges.layer_names))))):
+        edges = replace(edges, layers=merged[1][edges.layers], layer_names=tuple(merged[0].tolist()))
+    return replace(edges, notes=tuple(notes), lone=_lone_nodes(text, edges, options) if text.lone else None)
 
 
-def _without_exponents(ids: Any, table: TextTable) -> Any:
-    """R writes the id 100000 as 1e+05. A spreadsheet writes 123456789012 as 1.23457E+11, which loses it."""
-    if (at := first_true(pc.match_substring_regex(ids, r"^\d(\.\d{1,5})?E\+\d\d$"))) is not None:
-        raise ValueError(
-            f"{table.locate(at)} has the id {ids[at]}, which a spreadsheet has rounded. Save the ids as text instead"
-        )
-    spelled = pc.match_substring_regex(ids, r"^[1-9](\.\d{0,4}[1-9])?e\+(0[5-9]|1[0-4])$")
-    if first_true(spelled) is None:
-        return ids
-    numbers = pc.if_else(spelled, ids, "0").cast(pa.float64()).cast(pa.int64())
-    return pc.if_else(spelled, numbers.cast(ids.type), ids)
+def _lone_nodes(text: TextTable, edges: Entries, options: Reading) -> np.ndarray:
+    """A line of one value may also be a count, a footer or a damaged row, unless it is like the ids and has no edge."""
+    ids, lines = as_nodes(list(text.lone)), list(text.lone.values())
+    if len(lines) == 1 and options.header is None and text.n_rows and lines[0] < int(text.locate(0).split()[1]):
+        fixes = Fix("If it is a count", {"skip_rows": lines[0]}), Fix("If it is a node", {"header": False})
+        raise InputError(f"line {lines[0]} ({str(ids[0])!r}) has 1 column where other lines have more", *fixes)
+    linked = np.union1d(edges.sources, edges.targets) if edges.nodes is None else edges.nodes
+    for name, line, at in zip(text.lone, lines, positions_in(linked, ids), strict=True):
+        if at != MISSING or (linked.dtype != object and not name.isdecimal()):
+            raise InputError(f"line {line} ({name[:60]!r}) has 1 column where other lines have more")
+    return ids
 
 
-def _merged(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """The nodes and each one's new position, if some differ only by a no-break space or in how an accent is encoded."""
-    if nodes.dtype != object or all(map(str.isascii, nodes)):
-        return None
-    plain = [unicodedata.normalize("NFC", name.strip("\u00a0").replace("\u00a0", " ")) for name in nodes]
-    if len(set(plain)) == len(plain):
-        return None
-    merged, (positions,) = number_names([from_numpy(np.array(plain, object))], 1)
-    return merged, positions
-
-
-def _check_bare_ids(layout: Layout, sample: Sample, ends: Sequence[int], options: Reading) -> None:
+def _check_bare_ids(layout: Layout, table: Table, ends: Sequence[int], options: Reading) -> None:
     """Refuse ends that meet only once their punctuation is gone, as in "(1, 2)", "1: 2" or a list of neighbours."""
     if len(set(ends)) < 2 or None not in (options.source, options.target):
         return
@@ -156,21 +145,20 @@ def _check_bare_ids(layout: Layout, sample: Sample, ends: Sequence[int], options
     listed = re.split(r"[,;|\n]|(?<=\d) (?=\d)", "\n".join(targets))
     bare_sources, bare_targets = ({name.strip(" ,:;'()[]{}") for name in names} for names in (sources, listed))
     if len(bare_sources & bare_targets - {""}) > 1 + 2 * len(sources & targets):
-        chosen = {"source": option_for(sample, ends[0]), "target": option_for(sample, ends[1])}
+        chosen = end_options(table, ([ends[0]], [ends[1]]))
         cause = "the ends hold brackets, marks or lists of nodes. Save each edge as a row of two bare ids"
-        raise sample.refusal(cause, Fix("If each value is one id as it stands", chosen))
+        raise table.refusal(cause, Fix("If each value is one id as it stands", chosen))
 
 
-def _check_first_row(
-    layout: Layout, sample: Sample, table: TextTable, nodes: np.ndarray | None, sources: np.ndarray, targets: np.ndarray
-) -> None:
+def _check_first_row(layout: Layout, table: Table, text: TextTable, edges: Entries) -> None:
     """Refuse a first row that only the whole file shows to be no edge."""
-    first, line, n_others = layout.sample[0][: sample.width], table.locate(0), table.n_rows - 1
+    first, line, n_others = layout.sample[0], text.locate(0), text.n_rows - 1
+    nodes, sources, targets = edges.nodes, edges.sources, edges.targets
     if nodes is None and all(map(str.isdecimal, first)) and len(first) <= 3 and len(set(first[:-1])) == 1:
         n_nodes, n_edges = int(first[0]), int(first[-1])
         if n_others in (n_edges, 2 * n_edges) and n_nodes - max(sources[1:].max(), targets[1:].max()) in (0, 1):
             skip = Fix("To skip it", {"skip_rows": int(line.removeprefix("line "))})
-            raise sample.refusal(f"{line} may hold the counts of nodes and edges", skip, _NO_HEADER)
+            raise table.refusal(f"{line} may hold the counts of nodes and edges", skip, _NO_HEADER)
     is_numbering = first == ["0", "1", "2"][: len(first)] and layout.separator != " "  # as pandas heads its columns
     may_be_names = not any(map(is_number, first)) and all(first)
     is_header = False
@@ -179,7 +167,7 @@ def _check_first_row(
     if not is_header and (is_numbering or may_be_names) and n_others >= 5:
         is_header = _is_isolated_alone(sources, targets)
     if is_header:
-        raise sample.refusal(f"{line} may be a header", Fix("If it names the columns", {"header": True}), _NO_HEADER)
+        raise table.refusal(f"{line} may be a header", Fix("If it names the columns", {"header": True}), _NO_HEADER)
 
 
 def _stands_out(first: list[str], others: Sequence[list[str]]) -> bool:
@@ -201,22 +189,20 @@ def _is_isolated_alone(sources: np.ndarray, targets: np.ndarray) -> bool:
     return 10 * int((degrees[codes].reshape(2, -1) == 1).all(0)[1:].sum()) < len(sources)
 
 
-def _read_matrix(blocks: Iterable[bytes], layout: Layout, sample: Sample, square: Square, options: Reading) -> Entries:
+def _read_matrix(blocks: Iterable[bytes], layout: Layout, table: Table, square: Square, options: Reading) -> Entries:
     first = layout.sample[0][1:] if options.bipartite and options.header is layout.names is None else []
     if all(map(str.isdecimal, first)) and len(first) == len(set(first)) > 1:  # a pivot table's columns are ids
         header, row = Fix("If it names the columns", {"header": True}), Fix("If it is a node's row", {"header": False})
-        raise sample.refusal("the first row may be a header", header, row)
+        raise table.refusal("the first row may be a header", header, row)
     side, named = len(square.columns), [] if square.row_names is None else [square.row_names]
-    table = parse(blocks, layout, named, options, cells=square.columns)
-    cells, rows = table.columns.pop(), to_numpy(table.filled(0, "name")).astype(object) if named else None
-    if (
-        is_text(cells) and len(cells) == side * side and not options.bipartite
-    ):  # a node's tie to itself is often written NA or -
-        diagonal = np.zeros(len(cells), bool)
-        diagonal[:: side + 1] = True
+    text = parse(blocks, layout, named, options, cells=square.columns)
+    cells = text.columns.pop(square.columns[0])
+    rows = to_numpy(text.filled(named[0], "name")).astype(object) if named else None
+    if is_text(cells) and len(cells) == side * side and not options.bipartite:
+        diagonal = np.eye(side, dtype=bool).ravel()  # a node's tie to itself is often written NA or -
         cells = pc.if_else(pc.and_(diagonal, pc.invert(pc.match_substring_regex(cells, r"\d"))), "0", cells)
     if cells.null_count:  # an empty cell is no edge
         cells = cells.fill_null("0" if is_text(cells) else 0)
-    weights = parse_weights(cells, lambda at: table.locate(at // side), options, layout.separator, is_matrix=True)
-    entries = square_entries(sample, square, weights.reshape(-1, side), rows, bool(options.bipartite))
+    weights = parse_weights(cells, lambda at: text.locate(at // side), options, layout.separator, is_matrix=True)
+    entries = matrix_entries(table, square, weights.reshape(-1, side), rows, options.bipartite)
     return replace(entries, notes=(*layout.notes, *entries.notes))

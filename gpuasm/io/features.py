@@ -57,7 +57,8 @@ def _text_table(stream: IO[bytes], options: Reading) -> Any:
     layout = find_layout(head, options, _is_header)
     text = parse(chain([head], blocks), layout, range(layout.width), options)
     names = layout.names or [f"column {at}" for at in range(layout.width)]
-    columns, id_column = text.columns, _id_column(pa.table(text.columns, names), options, by_values=False)
+    columns = list(text.columns.values())
+    id_column = _id_column(pa.table(columns, names), options, by_values=False)
     for at, cells in enumerate(zip(*layout.sample, strict=True)):
         if at != id_column and 2 * sum(map(is_number, cells)) >= sum(map(bool, cells)):
             column = text.filled(at, f"value of {names[at]!r}")

@@ -1,4 +1,4 @@
-"""GML, GraphML and Pajek, through igraph.
+"""GML and Pajek, through igraph.
 
 igraph forgets which end of an undirected edge came first, and with it whether a file lists each edge in both
 directions. So every file is handed over marked as directed, and the direction is dropped later.
@@ -7,11 +7,9 @@ directions. So every file is handed over marked as directed, and the direction i
 from __future__ import annotations
 
 import html
-import operator
 import re
 import tempfile
 import warnings
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
@@ -20,18 +18,14 @@ import numpy as np
 
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries
-from ..inputs.graph_objects import igraph_ends, with_igraph_kind
+from ..inputs.graph_objects import igraph_ends
 from ..inputs.reading import Reading
 from ..optional import require
-from .declared_nodes import declared_edges, parse_xml, refuse_entities, tell_apart, weight_attribute
+from .declared_nodes import Attributes, declared_edges, distinct_names
 from .streams import whole_text
 
-# igraph's warnings about what we do not use: drawings, ports and the like, and the second `directed`, which is ours.
-_HARMLESS = re.compile(
-    r"Composite \w+ attribute|entities|Duplicate 'directed'|Attribute target|Could not add \w+ ids"
-    r"|Unknown attribute key '(?!(?i:weight|value)')"
-)
-_TWIN = "~"  # marks a further key of the same name
+# igraph's warnings about what we do not use, such as drawings, and about the second `directed`, which is ours.
+_HARMLESS = re.compile(r"Composite \w+ attribute|entities|Duplicate 'directed'")
 _OTHER_SECTIONS = (b"partition", b"vector", b"permutation", b"cluster", b"hierarchy")
 
 
@@ -44,99 +38,54 @@ def read_gml(stream: IO[bytes], options: Reading) -> Entries:
         text = re.sub(rb'("[^"]*+")|(?<=\d)\.(?=[eE][-+]\d)', lambda match: match[1] or b".0", text)
     if len(re.findall(rb"\ngraph\s*\[", b"\n" + text)) > 1:
         raise ValueError("the file holds several graphs; save the one to cluster by itself")
-    graph = _parse(text, "GML")
-    ids = _node_ids(graph, "label", "name", "id")
+    graph, nodes, edges = _parse(text, "GML")
+    ids = distinct_names(nodes, "label", "name", "id") or list(map(str, range(1, graph.vcount() + 1)))
     ids = [re.sub(r"&#?\w+;", lambda entity: html.unescape(entity[0]), name) for name in ids]
-    return _entries(graph, ids, directed, text, "GML", options)
-
-
-def read_graphml(stream: IO[bytes], options: Reading) -> Entries:
-    text = stream.read()  # XML declares its own encoding
-    refuse_entities(text, "GraphML")
-    graphs = re.findall(rb"<(graph|hyperedge)([\s>/][^<]*)", text)
-    if any(name == b"hyperedge" for name, _ in graphs):
-        raise ValueError("the file has a hyperedge, which joins any number of nodes; save it as edges")
-    if len(graphs) > 1:
-        raise ValueError("the file holds several graphs, or nested ones; save one flat graph")
-    usual = any(re.search(rb"""edgedefault\s*=\s*["']directed""", rest) for _, rest in graphs)
-    is_arc: Any = usual
-    if re.search(rb"directed\s*=", text):  # some edges say for themselves
-        is_arc = []
-
-        def start(name: str, element: dict[str, str]) -> None:
-            if name == "edge":
-                is_arc.append(element.get("directed", str(usual).lower()) in ("true", "1"))
-
-        parse_xml(text, "GraphML", start)
-    head, mark, body = text.partition(b"<graph" + graphs[0][1] if graphs else b"<graph ")
-    mark = re.sub(rb"""\sedgedefault\s*=\s*["']\w*["']""", b"", mark)
-    mark = mark.replace(b"<graph", b'<graph edgedefault="directed"', 1)
-    graph = _parse(_plain_keys(head) + mark + body, "GraphML")
-    for name in graph.es.attributes():
-        if (twin := name.rstrip(_TWIN)) != name and twin in graph.es.attributes():
-            both = zip(graph.es[twin], graph.es[name], strict=True)
-            graph.es[twin] = [second if first == "" or first != first else first for first, second in both]
-    ids = [name.replace("&#38;", "&") for name in _node_ids(graph, "id")]  # as libxml2 leaves it
-    if ids == [f"n{at}" for at in range(graph.vcount())]:  # igraph and yEd make these up, and keep the names apart
-        ids = _node_ids(graph, "name", "label", "id")
-    return _entries(graph, ids, is_arc, text, "GraphML", options)
-
-
-def _plain_keys(head: bytes) -> bytes:
-    """igraph drops a key that is for all elements, and wants each name once.
-
-    NetworkX declares one key for whole weights, and another of the same name for the rest.
-    """
-    seen: Counter[bytes] = Counter()
-
-    def rewrite(key: re.Match[bytes]) -> bytes:
-        found = re.search(rb"""\sfor\s*=\s*["'](\w*)["']""", key[0])
-        bare = key[0].replace(found[0], b"", 1) if found else key[0]
-        if b"attr.name" in bare and b"attr.type" not in bare:  # GraphML's default, which igraph does not know
-            bare = bare.replace(b"<key", b'<key attr.type="string"', 1)
-        keys = []
-        for domain in (found[1],) if found and found[1] != b"all" else (b"graph", b"node", b"edge"):
-            keys.append(bare.replace(b"<key", b'<key for="%b"' % domain, 1))
-            if name := re.search(rb"""attr\.name\s*=\s*(["'])(.*?)(?=\1)""", bare):
-                keys[-1] = keys[-1].replace(name[0], name[0] + _TWIN.encode() * seen[domain + name[2]], 1)
-                seen[domain + name[2]] += 1
-        return b"".join(keys)
-
-    return re.sub(rb"(?s)<key\s[^<>]*?(/>|>.*?</key>)", rewrite, head)
+    return declared_edges("GML", ids, igraph_ends(graph), directed, nodes, edges, options)
 
 
 def read_pajek(stream: IO[bytes], options: Reading) -> Entries:
-    text = whole_text(stream, options.encoding)
-    # igraph stops at an empty line, but not at a comment.
-    text = re.sub(rb"\n[ \t]*(?=\n)", b"\n%", text.rstrip())
-    # A project file also holds partitions and vectors, each with a *Vertices of its own.
-    comments, *sections = re.split(rb"\n[ \t]*\*", b"\n" + text)
-    kept = [(b"", (comments + b"\n")[1:])]
-    in_network = True
-    for section in sections:
-        keyword = re.split(rb"[^a-z]", section[:20].lower())[0]
+    """Also Infomap's dialect, with its # comments and its sections of links, two sides and layers."""
+    text = re.sub(rb"\n[ \t]*([#%].*)?(?=\n)", b"", b"\n" + whole_text(stream, options.encoding))
+    _, *parts = re.split(rb"\n[ \t]*\*([A-Za-z]*)(.*)", text.rstrip())
+    counts, vertices, arcs, edges, layers, in_network = list[list[bytes]](), b"", b"", b"", list[int](), True
+    for keyword, rest, body in zip(map(bytes.lower, parts[::3]), parts[1::3], parts[2::3], strict=True):
+        # A project file also holds partitions and vectors, each with a *Vertices of its own.
         in_network = keyword == b"network" or (in_network and keyword not in _OTHER_SECTIONS)
-        if in_network:  # igraph does not know the relation in `*Arcs :1 "likes"`
-            kept.append((keyword, b"*" + re.sub(rb"\A(\w+)[ \t]*:\d.*", rb"\1", section) + b"\n"))
-    counts = [[*section.split(None, 2), b""][1] for keyword, section in kept if keyword == b"vertices"]
-    if len(counts) > 1:
+        if keyword == b"multilayer":
+            body, n_within = re.subn(rb"\n[ \t]*(\d+)[ \t]+(\d+)[ \t]+\1(?=[ \t])", rb"\n\1 \2", body)
+            keyword = b"intra" if n_within == body.count(b"\n") else b"inter"
+        if keyword == b"intra":
+            layers += map(int, re.findall(rb"\n[ \t]*(\d+)", body))
+            body = re.sub(rb"\n[ \t]*\d+", b"\n", body)
+        if keyword == b"bipartite" and counts and rest.strip().isdigit():  # it gives the first node of the second side
+            counts[0][1:] = [b"%d" % (int(rest) - 1)]
+        if in_network and keyword == b"vertices":  # only their numbers and names are used
+            counts.append(rest.split()[:2] or [b""])
+            vertices = re.sub(rb'(\n[ \t]*\d+[ \t]+("[^"\n]*"|\S+)).*', rb"\1", body)
+        elif in_network and keyword in (b"arcs", b"arcslist", b"matrix"):
+            arcs += b"\n*" + keyword + body if body else b""
+        elif in_network and keyword in (b"edges", b"edgeslist", b"links", b"bipartite", b"intra"):
+            edges += (b"\n*arcslist" if keyword == b"edgeslist" else b"\n*arcs") + body
+        elif in_network and keyword != b"network" and body:
+            raise ValueError(f"a section of *{keyword.decode().title()} links or nodes is not read; save plain edges")
+    if len(counts) != 1:
         raise ValueError(f"the file holds {len(counts)} networks; save the one to cluster by itself")
-    for count in counts:
-        if not count.isdigit():
-            raise ValueError(f"*Vertices must be followed by the node count, not {count.decode()[:40]!r}")
-        check_node_count(int(count))
-    arcs = [section for keyword, section in kept if keyword.startswith((b"arcs", b"matrix"))]
-    arcs = [section for section in arcs if re.search(rb"\n\s*[^%\s]", section)]
-    edges = [b"*Arcs" + section[len(b"*Edges") :] for keyword, section in kept if keyword.startswith(b"edges")]
-    top = [section for keyword, section in kept if not keyword.startswith((b"arcs", b"matrix", b"edges"))]
-    graph = _parse(b"".join(top + arcs + edges), "Pajek")
-    is_arc: Any = bool(arcs)
-    if arcs and edges:
-        is_arc = np.arange(graph.ecount()) < _parse(b"".join(top + arcs), "Pajek").ecount()
-    return _entries(graph, _node_ids(graph, "name", "id"), is_arc, text, "Pajek", options)
+    if not counts[0][0].isdigit():
+        raise ValueError(f"*Vertices must be followed by the node count, not {counts[0][0].decode()[:40]!r}")
+    check_node_count(int(counts[0][0]))
+    top = b" ".join([b"*vertices", *counts[0]]) + vertices
+    graph, nodes, found = _parse(top + arcs + edges + b"\n", "Pajek")
+    n_arcs = 0 if not arcs else (_parse(top + arcs + b"\n", "Pajek")[0] if edges else graph).ecount()
+    found = {name: found[name] for name in found.keys() & {"weight"}} | ({"layer": layers} if layers else {})
+    if layers and len(layers) != graph.ecount():
+        raise ValueError("some of the edges have a layer and some do not")
+    ids = distinct_names(nodes, "name", "id") or np.arange(1, graph.vcount() + 1)
+    is_arc, options = np.arange(graph.ecount()) < n_arcs, replace(options, layer="layer" if layers else None)
+    return declared_edges("Pajek", ids, igraph_ends(graph), is_arc, nodes, found, options)
 
 
-def _parse(text: bytes, title: str) -> Any:
+def _parse(text: bytes, title: str) -> tuple[Any, Attributes, Attributes]:
     igraph = require("igraph", title)
     with tempfile.TemporaryDirectory() as folder, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -150,26 +99,8 @@ def _parse(text: bytes, title: str) -> Any:
     for warning in caught:
         if not _HARMLESS.search(message := str(warning.message)):
             raise ValueError(f"part of this {title} file would be lost: {message}")
-    return graph
-
-
-def _node_ids(graph: Any, *attributes: str) -> list[str]:
-    """The first of these attributes that tells all nodes apart, if any does."""
-    for attribute in attributes:
-        values = graph.vs[attribute] if attribute in graph.vs.attributes() else []
-        ids = [f"{value:.17g}" if isinstance(value, float) else value for value in values if value == value]
-        if tell_apart(ids) and len(ids) == graph.vcount():
-            return ids
-    return []
-
-
-def _entries(graph: Any, ids: list[str], is_arc: Any, text: bytes, title: str, options: Reading) -> Entries:
-    weight = weight_attribute(graph.es.attributes(), options.weight)
-    values = graph.es[weight] if weight in graph.es.attributes() else []
-    # igraph gives NaN for a weight that is absent too, and those edges weigh 1.
-    has_gaps = "" in values or any(map(operator.ne, values, values))
-    if has_gaps and not re.search(rb"(?i)[\s>][-+]?nan[\s<\]]", text):
-        values = [None if value == "" or value != value else value for value in values]
-    edges = declared_edges(title, ids, igraph_ends(graph), is_arc, values, weight)
-    edges = edges if ids else replace(edges, nodes=None, n_nodes=graph.vcount(), first_id=1)
-    return with_igraph_kind(edges, graph, options.layer)
+    has_nan = re.search(rb"(?i)\s[-+]?nan[\s\]]", text)  # igraph gives NaN for a value that is absent too
+    nodes, edges = ({name: items[name] for name in items.attributes()} for items in (graph.vs, graph.es))
+    for values in (*nodes.values(), *(each for each in edges.values() if not has_nan or "" in each)):
+        values[:] = [None if each == "" or each != each else each for each in values]
+    return graph, nodes, edges

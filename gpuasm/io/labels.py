@@ -23,7 +23,8 @@ from ..inputs.text_ids import encode
 from .csv_dialect import WHITESPACE, find_layout
 from .csv_header import is_number
 from .csv_parser import parse
-from .node_link import as_columns, load_json
+from .declared_nodes import as_columns
+from .node_link import load_json
 from .parquet import SIGNATURE, parquet_table
 from .streams import File, blaming, opened, peek, suffix_of, text_blocks
 from .writing import unescape
@@ -33,7 +34,7 @@ _LABEL_NAMES = (
     *("cluster", "community", "partition", "membership", "modularityclass", "leiden", "louvain"),
     *("group", "class", "label", "target"),
 )
-_WEIGHT_NAMES = ("weight", "nodeweight", "size", "count", "value")
+WEIGHT_NAMES = ("weight", "nodeweight", "size", "count", "value")
 # What other tools write for a missing value. The second kind can also be names, such as North America's.
 _GAPS = ("", "nan", "NaN", "NaT", "<NA>", "#N/A")
 _GAPS_AMONG_NUMBERS = ("NA", "N/A", "None", "null", "NULL")
@@ -100,17 +101,11 @@ def read_values(
 ) -> tuple[Keyed, list[str]]:
     """The file's own nodes and values, as `by_node` takes them, and notes. `usual` are likely names of the values."""
     with offering(encoding="encoding"), blaming(file):
-        table = read_node_table(
-            file, Reading(source=node_column, target=label_column, encoding=encoding), escape, usual
-        )
+        options = Reading(source=node_column, target=label_column, encoding=encoding)
+        table = read_node_table(file, options, escape, usual)
         names, width = table.names, len(table.columns)
-        node, label = (
-            table.find(likely) if asked is None else find_column(names, width, option, asked)
-            for option, asked, likely in (
-                ("node_column", node_column, NODE_NAMES),
-                ("label_column", label_column, usual),
-            )
-        )
+        node = table.find(NODE_NAMES) if node_column is None else find_column(names, width, "node_column", node_column)
+        label = table.find(usual) if label_column is None else find_column(names, width, "label_column", label_column)
         if width == 1:
             values, notes = _values(table.columns[0])
             if n_nodes not in (None, len(values)):
@@ -128,11 +123,6 @@ def read_values(
         sides = None if side is None or side == label else table.ids(side).astype(np.int8)
         titles = [repr(names[at]) if names else f"column {at}" for at in (node, label)]
         return Keyed(values, table.ids(node), sides), ["node is {}, label is {}".format(*titles), *notes]
-
-
-def read_node_weights(file: File, n_nodes: int) -> Keyed:
-    with offering():
-        return read_values(file, n_nodes, usual=_WEIGHT_NAMES)[0]
 
 
 def read_nodes(file: File, n_parts: int) -> np.ndarray:
@@ -183,7 +173,7 @@ def read_node_table(file: File, options: Reading, escape: bool, usual: Sequence[
         if usual is None and layout.separator == WHITESPACE and not all(is_number(row[0]) for row in layout.rows):
             layout = find_layout(head, Reading(separator="\t"), is_header)  # names may have spaces
         text = parse(chain([head], blocks), layout, range(layout.width), options)
-    columns = [unescape(column) if escape and is_text(column) else column for column in text.columns]
+    columns = [unescape(column) if escape and is_text(column) else column for column in text.columns.values()]
     if len(columns) == 1 and not layout.names and text.n_rows and plain_name(columns[0][0]) in (usual or NODE_NAMES):
         return NodeTable([str(columns[0][0])], [columns[0][1:]], lambda row: text.locate(row + 1))
     return NodeTable(layout.names, columns, text.locate, layout.first_line != 2)

@@ -68,7 +68,7 @@ def read_matrix_market(stream: IO[bytes], options: Reading) -> Entries:
         columns, rows = np.triu_indices(n_nodes)
     weights = None
     if width != 2:
-        weights = parse_weights(table.filled(-1, "weight"), table.locate, options, WHITESPACE, is_matrix=True)
+        weights = parse_weights(table.filled(width - 1, "weight"), table.locate, options, WHITESPACE, is_matrix=True)
     return replace(
         from_coordinates(rows, columns, weights, (n_nodes, n_columns), first_id=1),
         meaning=Meaning.MATRIX_OR_EDGES,

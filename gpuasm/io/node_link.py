@@ -4,20 +4,13 @@ from __future__ import annotations
 
 import json
 from dataclasses import replace
-from itertools import chain
 from typing import IO, Any
 
-import numpy as np
-
 from ..inputs.forms import Entries
-from ..inputs.graph_objects import with_layer_attribute
 from ..inputs.reading import Reading
-from ..inputs.sides import with_declared_sides
 from ..inputs.tables import from_table
-from .declared_nodes import declared_edges, positions_of, tell_apart, weight_attribute
+from .declared_nodes import Attributes, as_columns, as_text, declared_edges, distinct_names, positions_of
 from .streams import whole_text
-
-_ID_NAMES = ("id", "key", "name", "label")  # the earliest wins
 
 
 def load_json(stream: IO[bytes], options: Reading) -> Any:
@@ -27,74 +20,61 @@ def load_json(stream: IO[bytes], options: Reading) -> Any:
         raise ValueError(f"this is not valid JSON: {error}") from None
 
 
-def as_columns(records: list[dict[Any, Any]]) -> dict[Any, list[Any]]:
-    return {name: [record.get(name) for record in records] for name in dict.fromkeys(chain.from_iterable(records))}
-
-
 def read_json(stream: IO[bytes], options: Reading) -> Entries:
     data, directed = load_json(stream, options), None
     for wrapper in ("graph", "elements"):
         if isinstance(data, dict) and "nodes" not in data and wrapper in data:
             data, directed = data[wrapper], data.get("directed", directed)
-    links = data.get("links", data.get("edges")) if isinstance(data, dict) else data
+    if isinstance(data, list) and all(isinstance(each, dict) and isinstance(each.get("data"), dict) for each in data):
+        nodes = [each for each in data if "source" not in each["data"] and each.get("group") != "edges"]
+        arcs = [each for each in data if "source" in each["data"] or each.get("group") == "edges"]
+        data = {"nodes": nodes, "links": arcs} if nodes else arcs  # Cytoscape.js may have both in one list
+    links: Any = data.get("links", data.get("edges")) if isinstance(data, dict) else data
     if not isinstance(links, list):
         raise ValueError('a graph in JSON is an object with "nodes" and "links" or "edges", or a list of edges')
+    edges = _columns(links)
     if links is data or "nodes" not in data:
-        edges = from_table(as_columns(_records(links)), options)
-        return replace(edges, notes=("JSON records", *edges.notes))
-    links, nodes = _records(links), data["nodes"]
-    nodes = [{"id": name} for name in nodes] if isinstance(nodes, dict) else nodes
-    if not isinstance(nodes, list):
+        found = from_table(edges, options)
+        return replace(found, notes=("JSON records", *found.notes))
+    if not isinstance(data["nodes"], list | dict):
         raise ValueError('"nodes" must be a list')
-    nodes = _records([node if isinstance(node, dict) else {"id": node} for node in nodes])
-    attributes = {name for link in links for name in link}
-    usual = ("source", "target") if "source" in attributes or "from" not in attributes else ("from", "to")
-    ends = [[link.get(key) for link in links] for key in (options.source or usual[0], options.target or usual[1])]
-    ids, positions = _number(nodes, ends)
-    weight = weight_attribute(attributes, options.weight)
-    values = [] if isinstance(weight, bool) else [link.get(weight) for link in links]
+    of_nodes = _columns([node if isinstance(node, dict) else {"id": node} for node in data["nodes"]])
+    usual = ("source", "target") if "source" in edges or "from" not in edges else ("from", "to")
+    keys = str(options.source or usual[0]), str(options.target or usual[1]), "directed", "undirected"
+    *ends, are_arcs, are_edges = (edges.pop(key, [None] * len(links)) for key in keys)
     if isinstance(settings := data.get("options"), dict) and settings.get("type") in ("directed", "undirected"):
         directed = settings["type"] == "directed"  # Graphology
     directed = data.get("directed", directed)
-    said = [False if link.get("undirected") else link.get("directed", directed) for link in links]
-    edges = declared_edges("node-link JSON", ids, positions, [arc is None or bool(arc) for arc in said], values, weight)
-    edges = with_declared_sides(replace(edges, has_arcs=any(said)), [node.get("bipartite") for node in nodes])
-    return with_layer_attribute(edges, [link.get(options.layer) for link in links], options.layer)
+    said = [not edge and (directed if arc is None else arc) for arc, edge in zip(are_arcs, are_edges, strict=True)]
+    (ids, ends), is_arc = _number(of_nodes, len(data["nodes"]), ends), [arc is None or bool(arc) for arc in said]
+    return replace(declared_edges("node-link JSON", ids, ends, is_arc, of_nodes, edges, options), has_arcs=any(said))
 
 
-def _records(items: list[Any]) -> list[dict[Any, Any]]:
+def _columns(items: list[Any]) -> Attributes:
     """Some tools keep an item's fields one level down."""
     if not all(isinstance(item, dict) for item in items):
         raise ValueError('each edge must be an object, such as {"source": "a", "target": "b"}')
-    inner = ("data", "attributes", "properties", "metadata")
-    return [next((item[key] for key in inner if isinstance(item.get(key), dict)), {}) | item for item in items]
+    keys = ("data", "attributes", "properties", "metadata")
+    inner: Any = [next((item.pop(key) for key in keys if isinstance(item.get(key), dict)), {}) for item in items]
+    return as_columns([fields | item for fields, item in zip(inner, items, strict=True)])
 
 
-def _text(value: Any) -> Any:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return value if value is None or isinstance(value, str) else json.dumps(value)
-
-
-def _number(nodes: list[dict[Any, Any]], ends: list[list[Any]]) -> tuple[list[str], list[np.ndarray]]:
+def _number(nodes: Attributes, n_nodes: int, ends: list[list[Any]]) -> tuple[list[str], list[Any]]:
     """The ids, and the ends as positions. A link names its ends by id, or in D3's older files by position."""
-    spellings = {key: [_text(node.get(key)) for node in nodes] for key in _ID_NAMES}
-    spellings = {key: names for key, names in spellings.items() if tell_apart(names)}
+    spellings = {key: names for key in ("id", "key", "name", "label") if (names := distinct_names(nodes, key))}
+    key, ids = next(iter(spellings.items()), ("index", positions := list(map(str, range(n_nodes)))))
     # After a layout has run, D3 has put the nodes themselves in the links.
-    key = next(iter(spellings), "index")
     ends = [[end.get(key) if isinstance(end, dict) else end for end in column] for column in ends]
-    named = [list(map(_text, column)) for column in ends]
-    used = {*named[0], *named[1]}
-    strays = used - set(map(str, range(len(nodes))))
-    for key, ids in spellings.items():
-        if used <= set(ids) and (key in _ID_NAMES[:2] or strays or str in map(type, ends[0])):
-            return ids, positions_of(ids, *named)
-    ids = next(iter(spellings.values()), list(map(str, range(len(nodes)))))
-    if not strays:
-        return ids, [np.array(list(map(int, column)), np.int32) for column in named]
-    if None in used:
+    named = [list(map(as_text, column)) for column in ends]
+    if None in (used := {*named[0], *named[1]}):
         raise ValueError("an edge lacks its source or target")
-    if not spellings:
+    # Numbers are positions only if they cannot be ids. Else one wrong id would change what every link means.
+    has_numbers = any(str(name).isdecimal() for name in map(as_text, nodes.get("id", nodes.get("key", []))))
+    if used <= set(positions) and not has_numbers and str not in map(type, ends[0] + ends[1]):
+        return ids, positions_of(positions, *named)
+    for names in spellings.values():
+        if used <= set(names):
+            return names, positions_of(names, *named)
+    if not spellings or (has_numbers and key not in ("id", "key")):
         raise ValueError("each node needs an id of its own")
-    unknown = min(strays - set(ids) or used - set(ids) or strays)
-    raise ValueError(f"an edge has the end {unknown[:60]!r}, which is not among the nodes")
+    raise ValueError(f"an edge has the end {min(used - set(ids))[:60]!r}, which is not among the nodes")

@@ -24,10 +24,12 @@ def read_xlsx(stream: IO[bytes], options: Reading) -> Entries:
     openpyxl = require("openpyxl", ".xlsx")
     with damage_to("an Excel workbook"), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*(style|extension|formatting|Print area)", module="openpyxl")  # no values
-        book = openpyxl.load_workbook(stream, read_only=True, data_only=True)
+        book = openpyxl.load_workbook(stream, read_only=True)
         tops = {sheet.title: top for sheet in book.worksheets if any(map(any, top := _rows(sheet, TITLE_LINES)))}
         title = _choose_sheet(tops, options.key)
         rows = _rows(book[title], None)
+        if any(cell.startswith("=") for row in rows for cell in row):
+            rows = _computed(rows, openpyxl.load_workbook(stream, read_only=True, data_only=True)[title])
     filled = [at for row in rows for at, cell in enumerate(row) if cell]
     first, end = min(filled), max(filled) + 1
     text = io.StringIO()
@@ -42,8 +44,21 @@ def _rows(sheet: Any, count: int | None) -> Rows:
 
 
 def _shown(value: Any) -> str:
+    is_formula = type(value).__name__.endswith("Formula")  # of an array or a data table
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
-    return "" if value is None else str(int(value) if is_whole else value)
+    return "" if value is None else "=" if is_formula else str(int(value) if is_whole else value)
+
+
+def _computed(formulas: Rows, sheet: Any) -> Rows:
+    """The values that were saved with the formulas. A file that a script wrote has none."""
+    rows = _rows(sheet, None)
+    for written, cells in zip(formulas, sheet.iter_rows(), strict=True):
+        for text, cell in zip(written, cells, strict=True):
+            if text.startswith("=") and cell.value is None and cell.data_type == "n":
+                raise InputError(
+                    f"the formula in {cell.coordinate} has no saved value; open and save the workbook in Excel"
+                )
+    return rows
 
 
 def _choose_sheet(tops: dict[str, Rows], key: str | None) -> str:

@@ -69,7 +69,7 @@ def test_bad_requests(client, folder, tmp_path):
         gpuasm.Graph(folder, source="caller", client=client)
     with pytest.raises(FileNotFoundError, match="Every worker must see the table"):
         gpuasm.cluster(tmp_path / "absent.parquet", client=client)
-    with pytest.raises(ValueError, match=r"one column writes ids as 1 and the other as 2\.0"):
+    with pytest.raises(ValueError, match=r"ids are written both as 1 and as 1\.0"):
         gpuasm.Graph(write_parts({"a": ["1", "3"], "b": ["2.0", "1.0"]}, tmp_path / "spelled", 2), client=client)
     (write_parts(edge_table(), tmp_path / "damaged") / "part-2.parquet").write_bytes(b"PAR1")
     with pytest.raises(ValueError, match="cannot read this as Parquet"):
@@ -197,7 +197,7 @@ def test_the_commands(client, folder, tmp_path):
     sweep = "sweep", tmp_path / "edges.csv", "--values", "100,1000", "--seeds", 2, "--effort", "fast"
     with dask.config.set({"gpuasm.whole-entries": None}):
         assert run(*sweep, *remote)["scales"] == run(*sweep)["scales"]
-    with pytest.raises(ValueError, match="--separator does not apply"):
+    with pytest.raises(ValueError, match=r"separator.* does not apply"):
         run("cluster", folder, "--separator", ";", *remote)
     with pytest.raises(ValueError, match="--workers needs --scheduler"):
         run("cluster", folder, "--workers", 2)

@@ -44,7 +44,7 @@ def tables():
         "categories": (names.assign(source=("n" + names.source).astype("category")), {}),
         "only zeros": (plain.assign(weight=0), {}),
         "names that the values must confirm": (
-            plain.set_axis(["hero", "ally", "n_scenes"], axis=1).assign(at=1.6e9 + plain.source, kind="x"),
+            plain.set_axis(["hero", "ally", "count"], axis=1).assign(at=1.6e9 + plain.source, kind="x"),
             {},
         ),
         "both ends in one column": (pd.DataFrame({"name": names.source + " (pp) " + names.target}), {}),

@@ -15,7 +15,18 @@ from input_support import AWKWARD, advice_in, both_ends, entries, followed
 import gpuasm
 from gpuasm.cli import main
 
-ANSWERS = list(csv.DictReader((AWKWARD / "answers.tsv").read_text().splitlines(), delimiter="\t"))
+ANSWERS = [
+    row | {"path": folder / row["file"]}
+    for folder in (AWKWARD, AWKWARD.with_name("awkward-more"))
+    for row in csv.DictReader((folder / "answers.tsv").read_text().splitlines(), delimiter="\t")
+]
+NOT_READ = {
+    "two_networks.paj": "2 networks",
+    "hyperedge.graphml": "has a hyperedge",
+    "native.mci": "this is MCL",
+    "contacts.cool": "this is Cooler",
+    "graph.dot": "this is Graphviz DOT",
+}
 
 PATH = [(1, 2), (2, 3)]
 NAMED = [("a", "b"), ("b", "c")]
@@ -32,7 +43,8 @@ REFUSED = {
         [[("e", "f")], [("a", "b"), ("c", "d"), ("from", "to"), ("e", "f")]],
     ),
     "separator": ("a.txt", "1:2\n2:3\n", [PATH]),
-    "a count": ("a.txt", "3\n1 2\n2 3\n", [PATH]),
+    "a count": ("a.txt", "3\n1 2\n2 3\n", [PATH, None]),
+    "optional weights": ("a.txt", "1 2\n1 3 4\n2 3\n", [[(1, 2), (1, 3, 4), (2, 3)]]),
     "three counts": ("a.txt", "3 3 2\n1 2\n2 3\n", [PATH]),
     "counts like an edge": ("a.txt", "3 3 2\n1 2 5\n2 3 1\n", [[(1, 2, 5), (2, 3)], [(3, 3, 2), (1, 2, 5), (2, 3)]]),
     "header": ("a.csv", "cat,dog\n" + RING_TEXT, [RING, [("cat", "dog"), *RING]]),
@@ -114,9 +126,9 @@ def readings(path, command):
 
 @pytest.mark.parametrize("row", ANSWERS, ids=lambda row: row["file"])
 def test_awkward_files(row, command):
-    for refusal, ways in readings(AWKWARD / row["file"], command):
-        if row["must"] == "refuse":
-            assert {"two_networks.paj": "2 networks", "hyperedge.graphml": "has a hyperedge"}[row["file"]] in refusal
+    for refusal, ways in readings(row["path"], command):
+        if row["must"] == "refuse" or row["file"] in NOT_READ:
+            assert NOT_READ[row["file"]] in refusal and not ways
         else:
             assert refusal is None or (row["must"] == "either" and "  column  0" in refusal)
             assert ways[0]() == (int(row["nodes"]), int(row["edges"]), float(row["weight"]))

@@ -3,6 +3,8 @@
 import io
 import random
 from functools import cache, partial
+from itertools import pairwise
+from operator import itemgetter
 
 import numpy as np
 import pyarrow as pa
@@ -20,13 +22,12 @@ READ = {
     "three columns": ("", "{u} {v} {w}"),
     "three columns with commas": ("", "{u},{v},{x}"),
     "names and counts": ("", "{s},{t},{w}"),
-    "SNAP temporal": ("", "{u} {v} {e}"),
-    "milliseconds": ("", "{u},{v},{e}000"),
     "dates": ("", "{s},{t},2021-03-0{k} 10:00:00"),
     "long ids": ("", "{big_u} {big_v}"),
     "long ids and weights": ("", "{big_u} {big_v} {w}"),
+    "triples": ("", "{s}\t{r}\t{t}"),
+    "a relation first": ("", "{r},{s},{t}"),
     "a relation last": ("", "{u},{v},{r}"),
-    "a relation and a time": ("", "{s}\t{t}\t{r}\t{e}"),
     "KONECT": ("% asym positive\n% 9 9 9", "{u} {v} {w} {e}"),
     "STRING links": ("protein1 protein2 combined_score", "9606.{s} 9606.{t} {w}"),
     "STRING actions": ("item_id_a\titem_id_b\tmode\tis_directional\tscore", "{s}\t{t}\t{r}\tf\t{w}"),
@@ -34,19 +35,12 @@ READ = {
         "#node1\tnode2\tnode1_string_id\tnode2_string_id\thomology\tcoexpression\tcombined_score",
         "{s}\t{t}\t9606.P{u}\t9606.P{v}\t0\t0.{k}\t{x}",
     ),
-    "BioGRID": (
-        "#BioGRID Interaction ID\tEntrez Gene Interactor A\tEntrez Gene Interactor B\tBioGRID ID Interactor A\t"
-        "BioGRID ID Interactor B\tExperimental System\tAuthor\tPubmed ID\tOrganism Interactor A\t"
-        "Organism Interactor B\tScore\tSource Database",
-        "{i}\t-\t9{v}\t{u}\t{v}\t{r}\tLee J (1997)\t900{k}\t9606\t9606\t-\tBIOGRID",
-    ),
     "MITAB": (
         "#ID(s) interactor A\tID(s) interactor B\tAlt. ID(s) interactor A\tAlt. ID(s) interactor B",
         "{s}\t{t}\t-\t-",
     ),
     "OmniPath": ("source,target,source_genesymbol,target_genesymbol,is_directed", "{s},{t},G{u},G{v},1"),
     "Hetionet": ("source\tmetaedge\ttarget", "Gene::{u}\t{r}\tGene::{v}"),
-    "PrimeKG": ("relation,x_index,x_id,x_type,y_index,y_id,y_type", "{r},{u},{g},gene,{v},{h},gene"),
     "GraphRAG": (
         "id,human_readable_id,source,target,description,weight,combined_degree,text_unit_ids",
         "ab{i},{i},{s},{t},\"{s} knows {t}, well\",{x},{k}7,['f{i}']",
@@ -58,7 +52,6 @@ READ = {
     "SCENIC": ("TF\ttarget\timportance", "{s}\t{t}\t{x}"),
     "correlations": ("geneA,geneB,correlation,p_value,FDR", "{s},{t},{x},0.0{k},0.{k}"),
     "R melt": ('"","Var1","Var2","value"', '"{i}","{s}","{t}",{x}'),
-    "R saved twice": ('"","X","from","to"', '"{i}",{i},"{s}","{t}"'),
     "R sparse summary": ("i,j,x", "{u},{v},{x}"),
     "letters": ("s,t,w", "{u},{v},{w}"),
     "letters for a triple": ("h\tr\tt", "{s}\t{r}\t{t}"),
@@ -75,24 +68,42 @@ READ = {
     "LDBC": ("Person.id|Person.id|creationDate", "{u}|{v}|2010-03-1{k}T07:37:21"),
     "Reddit links": ("SOURCE_SUBREDDIT\tTARGET_SUBREDDIT\tPOST_ID\tTIMESTAMP", "{s}\t{t}\tp{i}\t2013-12-1{k} 16:39:58"),
     "MUSAE": ("numeric_id_1,numeric_id_2", "{u},{v}"),
-    "bike trips": (
-        "ride_id,started_at,start_station_id,end_station_id,start_lat,end_lat,member_casual",
-        "F{i}A,2020-01-0{k} 08:00,{u},{v},41.{u},41.{v},{r}",
-    ),
-    "flights": ("year,origin,destination,passengers", "201{k},{s},{t},{w}"),
     "transfers": ("hash,from_address,to_address,value,block_timestamp", "0x{i},{s},{t},{w},{e}"),
     "messages": ("date,sender,recipient,subject", "2001-05-0{k},{s},{t},about {i}"),
     "friends": ("user_id,friend_id", "{u},{v}"),
     "citations": ("citing_paper_id,cited_paper_id", "{u},{v}"),
     "clusters": ("cluster1,cluster2,weight", "{u},{v},{x}"),
     "unknown names": ("Quelle,Ziel", "{u},{v}"),
-    "spans": ("person,colleague,from,to", "{s},{t},199{k},200{k}"),
     "ends described": ("source_country,target_country,source,target", "c{g},c{h},{u},{v}"),
     "layers": ("layer,source,target,weight", "{k},{u},{v},{w}"),
+    "typed endpoints": ("source,source_type,target,target_type", "{u},t{g},{v},t{h}"),
+    "splink dedupe": ("match_weight,unique_id_l,unique_id_r,match_key", "{x},{u},{v},0"),
     "a type first": ("type,lender,borrower,amount", "{r},{s},{t},{x}"),
     "Cytoscape": ("SUID,interaction,name,weight", "{i},pp,{s} (pp) {t},{x}"),
 }
 ASKED = {
+    "SNAP temporal": ("", "{u} {v} {e}"),
+    "milliseconds": ("", "{u},{v},{e}000"),
+    "a relation and a time": ("", "{s}\t{t}\t{r}\t{e}"),
+    "BioGRID": (
+        "#BioGRID Interaction ID\tEntrez Gene Interactor A\tEntrez Gene Interactor B\tBioGRID ID Interactor A\t"
+        "BioGRID ID Interactor B\tExperimental System\tAuthor\tPubmed ID\tOrganism Interactor A\t"
+        "Organism Interactor B\tScore\tSource Database",
+        "{i}\t-\t9{v}\t{u}\t{v}\t{r}\tLee J (1997)\t900{k}\t9606\t9606\t-\tBIOGRID",
+    ),
+    "PrimeKG": ("relation,x_index,x_id,x_type,y_index,y_id,y_type", "{r},{u},{g},gene,{v},{h},gene"),
+    "R saved twice": ('"","X","from","to"', '"{i}",{i},"{s}","{t}"'),
+    "bike trips": (
+        "ride_id,started_at,start_station_id,end_station_id,start_lat,end_lat,member_casual",
+        "F{i}A,2020-01-0{k} 08:00,{u},{v},41.{u},41.{v},{r}",
+    ),
+    "flights": ("year,origin,destination,passengers", "201{k},{s},{t},{w}"),
+    "spans": ("person,colleague,from,to", "{s},{t},199{k},200{k}"),
+    "bytes": ("source,target,bytes", "{s},{t},{w}"),
+    "a rate": ("from,to,calls_per_day", "{u},{v},{x}"),
+    "a level": ("from,to,trust_level", "{u},{v},{w}"),
+    "a distance": ("from,to,distance", "{u},{v},1{k}"),
+    "flow records": ("src_ip,dst_ip,src_port,dst_port", "{s},{t},8{k},9{k}"),
     "SocioPatterns": ("", "{c}\t{u}\t{v}"),
     "SocioPatterns with classes": ("", "{c}\t{u}\t{v}\t{g}A\t{h}A"),
     "a Unix time first": ("", "{e} {u} {v}"),
@@ -103,7 +114,6 @@ ASKED = {
     "layer first": ("", "1 {u} {v} {w}"),
     "a layer at each end": ("", "{u} {k} {v} {k} {w}"),
     "named layers": ("", "{u} {r} {v} {r} {w}"),
-    "triples": ("", "{s}\t{r}\t{t}"),
     "numbered triples": ("", "{u}\t{r}\t{v}"),
     "an unusual relation": ("drug\teffect\tother", "{s}\t{r}\t{t}"),
     "a p-value": ("gene1,gene2,padj", "{s},{t},0.0{k}"),
@@ -268,7 +278,7 @@ def test_a_table_of_nodes_is_asked_about(header, row, n_rows):
     numbers = [*range(n_rows), *[0] * ("income" in header)]  # measurements may repeat
     lines = [row.format(i=i, s=f"N{i}q", k=i % 3, age=18 + i * 7 % 50) for i in numbers]
     text = "\n".join([header, *lines])
-    with pytest.raises(ValueError, match=r"table of nodes|coordinates|seldom have decimals") as refusal:
+    with pytest.raises(ValueError, match=r"table of nodes|seldom have decimals") as refusal:
         read_text(text)
     assert followed(partial(read_text, text), advice_in(refusal.value)[0]).volume == 2 * len(lines)
 
@@ -338,18 +348,84 @@ def test_punctuation_that_is_part_of_the_ids_is_kept(row):
     assert entries(read_text(text)) == both_ends(line.split("\t") for line in text.splitlines()[1:])
 
 
-@pytest.mark.parametrize("name", ["distances", "costs", "ranks", "pvalues", "minutos", "horas"])
-def test_a_plural_that_counts_nothing_is_not_taken_for_the_weight(name):
+@pytest.mark.parametrize(
+    "name",
+    [
+        "bytes",
+        "calls_per_day",
+        "trust_level",
+        "mismatches",
+        "delays",
+        "dissimilarity_score",
+        "travel_time",
+        "travel_time_total",
+        "distance",
+        "weighted_distance",
+        "jaccard_index",
+        "label",
+        "n_errors",
+        "minutos",
+    ],
+)
+@pytest.mark.parametrize("first", [1, 1900, 10**9])
+def test_numbers_under_any_other_name_are_neither_weights_nor_dropped(name, first):
+    text = f"from,to,{name}\n" + "".join(f"{at},{at + 1},{first + at % 50}\n" for at in range(60))
     with pytest.raises(ValueError, match=f"whether to weigh the edges by '{name}'"):
-        read_text(f"from,to,{name}\na,b,3\nb,c,5\n")
+        read_text(text)
+    assert read_text(text, weight=False).volume == 120
 
 
-def test_a_column_before_the_chosen_ends_is_no_weight():
-    edges = [(1, 2), (2, 3), (1, 3), (3, 4), (4, 5), (5, 6)]
-    text = "".join(f"{20 * at} {u} {v}\n" for at, (u, v) in enumerate(edges, 1))
-    assert entries(read_text(text, source=1, target=2)) == both_ends(edges)
-    with pytest.raises(ValueError, match="whether to weigh the edges by column 0"):
-        read_text("7 1 2\n3 2 3\n", source=1, target=2)
+@pytest.mark.parametrize("late", ["5", "x"])
+@pytest.mark.parametrize("header", ["", "source,target,score\n", "source,target,bytes\n"])
+def test_a_column_is_judged_by_all_its_rows(header, late):
+    """It is empty for far longer than the first rows."""
+    text = header + "".join(f"{at},{at + 1},\n" for at in range(5, 2000)) + f"1,2,{late}\n"
+    for read in (
+        (partial(read_text, text), lambda: gpuasm.Graph(csv.read_csv(io.BytesIO(text.encode()))))
+        if header
+        else [partial(read_text, text)]
+    ):
+        if late == "x":
+            assert read().n_edges == 1996
+        else:
+            with pytest.raises(ValueError, match=r"has no weight|weight nan|whether to weigh"):
+                read()
+
+
+@pytest.mark.parametrize("name", [*READ, *ASKED])
+def test_the_order_of_the_rows_never_changes_the_outcome(name):
+    """Sorted by each column in turn, the first 1,000 rows are as unlike the rest as they can be."""
+    header, row = (READ | ASKED)[name]
+
+    def outcome(ordered):
+        try:
+            return entries(read_text("\n".join([header, *(row.format_map(each) for each in ordered)])))
+        except ValueError as error:
+            return advice_in(error)
+
+    shuffled = rows("hub", "shuffled")
+    expected = outcome(shuffled)
+    for key in [key for key in "uvwxiekr" if f"{{{key}}}" in row or key == "v"]:
+        assert outcome(sorted(shuffled, key=itemgetter(key), reverse=key in "vx")) == expected
+
+
+def test_a_column_before_the_chosen_ends_is_asked_about_and_not_offered():
+    text = "".join(f"{20 * at} {u} {v}\n" for at, (u, v) in enumerate([(1, 2), (2, 3), (1, 3)], 1))
+    with pytest.raises(ValueError, match="whether to weigh the edges by column 0") as refusal:
+        read_text(text, source=1, target=2)
+    assert advice_in(refusal.value) == ["weight=False"]
+
+
+@pytest.mark.parametrize(
+    "header", ["chrom1,start1,end1,chrom2,start2,end2,count", "chr_a,pos_a,end_a,chr_b,pos_b,end_b,n"]
+)
+def test_a_node_of_a_contact_map_is_a_chromosome_and_a_start(header):
+    read = partial(read_text, f"{header}\nchr1,0,10,chr1,10,20,2\nchr1,10,20,chr2,0,10,3\nchr2,0,10,chr2,10,20,4\n")
+    with pytest.raises(ValueError, match="same id under different") as refusal:
+        read()
+    nodes = [("chr1", 0), ("chr1", 10), ("chr2", 0), ("chr2", 10)]
+    expected = both_ends((*pair, weight) for pair, weight in zip(pairwise(nodes), (2, 3, 4), strict=True))
+    assert entries(followed(read, *advice_in(refusal.value))) == expected
 
 
 @pytest.mark.parametrize("index", [[5, 9, 7], ["x", "y", "z"]])

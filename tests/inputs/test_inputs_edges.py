@@ -177,7 +177,7 @@ def test_partitioning_does_not_matter():
     [
         (["a", "b", "calls"], {}, True),
         (["from", "to", "timestamp"], {}, False),
-        (["from", "to", "distance"], {}, False),
+        (["from", "to", "edge_id"], {}, False),
         (["a", "b", "time"], {"weight": "TIME"}, True),
         (["a", "b", "time"], {"weight": 2}, True),
         (["a", "b", "weight"], {"weight": False}, False),

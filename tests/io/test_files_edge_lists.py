@@ -178,6 +178,15 @@ def test_tables_of_awkward_names_are_read_exactly(seed):
     assert entries(read_text(text.getvalue())) == both_ends(edges)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_node_without_edges_may_stand_on_a_line_of_its_own(seed):
+    rng = random.Random(seed)
+    name, separator, weight = rng.choice([int, "n{}q".format]), rng.choice(" \t,"), rng.choice([(), (0.5,)])
+    edges, lone = [(name(at), name((at + 1) % 9), *weight) for at in range(9)], [(name(20),), (name(30),)]
+    graph = read_text("".join(separator.join(map(str, row)) + "\n" for row in rng.sample(edges + lone, 11)))
+    assert (entries(graph), graph.nodes.tolist()) == (both_ends(edges), sorted(map(name, [*range(9), 20, 30])))
+
+
 def test_options_override_the_header():
     assert "took the first row, 'cat,dog', for data and not for a header" in read_text("cat,dog\nAnn,Bob\n").notes
     assert entries(read_text("cat,dog\nAnn,Bob\n", header=True)) == both_ends([("Ann", "Bob")])
@@ -189,12 +198,15 @@ def test_options_override_the_header():
     ("text", "message"),
     [
         ("", "empty"),
-        ("# c\n1,2\n\n2,3\n4\n5,6\n", r"line 5 \('4'\) has 1 column where other lines have 2"),
+        ("# c\n1,2\n\n2,3\n3\n5,6\n", r"line 5 \('3'\) has 1 column where"),
+        ("source,target\n1,2\n2,3\n4\n5,6\n", r"line 4 \('4'\) has 1 column where other lines have 2"),
+        ("1,2\n2,3\n4 5\n", "line 3 .* has 1 column where"),
+        ("1 2\n2 3\nEnd\n", "line 3 .* has 1 column where"),
         ("1 2\n2 3 5\n3 4 5\n", "line 1 .* has 2 columns"),
         ("a,b\nb,c,5\nc,d,5\n", "line 1 .* has 2 columns"),
         ("1,2\n#N/A,3\n", "line 2 .* comment or a row"),
         ("target,weight\na,1\nb,2\n", "needs a source and a target column"),
-        ("source,weight,date\na,1,2024-01-15\nb,2,2024-01-16\n", "'date' seems to hold no ids"),
+        ("source,weight,date\na,1,2024-01-15\nb,2,2024-01-16\n", "which columns hold the edges"),
         (",a,b,c\na,0,1,0\nb,1,0,#DIV/0!\nc,0,1,0\n", "line 3 has the weight '#DIV/0!'"),
         (",2,3\n4,5,6\n", "line 1 has no source"),
         ("source target\n7 2 1\n7 3 1\n", "header on line 1 has 2 columns"),
@@ -207,7 +219,7 @@ def test_options_override_the_header():
         ("1;2;0,5\n2;3;0.5\n", "line 1 has the weight '0,5'.*decimal mark"),
         ("source,target,weight\n1,2,0,5\n2,3,1,5\n", "3 columns.* 4"),
         ('source,target,note\n1,2,"open\n2,3,x\n', "line 2 opens a quote"),
-        ("1,2.0\n2,3.0\n", "as 1 and the other as 2.0"),
+        ("1,2.0\n2,3.0\n", "both as 2 and as 2.0"),
         ("0 1 0 0 1\n" * 5, "matrix is not symmetric"),
         ("1,2\n" + "x" * (2**20 + 1) + ",3\n", "longer than the limit"),
         (np.random.default_rng(0).bytes(5000), "binary"),

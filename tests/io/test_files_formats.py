@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import pickle
 import subprocess
 import sys
 
@@ -71,6 +72,51 @@ def test_parquet_file_and_folder(tmp_path):
 def test_npz(layout, tmp_path):
     sp.save_npz(tmp_path / "graph.npz", sp.coo_array(MATRIX).asformat(layout))
     assert (dense(gpuasm.read(tmp_path / "graph.npz")) == MATRIX).all()
+
+
+@pytest.mark.parametrize("convert", [np.array, np.asfortranarray, np.int8, sp.csc_array])
+def test_npy_and_mat(convert, tmp_path):
+    matrix, labels = convert(MATRIX), np.ones((9, 2))
+    scipy.io.savemat(tmp_path / "one.mat", {"A": matrix, "local_info": labels, "name": "x"}, do_compression=True)
+    scipy.io.savemat(tmp_path / "struct.mat", {"Problem": {"title": "x", "A": matrix}})
+    scipy.io.savemat(tmp_path / "two.mat", {"A": matrix, "B": 2 * MATRIX})
+    np.save(tmp_path / "a.npy", MATRIX if sp.issparse(matrix) else matrix)
+    for name in ("one.mat", "struct.mat", "a.npy"):
+        data = (tmp_path / name).read_bytes()
+        assert (dense(read_text(data)) == MATRIX).all() and (dense(read_text(gzip.compress(data))) == MATRIX).all()
+        with pytest.raises(ValueError, match="cannot read this as"):
+            read_text(data[:-20])
+    with pytest.raises(ValueError, match=r'2 matrices.*key="A".*key="B"'):
+        gpuasm.read(tmp_path / "two.mat")
+    assert (dense(gpuasm.read(tmp_path / "two.mat", key="B")) == 2 * MATRIX).all()
+    assert gpuasm.read(tmp_path / "one.mat", key="local_info", bipartite=True).n_edges == 18
+
+
+def test_an_npy_file_of_objects_is_never_unpickled(tmp_path):
+    np.save(tmp_path / "a.npy", MATRIX.astype(object))
+    with pytest.raises(ValueError, match="allow_pickle=False"):
+        gpuasm.read(tmp_path / "a.npy")
+
+
+@pytest.mark.parametrize(
+    ("data", "title"),
+    [
+        (b"// drawn\ndigraph {\n a -> b\n}\n", "Graphviz DOT"),
+        (b"(mclheader\nmcltype matrix\n", "MCL"),
+        (b"nodedef>name VARCHAR\na\n", "GDF"),
+        (b"DL n=5\nformat = edgelist1\n", "UCINET"),
+        (b'<?xml version="1.0"?>\n<graph label="a">\n', "XML other than"),
+        (b"MATLAB 7.3 MAT-file" + bytes(500), "MATLAB 7.3"),
+        (b"\xd0\xcf\x11\xe0" + bytes(500), "Excel 97"),
+        (b"PK\x03\x04" + bytes(500), "ZIP"),
+        (gzip.compress(b"X\n\0\0\0\3"), "R data"),
+        (pickle.dumps([(1, 2)]), "Python pickle"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_format_that_is_not_read_is_named_whatever_the_suffix(data, title):
+    with pytest.raises(ValueError, match=f"this is {title}.*as CSV or Parquet$"):
+        read_text(data)
 
 
 def test_npz_without_a_sparse_matrix(tmp_path):

@@ -2,6 +2,9 @@
 
 import io
 import json
+import re
+import zipfile
+from functools import partial
 
 import numpy as np
 import pytest
@@ -194,6 +197,14 @@ def test_a_file_gives_the_graph_that_networkx_saved(writer, kind, edges):
         {"graph": {"nodes": {"a": {}, "b": {}}, "edges": [{"source": "a", "target": "b", "metadata": {"weight": 2}}]}},
         {"nodes": [{"name": "a"}, {"name": "b"}], "links": [{"source": 0.0, "target": 1.0, "value": 2}]},
         {"nodes": ["a", "b"], "links": [{"source": "a", "target": "b", "weight": "2"}]},
+        {
+            "elements": [
+                {"data": {"id": "a"}},
+                {"data": {"source": "a", "target": "b", "weight": 2}},
+                {"data": {"id": "b"}},
+            ]
+        },
+        [{"group": "edges", "data": {"id": "e", "source": "a", "target": "b", "count": 2}}],
         {"links": [{"source": "a", "target": "b", "weight": 2}]},
         [{"gene1": "a", "gene2": "b", "score": 2}],
     ],
@@ -214,9 +225,14 @@ GEXF = '<gexf><graph {}><attributes class="edge"><attribute id="w" title="weight
         ('{"a": ["b"], "b": ["a"]}', 'an object with "nodes"'),
         (GRAPHML.format("", '<node id="a"><graph/></node>'), "nested"),
         (GEXF.format("", '<node id="a"/><edge source="a" target=""/>'), "its source or target"),
-        (GRAPHML.format("", '<node id="a"/><edge source="a" target=""/>'), "not valid GraphML"),
+        (GRAPHML.format("", '<node id="a"/><edge source="a" target=""/>'), "its source or target"),
         (GEXF.format("", '<node id="a"/><node id="a"/>'), "two nodes have the id 'a'"),
-        (GRAPHML.format("", '<edge source="a" target="b"><data key="weight">2</data></edge>'), "would be lost"),
+        ('{"nodes": [{"id": 1}, {"id": 2}], "links": [{"source": 0, "target": 1}]}', "the end '0', which is not among"),
+        ('{"nodes": [{"id": "a"}, {"id": "b"}], "links": [{"source": "0", "target": "1"}]}', "the end '0'"),
+        ('{"nodes": [{"id": 1}, {"id": 1}], "links": [{"source": 0, "target": 1}]}', "an id of its own"),
+        ("*Vertices 2\n*Intra\n1 1 2\n*Inter\n1 1 2 1\n", r"\*Inter links"),
+        ("*Vertices 2\n*Multilayer\n1 1 2 2 1\n", r"\*Inter links"),
+        ("*Vertices 2\n*States\n1 1\n*Links\n1 1\n", r"\*States"),
         (GRAPHML.format("", '<edge source="a" target="b"><data key="w">1,5</data></edge>'), "must hold numbers"),
         (GEXF.format("", '<nodes><node id="a"><nodes><node id="b"/></nodes></node></nodes>'), "nested"),
         (
@@ -334,5 +350,50 @@ def test_a_workbook_that_is_unclear_or_damaged():
     assert list(map(entries, graphs)) == [both_ends(EDGES), both_ends(EDGES[:3])]
     with pytest.raises(ValueError, match="cannot read this as an Excel workbook"):
         read_text(book[:-200])
-    with pytest.raises(ValueError, match="line 3 has no weight"):  # a formula that was never worked out
-        read_text(workbook(one=[("from", "to", "weight"), (1, 2, 3), (2, 3, "=C2")]))
+
+
+@pytest.mark.parametrize("row", [(2, 3, "=C2"), ("=B2", "=A2+2", "=C2")])
+def test_a_formula_gives_its_saved_value_and_needs_one(row):
+    book = workbook(one=[("from", "to", "weight"), (1, 2, 3), row])
+    with pytest.raises(ValueError, match=r"formula in .3 has no saved value"):
+        read_text(book)
+    saved = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(book)) as written, zipfile.ZipFile(saved, "w") as computed:
+        for name in written.namelist():
+            part = re.sub(rb"(B2</f>)<v ?(/>|></v>)", rb"\1<v>2</v>", written.read(name))
+            computed.writestr(name, re.sub(rb"(</f>)<v ?(/>|></v>)", rb"\1<v>3</v>", part))
+    assert entries(read_text(saved.getvalue(), format="xlsx")) == both_ends([(1, 2, 3), (2, 3, 3)])
+
+
+@pytest.mark.parametrize("writer", [*WRITERS, "GML"])
+def test_an_attribute_of_the_edges_is_chosen_as_a_column_is(writer):
+    def read_with(**attributes):
+        graph = nx.Graph([("a", "b", attributes)])
+        return partial(read_text, written(nx.write_gml, graph) if writer == "GML" else WRITERS[writer](graph))
+
+    graph = read_with(count=3, since=2001, note="x")()
+    assert (graph.volume, graph.notes[1]) == (6, "weight is 'count'; not used: 'since', 'note'")
+    assert read_with(since=2001)().volume == 2
+    with pytest.raises(ValueError, match="whether to weigh the edges by 'bytes'") as refusal:
+        (read := read_with(bytes=5))()
+    assert [followed(read, advice).volume for advice in advice_in(refusal.value)] == [10, 2]
+
+
+INFOMAP = '# made up\n*Vertices 3\n# id name flow\n1 "a b" 0.5\n2 "c" 0.25\n3 "d" 0.25\n'
+
+
+@pytest.mark.parametrize(
+    ("links", "kinds"),
+    [
+        ("*Links 2\n1 3 4\n2 3\n", ()),
+        ("*Edges\n# source target [weight]\n2 3\n1 3 4\n", ()),
+        ("*Bipartite 3\n1 3 4\n3 2\n", ("bipartite",)),
+        ("*Intra\n1 1 3 4\n2 2 3\n*Inter\n", ("multiplex",)),
+        ("*Multilayer\n1 1 1 3 4\n2 2 2 3 1\n", ("multiplex",)),
+    ],
+)
+def test_infomaps_dialect_of_pajek(links, kinds, tmp_path):
+    (tmp_path / "graph.net").write_text(INFOMAP + links)
+    result = gpuasm.cluster(tmp_path / "graph.net")
+    for graph in (result.graph, gpuasm.update(result, tmp_path / "graph.net").graph):
+        assert (entries(graph), graph.kinds) == (both_ends([("a b", "d", 4), ("c", "d", 1)]), kinds)

@@ -176,6 +176,15 @@ def test_na_among_names_is_a_name_and_is_reported():
     assert "took 'NA' for a cluster's name" in found.notes
 
 
+def test_ids_are_parsed_as_in_a_file_of_edges():
+    for edges, labels in (
+        ("1e+05,7\n7,2e+05\n", "1e+05,a\n200000,b\n7,a\n"),
+        ("Zoe\u0308,Bo Li\nBo Li,Cy\n", "Zo\u00eb,b\nBo\u00a0Li,a\nCy,a\n"),
+    ):
+        nodes = gpuasm.read(io.BytesIO(edges.encode())).nodes
+        assert same_partition(read_labels(io.BytesIO(labels.encode()), nodes).codes, np.array([0, 0, 1]))
+
+
 def test_a_start_that_names_no_node_is_refused():
     with pytest.raises(ValueError, match="no label for 3 nodes"):
         read_labels(io.BytesIO(b"node,cluster\na,0\nb,0\n"), NODES, allow_new=True)
