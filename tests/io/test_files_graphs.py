@@ -177,6 +177,7 @@ WRITERS = {
 def test_a_file_gives_the_graph_that_networkx_saved(writer, kind, edges):
     given = getattr(nx, kind)()
     given.add_node(99 if edges is EDGES else "alone")
+    given.graph["score"] = 7
     given.add_weighted_edges_from([*edges, (edges[0][1], edges[0][0], 4)])
     nx.set_edge_attributes(given, 3, "calls")
     text = WRITERS[writer](given)
