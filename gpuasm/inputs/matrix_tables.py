@@ -13,7 +13,7 @@ from .advice import TWO_SIDES
 from .column_names import NODE_WORDS, Role, Trust, find_pairs, name_different_things, plain_name
 from .column_values import HEAD_ROWS, Content, Table
 from .forms import Entries
-from .ids import as_nodes
+from .ids import as_nodes, id_text
 from .matrices import from_dense
 from .sides import split_matrix
 
@@ -147,7 +147,7 @@ def _are_positions(names: Sequence[str]) -> bool:
 
 def _order(rows: Sequence[str], columns: Sequence[str]) -> list[int] | None:
     """Where each row's node is among the columns. R rewrites 1-a as X1.a when it names a column."""
-    for spell in (str, lambda name: plain_name(name.removeprefix("X"))):
+    for spell in (str, lambda name: plain_name(id_text(name).removeprefix("X"))):
         places = {spell(name): at for at, name in enumerate(columns)}
         order = [places.get(spell(name), -1) for name in rows]
         if -1 not in order and len(set(order)) == len(order):

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..inputs.advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
 from ..inputs.column_names import names_both_ends
-from ..inputs.column_values import Content, Table
+from ..inputs.column_values import GAPS, Content, Table
 from ..inputs.columns import Columns, choose_columns, end_options
 from ..inputs.forms import Entries, plural
 from ..inputs.ids import as_nodes, as_objects, from_numpy, is_text, pc, to_numpy
@@ -31,6 +31,7 @@ _KONECT = re.compile(rb"% *(sym|asym|bip)[ \t]+\w*(weighted|positive|signed|dyna
 _KONECT_COLUMNS = ("source", "target", "weight", "time")
 _NO_WEIGHT = re.compile(rb"(?m)^[ \t]*\d+[ \t]+\d+(?=[ \t]*$)")
 _ROUNDED = re.compile(r"(?m)^\d(\.\d{1,5})?E\+\d\d$")  # a spreadsheet writes 123456789012 as 1.23457E+11
+_NOT_WHOLE = re.compile(r"(?m)^(?!\d+(?:\.0)?$).+")
 _ADJACENCY = Fix("If each line is a node and its neighbours", {"format": "adjlist"})
 _LINKS = Fix("If a weight of 1 is left out, as in Infomap's link lists", {"format": "links"})
 _NO_HEADER = Fix("If it is an edge", {"header": False})
@@ -108,9 +109,7 @@ def _read_edges(text: TextTable, chosen: Columns, layout: Layout, table: Table, 
     edges = from_chosen(chosen, text.columns.__getitem__, text.locate, options.n_threads)
     notes, nodes = [*layout.notes, *edges.notes], edges.nodes
     if nodes is not None and nodes.dtype == object and len(chosen.sources) == 1:
-        if rounded := _ROUNDED.search("\n".join(nodes)):
-            line = text.locate(int((nodes == rounded[0])[np.array([edges.sources, edges.targets])].any(0).argmax()))
-            raise ValueError(f"{line} has the id {rounded[0]}, which a spreadsheet has rounded. Save the ids as text")
+        _check_spoilt_ids(nodes, edges, text)
         _check_bare_ids(layout, table, [*chosen.sources, *chosen.targets], options)
         if merged := respelled(nodes):
             ids, sources, targets = merged[0], merged[1][edges.sources], merged[1][edges.targets]
@@ -122,6 +121,18 @@ def _read_edges(text: TextTable, chosen: Columns, layout: Layout, table: Table, 
     if edges.layer_names and (merged := respelled(as_objects(list(map(str, edges.layer_names))))):
         edges = replace(edges, layers=merged[1][edges.layers], layer_names=tuple(merged[0].tolist()))
     return replace(edges, notes=tuple(notes), lone=_lone_nodes(text, edges, options) if text.lone else None)
+
+
+def _check_spoilt_ids(nodes: np.ndarray, edges: Entries, text: TextTable) -> None:
+    """Either kind would join many nodes into one."""
+    ids, cause = "\n".join(nodes), "which a spreadsheet has rounded. Save the ids as text"
+    found: Any = _ROUNDED.search(ids)
+    if not found and len(_NOT_WHOLE.findall(ids[:9999])) <= 1:
+        others, cause = _NOT_WHOLE.findall(ids), "which among numbers is a missing value. Remove such rows"
+        found = others if len(others) == 1 and len(nodes) > 5 and others[0] in GAPS else None
+    if found:
+        line = text.locate(int((nodes == found[0])[np.array([edges.sources, edges.targets])].any(0).argmax()))
+        raise ValueError(f"{line} has the id {found[0]}, {cause}")
 
 
 def _lone_nodes(text: TextTable, edges: Entries, options: Reading) -> np.ndarray:

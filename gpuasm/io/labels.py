@@ -167,7 +167,8 @@ def read_node_table(file: File, options: Reading, escape: bool, usual: Sequence[
 
         def is_header(names: Sequence[str]) -> bool:
             plain = set(map(plain_name, names))
-            return bool(plain & asked or (plain & {*NODE_NAMES, ""} and (usual is None or plain & set(usual))))
+            has_nodes = not plain.isdisjoint(NODE_NAMES) or not plain_name(names[0])
+            return bool(plain & asked or (has_nodes and (usual is None or plain & set(usual))))
 
         layout = find_layout(head := next(blocks, b""), options, is_header)
         if usual is None and layout.separator == WHITESPACE and not all(is_number(row[0]) for row in layout.rows):

@@ -89,6 +89,7 @@ def test_further_nodes_are_sorted_in(convert, edges, more, nodes):
     [
         "Cy Fox\nAnn\n",
         "id\nCy Fox\n",
+        "Staff,\n,\nid,age\nCy Fox,3\n",
         "shop,id,price\na,Cy Fox,3\nb,Ann,4\n",
         "record,age\nCy Fox,1\nAnn,2\n",
         '["Cy Fox"]',

@@ -198,6 +198,8 @@ def test_options_override_the_header():
     ("text", "message"),
     [
         ("", "empty"),
+        ("from,to\n1,2\n2,NA\n3,NA\n4,5\n", "line 3 has the id NA, which among numbers is a missing value"),
+        ("1 2\n\\N 3\n4 5\n", "line 2 .* a missing value"),
         ("# c\n1,2\n\n2,3\n3\n5,6\n", r"line 5 \('3'\) has 1 column where"),
         ("source,target\n1,2\n2,3\n4\n5,6\n", r"line 4 \('4'\) has 1 column where other lines have 2"),
         ("1,2\n2,3\n4 5\n", "line 3 .* has 1 column where"),
