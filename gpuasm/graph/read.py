@@ -43,8 +43,8 @@ def read(
     Args:
         file: A path, of a folder too if it holds Parquet, "-" for standard input, or a file opened in binary
             mode. It may be gzip, bzip2 or xz.
-        format: "edges", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "metis", "gml", "graphml",
-            "gexf", "json", "pajek" or "h5ad". The default goes by the first bytes, then by the suffix.
+        format: "edges", "links", "matrix", "adjlist", "sif", "xlsx", "parquet", "mtx", "npz", "npy", "mat", "metis",
+            "gml", "graphml", "gexf", "json", "pajek" or "h5ad". The default goes by the first bytes, then the suffix.
         backend, symmetrize, source, target, weight, nodes, loops: As for `Graph`.
         directed, signed, bipartite, layer, layer_weights, node_weights: Likewise.
         separator: One character. A space stands for any run of spaces and tabs.
@@ -53,7 +53,7 @@ def read(
         comment: The characters that start a comment line, or "" for none. The default is "#%".
         skip_rows: How many lines to skip at the top.
         encoding: The text's encoding.
-        key: The sheet of an .xlsx file, or the matrix in an .h5ad file's `obsp`.
+        key: The sheet of an .xlsx file, the variable of a .mat file, or the matrix in an .h5ad file's `obsp`.
         threads: The most threads to parse with.
 
     Example:
