@@ -22,14 +22,14 @@ from ..inputs.ids import as_names
 from ..inputs.labels import Keyed
 from ..inputs.reading import Column, Reading
 from ..inputs.tables import from_columns
+from ..inputs.to_csr import rows_of
 from ..io import is_file
 from ..io.streams import blaming, suffix_of
 from ..progress import Progress, reporting
 from ..stored import stamped, unstamped
 from .build import build, in_layer, source_of
-from .kinds import PLAIN, Kind, Layers
+from .kinds import Layers
 from .layers import as_entries_of, check_count
-from .layers_on_gpu import on_host, rows_of
 from .storage import Job, Storage, Stored, as_matrix, as_source, store, store_layers
 
 
@@ -177,7 +177,7 @@ class Graph:
     @cached_property
     def layers(self) -> Layers | None:
         """The edges as they were given, unless the graph is plain. Those built on the GPU leave it only now."""
-        self._layers = self._layers and on_host(self._layers)
+        self._layers = self._layers and self._layers.on_host()
         return self._layers
 
     def run(
@@ -314,18 +314,14 @@ class Graph:
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = unstamped(state)
         backend, from_gpu = _place(state["backend"], state["from_gpu"])
-        nodes, weights = state["nodes"], state["node_weights"]
-        if "layers" in state:
-            matrices = tuple(as_matrix(Rows(*arrays)) for arrays in state["layers"]["matrices"])
-            layers = Layers(**state["layers"] | {"matrices": matrices})
-            stored = store_layers(layers, backend, None, weights, nodes=nodes)
-        else:
-            kind = PLAIN if weights is None else Kind(node_weights=weights)
-            stored = store(as_source(Rows(*(state[name] for name in Rows._fields)), nodes=nodes), backend, kind=kind)
+        layers = state.get("layers") or {"matrices": [[state[name] for name in Rows._fields]]}
+        matrices = tuple(as_matrix(Rows(*arrays)) for arrays in layers["matrices"])
+        layers = Layers(**layers | {"matrices": matrices})
+        stored = store_layers(layers, backend, None, state["node_weights"], nodes=state["nodes"])
         if "reading" in state:
             reading = Reading.from_state(state["reading"])
         else:
-            reading = Reading.from_notes(state["rules"], state["notes"], state.get("layers", {}).get("names"))
+            reading = Reading.from_notes(state["rules"], state["notes"], layers.names)
         self._adopt(stored._replace(notes=reading.steps, from_gpu=from_gpu), reading)
 
     def __repr__(self) -> str:
@@ -359,5 +355,5 @@ def _place(backend: str, from_gpu: bool) -> tuple[str, bool]:
 def _unpickle(source: Compressed, backend: str, from_gpu: bool) -> Graph:
     """What pickles of format 1 call."""
     backend, from_gpu = _place(backend, from_gpu)
-    steps: Any = Reading.from_notes({}, source.notes, None).steps
+    steps = Reading.from_notes({}, source.notes, None).steps
     return Graph.of(store(source, backend)._replace(notes=steps, from_gpu=from_gpu))

@@ -16,17 +16,15 @@ from ..backends.faults import GpuAttempt
 from ..backends.interface import Backend
 from ..inputs import to_source
 from ..inputs.advice import Fix, InputError, offering
-from ..inputs.forms import Meaning, Source
+from ..inputs.forms import Source
 from ..inputs.graph_objects import node_attribute
 from ..inputs.labels import Keyed, node_weights_of
 from ..inputs.matching import MISSING, Named, name_nodes, positions_in, split_sides
 from ..inputs.reading import Reading
 from ..io import is_file, load
 from ..io.labels import WEIGHT_NAMES, read_nodes, read_values
-from .kinds import Kind
-from .layers import kind_of, nodes_of, numbered, read_layers, split_layers, weighed
-from .layers_on_gpu import rows_of, summed_with_kind
-from .storage import Stored, as_source, store
+from .layers import all_nodes, kind_of, nodes_of, numbered, read_layers, split_layers, weighed
+from .storage import Stored, store, store_layers
 
 
 def source_of(data: Any, reading: Reading) -> Source:
@@ -75,23 +73,23 @@ def build(
         own = nodes_of(next(iter(parts.values())))
         more = [_further_nodes(each, own) for each in lists]
         parts = split_layers(parts[None]) if None in parts else parts
-        layers, nodes, notes = read_layers(engine, parts, reading.symmetrize, more)
+        nodes, positions = all_nodes(parts, more)
+        check_room(engine, nodes.n_nodes, len(parts))
+        layers, notes = read_layers(engine, parts, reading.symmetrize, nodes, positions)
         layers, weights = weighed(layers, reading), _node_weights(reading, nodes, own, data)
-        if layers.names is None and not (layers.has_arcs or layers.signed):
-            rows, kind, kept = rows_of(layers.matrices[0]), Kind(node_weights=weights), None
-        elif engine.name == "cpu":
-            rows, kind, kept = rows_of(layers.summed()), layers.kind(weights), layers
-        else:
-            rows, kind, kept = *summed_with_kind(engine, layers, weights), layers
-        stored = store(as_source(rows, nodes=nodes.ids), backend, None, gpu_memory, kind)
-        return stored._replace(notes=notes, from_gpu=from_gpu, layers=kept)
+        stored = store_layers(layers, backend, gpu_memory, weights, nodes=nodes.ids)
+        return stored._replace(notes=notes, from_gpu=from_gpu)
+
+    def check_room(engine: Backend, n_nodes: int = 0, n_layers: int = 0) -> None:
+        if engine.name != "cpu" and not memory.fits(engine, 2 * n_entries, n_nodes, None, gpu_memory, n_layers):
+            raise MemoryError
 
     # The layers are made and added up where the graph will lie, if there is room for that.
-    n_entries = sum(each.indices.size * (2 if each.meaning is Meaning.EDGES else 1) for each in sources.values())
+    n_entries = sum(each.n_entries for each in sources.values())
     if (engine := backends.select(backend, n_entries, from_gpu)).name != "cpu":
         with GpuAttempt(backend):
-            if memory.fits(engine, 2 * n_entries, 0, None, gpu_memory):
-                return built_on(engine)
+            check_room(engine)
+            return built_on(engine)
     return built_on(backends.select("cpu", 0))
 
 

@@ -18,14 +18,13 @@ from ..inputs.labels import node_weights_of
 from ..inputs.matching import MISSING, Named, name_nodes, positions_in
 from ..inputs.reading import Reading
 from ..inputs.symmetry import combined
-from ..inputs.to_csr import Placed
+from ..inputs.to_csr import Placed, rows_of
 from . import Graph
 from .csr_patch import Patch, entries_of, patched, weights_at, with_empty_rows, without_empty_rows
 from .difference import Difference, with_reweighed
 from .edit_input import Batch, Roster, checked_layers, nodes_named, places_in, read_batch
 from .kinds import PLAIN, Kind, Layers
 from .layers import check_count
-from .layers_on_gpu import rows_of
 from .read_again import lasting_reading
 from .storage import Resident, Stored, as_matrix, as_source, store
 

@@ -1,10 +1,12 @@
 """Directed, bipartite, signed and multiplex graphs, as one symmetric matrix and some columns by node.
 
-All of this is on the host, where sums have a fixed order, so that every backend gets the same numbers.
+Each sum has a fixed order, or is exact, so that every backend gets the same numbers.
 """
 
 from __future__ import annotations
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
@@ -12,6 +14,9 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.interface import Array, Rows
+from ..backends.transfer import array_module, on_gpu, to_host
+from ..inputs.to_csr import as_matrix, narrowed, owners_of, rows_of
 from ..objectives.model import Model
 
 MAX_LAYERS = 64
@@ -72,9 +77,10 @@ PLAIN = Kind()
 
 @dataclass(frozen=True, eq=False)
 class Layers:
-    """A graph's edges as they were given: a canonical SciPy CSR array of all the nodes for each layer.
+    """A graph's edges as they were given: a canonical CSR matrix of all the nodes for each layer.
 
     It is symmetric unless the graph is directed or bipartite. A bipartite graph's entries run from side 0 to side 1.
+    The matrices are SciPy's, but for those that were built on the GPU and that nobody has asked for yet.
     """
 
     matrices: tuple[Any, ...]
@@ -93,26 +99,22 @@ class Layers:
         matrices = tuple(matrix[nodes][:, nodes] for matrix in self.matrices)
         return replace(self, matrices=matrices, sides=None if self.sides is None else self.sides[nodes])
 
-    def _weighted(self) -> list[Any]:
-        """In float64, since sums would round in float32."""
-        matrices = [matrix.astype(np.float64, copy=False) for matrix in self.matrices]
-        return (
-            matrices
-            if self.weights is None
-            else [each * weight for each, weight in zip(matrices, self.weights, strict=True)]
+    def on_host(self) -> Layers:
+        matrices = (
+            as_matrix(Rows(*map(to_host, rows_of(each)))) if on_gpu(each.data) else each for each in self.matrices
         )
+        return replace(self, matrices=tuple(matrices))
+
+    def _weighted(self) -> Iterator[Rows]:
+        """In float64, since sums would round in float32."""
+        for at, rows in enumerate(map(rows_of, self.matrices)):
+            weights = rows.weights.astype(np.float64, copy=False)
+            yield rows._replace(weights=weights if self.weights is None else weights * self.weights[at])
 
     def summed(self) -> Any:
         """The one symmetric matrix, in float32 if that changes nothing."""
-        total = reduce(add, self._weighted())
-        total = total + total.T.tocsr() if self.has_arcs else total
-        if not total.data.all():
-            total = total.copy()
-            total.eliminate_zeros()
-        with np.errstate(over="ignore"):
-            narrow = total.data.astype(np.float32)
-        is_exact = (narrow == total.data).all() and abs(narrow).min(initial=1) >= np.finfo(np.float32).tiny
-        return type(total)((narrow, total.indices, total.indptr), total.shape) if is_exact else total
+        total = (_added_on_gpu if on_gpu(self.matrices[0].data) else _added)([*self._weighted()], self.has_arcs)
+        return as_matrix(total._replace(weights=narrowed(total.weights)[0]))
 
     def kind(self, node_weights: np.ndarray | None = None) -> Kind:
         flags = self.directed, self.sides is not None, self.signed, self.names is not None
@@ -120,16 +122,53 @@ class Layers:
             name for name, flag in zip(("directed", "bipartite", "signed", "multiplex"), flags, strict=True) if flag
         )
         columns, signs, n_entries = [], [], 0
-        for matrix in self._weighted():
-            ones = np.ones(matrix.shape[0])
+        for rows in self._weighted():
             for sign in (1, -1) if self.signed else (1,):
-                data = (sign * matrix.data).clip(0) if self.signed else matrix.data
-                if count := np.count_nonzero(data):
-                    part = type(matrix)((data, matrix.indices, matrix.indptr), matrix.shape)
-                    columns += [part @ ones, ones @ part] if self.has_arcs else [part @ ones]
+                part = rows._replace(weights=(sign * rows.weights).clip(0)) if self.signed else rows
+                if count := int(array_module(part.weights).count_nonzero(part.weights)):
+                    columns += _strengths(part, self.has_arcs)
                     signs.append(sign)
-                    n_entries += int(count) * (1 + self.has_arcs)
+                    n_entries += count * (1 + self.has_arcs)
         is_plain = not columns or (signs == [1] and not self.has_arcs)
         strengths = None if is_plain else np.stack(columns, axis=1)
         layer_weight = len(self.matrices) if self.weights is None else sum(self.weights)
         return Kind(names, strengths, tuple(signs), n_entries, layer_weight, self.sides, node_weights)
+
+
+def _strengths(rows: Rows, has_arcs: bool) -> list[np.ndarray]:
+    """The sums of the rows, and for arcs of the columns. The GPU adds in any order, so there no sum may round."""
+    if (xp := array_module(rows.weights)) is not np:
+        ends = (owners_of(xp, rows), rows.neighbours)[: 1 + has_arcs]
+        sums = [to_host(xp.bincount(nodes, rows.weights, rows.n_nodes)) for nodes in ends]
+        units = rows.weights / math.ldexp(1.0, math.frexp(np.max(sums))[1] - 52)
+        if (units == xp.floor(units)).all():
+            return sums
+    matrix, ones = as_matrix(Rows(*map(to_host, rows))), np.ones(rows.n_nodes)
+    return [matrix @ ones, ones @ matrix] if has_arcs else [matrix @ ones]
+
+
+def _added(layers: list[Rows], has_arcs: bool) -> Rows:
+    total = reduce(add, map(as_matrix, layers))
+    total = total + total.T.tocsr() if has_arcs else total
+    if not total.data.all():
+        total = total.copy()
+        total.eliminate_zeros()
+    return rows_of(total)
+
+
+def _added_on_gpu(layers: list[Rows], has_arcs: bool) -> Rows:
+    """In the order of `_added`, which cuSPARSE does not promise."""
+    xp, n_nodes = array_module(layers[0].weights), layers[0].n_nodes
+
+    def reverse(keys: Array) -> Array:
+        return keys % n_nodes * n_nodes + keys // n_nodes
+
+    own = [owners_of(xp, rows).astype(np.int64) * n_nodes + rows.neighbours for rows in layers]
+    keys = xp.unique(xp.concatenate([*own, *map(reverse, own)] if has_arcs else own))
+    total = xp.zeros(len(keys))
+    for places, rows in zip(own, layers, strict=True):
+        total[xp.searchsorted(keys, places)] += rows.weights
+    if has_arcs:
+        total = total + total[xp.searchsorted(keys, reverse(keys))]
+    keys, total = keys[total != 0], total[total != 0]
+    return Rows(xp.searchsorted(keys, xp.arange(n_nodes + 1) * n_nodes), (keys % n_nodes).astype(np.int32), total)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..backends.interface import Backend, Rows
 from ..inputs.advice import Fix, InputError
-from ..inputs.forms import Decisions, Entries, Meaning, Source, plural
+from ..inputs.forms import Decisions, Entries, Meaning, Source, Steps, plural
 from ..inputs.ids import unwrapped
 from ..inputs.matching import Named, united
 from ..inputs.reading import Reading
@@ -63,12 +63,12 @@ def check_count(names: Sized) -> int:
 
 def read_layer(backend: Backend, source: Any, name: Any, rule: str | None) -> tuple[Any, list[Decisions]]:
     """The matrix of a numbered source, and what was decided on the way."""
-    xp, remarks, source = backend.xp, source.notes, replace(source, notes=())
+    xp, remarks = backend.xp, source.notes
     if source.has_arcs:
         rows, *decisions = arcs(xp, checked_entries(backend, source))
     else:
         placed = place(backend, source, rule)
-        rows, decisions = placed.rows, list(placed.notes)
+        rows, decisions = placed.rows, [each for each in placed.notes if isinstance(each, Decisions)]
     if source.sides is not None:  # only the rows of side 0 are kept
         degrees, is_first = xp.diff(rows.offsets), backend.asarray(source.sides == 0)
         kept = xp.repeat(is_first, degrees)
@@ -78,8 +78,8 @@ def read_layer(backend: Backend, source: Any, name: Any, rule: str | None) -> tu
     return as_matrix(rows), [each._replace(layer=name) for each in [Decisions(remarks=remarks), *decisions]]
 
 
-def read_layers(backend: Backend, parts: Mapping[Any, Source], rule: str | None, more: list[Named]) -> Any:
-    """The `Layers` of numbered sources, all their nodes and any `more`, matched by id, and the decisions."""
+def all_nodes(parts: Mapping[Any, Source], more: list[Named]) -> tuple[Named, list[np.ndarray | None]]:
+    """Those of numbered sources and any `more`, matched by id, and where each source's own stand among them."""
     lists = [nodes_of(part) for part in parts.values()]
     if len({each.sides is None for each in lists}) > 1:
         raise ValueError("some layers are bipartite and some are not; pass bipartite=False to ignore the sides")
@@ -87,7 +87,12 @@ def read_layers(backend: Backend, parts: Mapping[Any, Source], rule: str | None,
         raise ValueError(f"the layers' matrices differ in size, from {min(counts):,} to {max(counts):,} nodes")
     if any(each.ids is None for each in lists) and any(each.nodes.dtype.kind not in "iu" for each in lists):
         raise ValueError("some layers name their nodes and a bare matrix does not; give it the names, as a DataFrame")
-    nodes, positions = united(lists + more)
+    return united(lists + more)
+
+
+def read_layers(
+    backend: Backend, parts: Mapping[Any, Source], rule: str | None, nodes: Named, positions: list[Any]
+) -> tuple[Layers, Steps]:
     matrices, notes = [], []
     for (name, part), places in zip(parts.items(), positions, strict=False):
         if places is not None:
@@ -100,7 +105,7 @@ def read_layers(backend: Backend, parts: Mapping[Any, Source], rule: str | None,
         notes += decisions
     directed, signed = (any(getattr(part, flag) for part in parts.values()) for flag in ("has_arcs", "signed"))
     names = None if None in parts else tuple(parts)
-    return Layers(tuple(matrices), directed, signed, nodes.sides, names), nodes, tuple(notes)
+    return Layers(tuple(matrices), directed, signed, nodes.sides, names), tuple(notes)
 
 
 def weighed(layers: Layers, reading: Reading) -> Layers:

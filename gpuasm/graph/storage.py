@@ -13,8 +13,9 @@ from ..backends import memory, to_host
 from ..backends.blocks import BlockedBackend
 from ..backends.faults import GpuAttempt
 from ..backends.interface import Backend, Rows
-from ..inputs.forms import Compressed, Meaning, Source
-from ..inputs.to_csr import Placed, place
+from ..inputs.forms import Compressed, Source, Steps
+from ..inputs.to_csr import Placed, place, rows_of
+from ..inputs.to_csr import as_matrix as as_matrix
 from ..progress import Progress
 from .fixed_point import encode
 from .kinds import PLAIN, Kind, Layers
@@ -43,6 +44,7 @@ class Local:
     """Rows that this process can search."""
 
     in_blocks = False
+    is_shared = False  # whether other processes hold some of the rows
 
     def __init__(self, backend: Backend, placed: Placed, weight_sum: float | None = None, kind: Kind = PLAIN) -> None:
         self.backend, self.rows = backend, placed.rows
@@ -57,9 +59,12 @@ class Local:
         """If the GPU fails, "auto" goes on with the CPU. If it runs out of memory, "cuda" streams the rows."""
         outcomes: list[Any] = []
 
+        def report_part(n_done: int, fraction: float) -> None:
+            report((n_done + fraction) / len(jobs))
+
         def run_rest() -> list[Any]:
             for job in jobs[len(outcomes) :]:
-                advance = partial(_report_part, report, len(outcomes), len(jobs))
+                advance = partial(report_part, len(outcomes))
                 outcomes.append(job(self, self.backend.with_threads(threads), advance))
                 advance(1.0)
             return outcomes
@@ -79,11 +84,6 @@ class Local:
             instead = streamed(self.backend, rows, None, kind)
         return outcomes + instead.run(jobs[len(outcomes) :], backend, threads, report)
 
-    @property
-    def is_shared(self) -> bool:
-        """Whether other processes hold some of the rows."""
-        return False
-
 
 class Resident(Local):
     """All the rows on one backend."""
@@ -97,14 +97,10 @@ class Blocked(Local):
     def __init__(self, blocks: BlockedBackend, host_rows: Rows | None = None, kind: Kind = PLAIN) -> None:
         placed = Placed(blocks.rows, blocks.validate(blocks.rows), blocks.lightest, blocks.heaviest, None, ())
         super().__init__(blocks, placed, blocks.weight_sum, kind)
-        self.host_rows = host_rows
+        self.host_rows, self.is_shared = host_rows, host_rows is None
 
     def whole_rows(self) -> Rows:
         return self.host_rows or self.rows
-
-    @property
-    def is_shared(self) -> bool:
-        return self.host_rows is None
 
 
 class Stored(NamedTuple):
@@ -112,7 +108,7 @@ class Stored(NamedTuple):
 
     storage: Storage
     ids: np.ndarray | None = None  # None if the nodes have only their positions
-    notes: tuple[str, ...] = ()
+    notes: Steps = ()
     from_gpu: bool = False
     kind: Kind = PLAIN
     layers: Layers | None = None  # None if the symmetric matrix is all that was given
@@ -124,7 +120,7 @@ def store(
     """Check a graph, and keep it on the backend named if it fits there. If `kind` has names, it is `Layers.summed`."""
     placing = _as_given if kind.names else partial(place, rule=symmetrize)
     from_gpu = backends.on_gpu(source.indices)
-    n_entries = source.indices.size * (2 if source.meaning is Meaning.EDGES else 1)
+    n_entries = source.n_entries
     engine, cpu = backends.select(backend, n_entries, from_gpu), partial(backends.select, "cpu", 0)
     if engine.name != "cpu":
         with GpuAttempt(backend):
@@ -141,13 +137,22 @@ def store_layers(
     layers: Layers, backend: str, gpu_memory: float | None = None, node_weights: np.ndarray | None = None, **facts: Any
 ) -> Stored:
     """`store` for a graph of any kind, whose layers have been checked. `facts` are the `nodes` and the `notes`."""
-    matrix = layers.summed()
-    source = as_source(Rows(matrix.indptr, matrix.indices, matrix.data), **facts)
-    return store(source, backend, None, gpu_memory, layers.kind(node_weights))._replace(layers=layers)
+    if layers.names is None and not (layers.has_arcs or layers.signed):
+        kind = PLAIN if node_weights is None else Kind(node_weights=node_weights)
+        return store(as_source(rows_of(layers.matrices[0]), **facts), backend, None, gpu_memory, kind)
+    rows, kind = rows_of(layers.summed()), layers.kind(node_weights)
+    stored = store(as_source(rows, **facts), backend, None, gpu_memory, kind)
+    # No search needs the layers, so they stay on the GPU only where there is room for them besides.
+    if stored.from_gpu and (engine := stored.storage.backend).name != "cpu" and not stored.storage.in_blocks:
+        n_bytes = sum(array.nbytes for matrix in layers.matrices for array in rows_of(matrix))
+        n_entries = len(rows.neighbours) + n_bytes // memory.BYTES_PER_ENTRY
+        if memory.fits(engine, n_entries, rows.n_nodes, rows.weights, gpu_memory, kind.n_columns):
+            return stored._replace(layers=layers)
+    return stored._replace(layers=layers.on_host())
 
 
 def _as_given(backend: Backend, source: Any) -> Placed:
-    """For rows on the host that the library has made itself. Their weights may be negative."""
+    """For rows that the library has made itself. Their weights may be negative."""
     arrays = source.offsets.astype(np.int64, copy=False), source.neighbours.astype(np.int32, copy=False), source.weights
     rows, weights = Rows(*map(backend.asarray, arrays)), source.weights if len(source.weights) else np.ones(1)
     return Placed(rows, backend.validate(rows), float(weights.min()), float(weights.max()), source.nodes, source.notes)
@@ -161,19 +166,3 @@ def streamed(engine: Any, rows: Rows, gpu_memory: float | None, kind: Kind = PLA
 
 def as_source(rows: Rows, **facts: Any) -> Compressed:
     return Compressed(**rows._asdict(), n_nodes=rows.n_nodes, **facts)
-
-
-def as_matrix(rows: Rows) -> Any:
-    if backends.on_gpu(rows.offsets):
-        from cupyx.scipy.sparse import csr_matrix as csr
-    else:
-        from scipy.sparse import csr_array as csr
-    # Both libraries want one index type, and narrowing the offsets is cheaper than widening the neighbours.
-    offsets = rows.offsets.astype(np.int32) if len(rows.neighbours) < 2**31 else rows.offsets
-    matrix = csr((rows.weights, rows.neighbours, offsets), shape=(rows.n_nodes, rows.n_nodes))
-    matrix.has_canonical_format = True
-    return matrix
-
-
-def _report_part(report: Progress, index: int, count: int, fraction: float) -> None:
-    report((index + fraction) / count)

@@ -59,6 +59,9 @@ class Decisions(NamedTuple):
         return self._replace(loops=loops, n_loops=n_loops) if n_loops else self
 
 
+Steps = tuple[str | Decisions, ...]  # how a graph was read: remarks on the whole input, and each layer's decisions
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     """An unchecked graph. Its arrays may be the user's own, on the host or the GPU."""
@@ -84,6 +87,11 @@ class Source:
     def indices(self) -> Array:
         """One node of each entry."""
         return self.sources if isinstance(self, Entries) else self.neighbours  # type: ignore[attr-defined]
+
+    @property
+    def n_entries(self) -> int:
+        """About how many its symmetric matrix has."""
+        return self.indices.size * (2 if self.meaning is Meaning.EDGES else 1)
 
 
 @dataclass(frozen=True, kw_only=True)

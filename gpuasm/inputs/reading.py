@@ -10,7 +10,7 @@ from typing import Any
 
 from ..backends.cores import available_cores
 from .advice import InputError
-from .forms import Decisions
+from .forms import Decisions, Steps
 
 Column = str | int  # a name, or a position counted from 0
 
@@ -48,7 +48,7 @@ class Reading:
     threads: int | None = None
     is_later: bool = False  # it repeats an earlier reading, so a weighted layer may be absent and a node new
     suffix: str | None = None  # of the file to which the options for files belong
-    steps: tuple[Any, ...] = ()  # remarks on the whole input as text, and `Decisions`
+    steps: Steps = ()
 
     def __post_init__(self) -> None:
         if self.weight is None:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import to_host
+from ..backends import on_gpu, to_host
 from ..backends.interface import Array, Backend, Findings, Rows
 from . import diagonal
 from .checks import MIN_WEIGHT, check_indices, check_node_count, check_offsets, check_vector, weight_range
-from .forms import Compressed, Entries, Meaning, Source, node_id
+from .forms import Compressed, Entries, Meaning, Source, Steps, node_id
 from .sorting import number_ids
 from .symmetry import mirror, symmetric_pairs
 
@@ -31,7 +31,7 @@ class Placed(NamedTuple):
     lightest: float
     heaviest: float
     nodes: np.ndarray | None
-    notes: tuple[Any, ...]  # the steps of a `Reading`
+    notes: Steps
 
 
 def place(backend: Backend, source: Source, rule: str | None) -> Placed:
@@ -69,6 +69,22 @@ def as_entries(backend: Backend, source: Source, rows: Rows | None = None) -> En
     sources, targets = (owners_of(backend.xp, rows), rows.neighbours)[:: -1 if source.transposed else 1]
     shared: dict[str, Any] = {name: getattr(source, name) for name in Source.__dataclass_fields__}
     return Entries(sources=sources, targets=targets, **shared | {"weights": rows.weights})
+
+
+def as_matrix(rows: Rows) -> Any:
+    if on_gpu(rows.offsets):
+        from cupyx.scipy.sparse import csr_matrix as csr
+    else:
+        from scipy.sparse import csr_array as csr
+    # Both libraries want one index type, and narrowing the offsets is cheaper than widening the neighbours.
+    offsets = rows.offsets.astype(np.int32) if len(rows.neighbours) < 2**31 else rows.offsets
+    matrix = csr((rows.weights, rows.neighbours, offsets), shape=(rows.n_nodes, rows.n_nodes))
+    matrix.has_canonical_format = True
+    return matrix
+
+
+def rows_of(matrix: Any) -> Rows:
+    return Rows(matrix.indptr, matrix.indices, matrix.data)
 
 
 def owners_of(xp: Any, rows: Rows) -> Array:

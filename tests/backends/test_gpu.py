@@ -107,6 +107,20 @@ def test_the_bytes_of_a_column_are_not_underestimated(host_shim):
     assert memory.BYTES_PER_COLUMN / 2 < (peak(6) - peak(3)) / 3 / 1000 <= memory.BYTES_PER_COLUMN
 
 
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("n_nodes", [200, 5000])
+def test_many_layers_stay_within_gpu_memory(host_shim, n_nodes, directed):
+    random = np.random.default_rng(0)
+    sources, targets = np.tile(random.integers(0, n_nodes, (2, 1500)), 12)
+    table = {"source": sources, "target": targets, "weight": random.random(18_000), "tie": np.arange(18_000) // 1500}
+    for limit in (2.5e6, 3.6e6, 4.5e6, 8e6):
+        pool = host_shim.xp.cuda.MemoryPool()
+        with host_shim.xp.cuda.using_allocator(pool.malloc):
+            graph = gpuasm.Graph(table, "cuda", layer="tie", directed=directed, gpu_memory=limit * (1 + directed))
+            gpuasm.cluster(graph, gpuasm.Modularity(), effort="fast")
+        assert pool.peak <= limit * (1 + directed)
+
+
 def test_the_memory_that_a_refusal_names_is_enough(host_shim):
     layers = [planted(1000, degree=40, block=100, weights="float32")] * 6
     with pytest.raises(MemoryError) as refusal:
