@@ -1,11 +1,15 @@
-"""Libraries that only some inputs need."""
+"""Libraries that only some inputs and options need."""
 
 from __future__ import annotations
 
 import importlib
 from typing import Any
 
-_PACKAGES = {"cupy": "'cupy-cuda13x[ctk]' (or cupy-cuda12x for CUDA 12)"}
+_PACKAGES = {
+    "cupy": "'cupy-cuda13x[ctk]' (or cupy-cuda12x for CUDA 12)",
+    "distributed": "'gpuasm[dask]'",
+    "sklearn": "'gpuasm[sklearn]'",
+}
 
 
 def require(module: str, purpose: str) -> Any:
@@ -14,4 +18,4 @@ def require(module: str, purpose: str) -> Any:
         return importlib.import_module(module)
     except ImportError as error:
         command = f"pip install {_PACKAGES.get(module, module)}"
-        raise ImportError(f"reading {purpose} needs {module} ({error}). Install it with: {command}") from error
+        raise ImportError(f"{purpose} needs {module} ({error}). Install it with: {command}") from error

@@ -134,6 +134,14 @@ class GraphClustering(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> GraphClustering:
         """Cluster the rows of `X`. `y` is ignored."""
+        # Among features, clusters that no link joins are the clearest of all.
+        cautions = [caution for caution in self._fit(X).cautions() if "separate components" not in caution]
+        if cautions and self.n_clusters != 1:
+            warnings.warn(" ".join(cautions), stacklevel=2)
+        return self
+
+    def _fit(self, X: Any) -> Clustering:
+        """Without the cautions, which take a second run."""
         self._check_parameters()
         X, state = self._validated(X, reset=True), self.random_state
         seed = int(state if isinstance(state, _WHOLE) else check_random_state(state).randint(2**31))
@@ -164,8 +172,13 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         self.probabilities_ = own.clip(0.0, 1.0)[places]  # the last, 0, is for outliers
         self.quality_, self.objective_ = result.quality, result.objective
         self.affinity_matrix_ = self.result_.graph.to_scipy()
-        self._warn()
-        return self
+        if self.recall is None and self.recall_ < _LOW_RECALL:
+            warnings.warn(
+                f"only {self.recall_:.0%} of the nearest neighbours were found, as in noise of many dimensions, "
+                "so the clusters may reflect the search. Reduce the dimensions, or pass recall=0.95 and wait longer",
+                stacklevel=3,
+            )
+        return self.result_
 
     def _links(self, X: Any, seed: int) -> tuple[Any, np.ndarray]:
         """The matrix of the rows that are no outliers, and a mask of those."""
@@ -188,18 +201,6 @@ class GraphClustering(ClusterMixin, BaseEstimator):
             return links, is_kept
         X = X[np.ix_(is_kept, is_kept)] if search is None else X[is_kept]
         return _bridged(links, X, self.n_clusters, search is None), is_kept
-
-    def _warn(self) -> None:
-        if self.recall is None and self.recall_ < _LOW_RECALL:
-            warnings.warn(
-                f"only {self.recall_:.0%} of the nearest neighbours were found, as in noise of many dimensions, "
-                "so the clusters may reflect the search. Reduce the dimensions, or pass recall=0.95 and wait longer",
-                stacklevel=3,
-            )
-        # Among features, clusters that no link joins are the clearest of all.
-        cautions = [caution for caution in self.result_.cautions() if "separate components" not in caution]
-        if cautions and self.n_clusters != 1:
-            warnings.warn(" ".join(cautions), stacklevel=3)
 
     @property
     def exemplars_(self) -> list[Any]:

@@ -47,14 +47,8 @@ def _options(
     pass
 
 
-app.command()(cluster)
-app.command()(update)
-app.command()(hierarchy)
-app.command()(score)
-app.command()(compare)
-app.command()(sweep)
-app.command()(axioms)
-app.command()(info)
+for command in (cluster, update, hierarchy, score, compare, sweep, axioms, info):
+    app.command()(command)
 
 
 @contextmanager

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
 import json
 import os
 import runpy
 import sys
 from typing import Annotated, Any
 
-from typer import Argument, Context, Option
+from typer import Argument, Option
 
 from .. import objectives
-from ..objectives import AdaptiveScaleModularity, Objective
-from .options import AsJson, objective_options, with_groups
+from ..objectives import AdaptiveScaleModularity
+from .options import AsJson, objective_from, objective_options, with_groups
 from .summary import status
 
 # One objective from each class that the axioms tell apart.
@@ -33,9 +32,8 @@ SURVEYED = (
 )
 
 
-@with_groups(objective=objective_options)
+@with_groups(flags=objective_options)
 def axioms(
-    context: Context,
     own: Annotated[
         list[str] | None,
         Argument(metavar="FILE.py:NAME", help="Your own objectives or functions. The file is run as Python."),
@@ -44,15 +42,14 @@ def axioms(
     trials: Annotated[int | None, Option(min=1, help="Trials in each search for a counterexample.")] = None,
     seed: Annotated[int, Option(min=0, help="The same seed gives the same report.")] = 0,
     as_json: AsJson = False,
-    objective: Objective,
+    flags: dict[str, Any],
 ) -> None:
     """Show which axioms an objective breaks, and on which graph. With none named, survey the built-in ones."""
     from ..axioms import Table, check
 
-    if objective.is_auto and context.params["scale"] is context.params["resolution"] is None:
-        objective = objective_options(scale="volume", gamma=context.params["gamma"])
-    sources = map(context.get_parameter_source, inspect.signature(objective_options).parameters)
-    named = [objective] if any(source and source.name != "DEFAULT" for source in sources) else []
+    named = [objective_from(**flags)] if flags else []
+    if named and named[0].is_auto and not flags.keys() & {"scale", "resolution"}:
+        named = [objective_from(**flags, scale="volume")]
     subjects = [*named, *map(_load, own or ())] or list(SURVEYED)
     reports = []
     for position, subject in enumerate(subjects, 1):

@@ -6,7 +6,6 @@ import math
 import time
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from typing import Annotated, Any
 
 from typer import Option
@@ -20,14 +19,16 @@ from ..graph import Graph
 from ..graph.storage import Stored
 from ..inputs.advice import offering
 from ..inputs.reading import Reading
+from ..io.features import read_features
+from ..io.labels import read_labels
 from ..io.streams import suffix_of
-from ..objectives import Objective
+from ..optional import require
 from ..search.constraints import Limits
-from .options import Effort, Escape, Seed, objective_options, with_groups
-from .output import OutputFormat, checked_picture, output_option, protect_labels, save_picture, written_rows
+from .options import Effort, Seed, objective_from, objective_options, with_groups
+from .output import Output, Plot, picture_saver
 from .prologue import Run, run_options
 from .record import check_replaceable, save
-from .summary import Rows, objective_rows
+from .summary import Summary
 
 SIZES_SHOWN, CLUSTERS_NAMED = 8, 5
 QUICK_TO_REPEAT = 500_000  # edges
@@ -36,17 +37,15 @@ _steering = partial(Option, rich_help_panel="Steering the result")
 _features = partial(Option, rich_help_panel="Clustering features")
 
 
-@with_groups(run=run_options, objective=objective_options)
+@with_groups(run=run_options, output=Output, flags=objective_options)
 def cluster(
     run: Run,
     *,
-    output: Annotated[str | None, output_option("the graph to .gexf or .graphml, or node,cluster")] = None,
-    output_format: OutputFormat = None,
-    plot: Annotated[str | None, Option(help="Save a picture of the clusters, such as out.png or out.pdf.")] = None,
+    output: Output,
+    plot: Plot = None,
     features: Annotated[bool, _features("--features", help="GRAPH holds features, such as embeddings.")] = False,
     n_neighbors: Annotated[int | None, _features(min=1, help="How many to link each row to (default: 10).")] = None,
     metric: Annotated[str | None, _features(help="The distance, such as cosine (default: euclidean).")] = None,
-    escape: Escape = True,
     n_clusters: Annotated[int | None, _steering(min=1, help="Find exactly this many clusters.")] = None,
     min_size: Annotated[
         float | None, _steering(help="The fewest nodes in a cluster, or the least node weight.")
@@ -61,20 +60,22 @@ def cluster(
             help="Check with a second run that the clusters repeat.", show_default="unless large and at a set scale"
         ),
     ] = None,
-    objective: Objective,
+    flags: dict[str, Any],
 ) -> None:
-    """Cluster a graph and print a summary."""
+    """Cluster a graph and print a summary. -o also takes .gexf or .graphml, for the graph with its clusters."""
+    objective = objective_from(**flags)
     limits = Limits(
         n_clusters, *(int(size) if size is not None and size.is_integer() else size for size in (min_size, max_size))
     )
     limits.check()
-    is_graph_file = output is not None and (output_format or suffix_of(output)[1:]) in GRAPH_FORMATS
-    labels_format = run.checked_output(output, "csv" if is_graph_file else output_format)  # the same files are spared
-    check_replaceable(output)
-    picture = checked_picture(plot, run.file, run.reading.get("node_weights"), initial, output)
+    is_graph_file = output.path and (output.output_format or suffix_of(output.path)[1:]) in GRAPH_FORMATS
+    (replace(output, output_format="csv") if is_graph_file else output).check(run)  # the same files are spared
+    check_replaceable(output.path)
+    save_picture = picture_saver(plot, run.files | {"holds the start": initial, "is for the labels": output.path})
+    if plot is not None:
+        require("igraph", "--plot")
     steering: dict[str, Any] = limits._asdict() | {"effort": effort}
     neighbours = {name: value for name, value in (("n_neighbors", n_neighbors), ("metric", metric)) if value}
-    start_notes: tuple[str, ...] = ()
     if features:
         result = _cluster_features(run, objective=objective, random_state=seed, **steering, **neighbours)
     elif neighbours:
@@ -82,59 +83,52 @@ def cluster(
     else:
         graph = run.read(**{"--initial": initial})
         if initial is not None:
-            from ..io.labels import read_labels
-
             with offering():  # the reading options are the graph's
-                steering["initial"], start_notes = read_labels(
-                    initial, graph.nodes, escape=escape, allow_new=True, sides=graph.sides
-                )
-            protect_labels(output, "--initial", initial, graph.nodes, escape)
+                start = read_labels(initial, graph.nodes, escape=output.escape, allow_new=True, sides=graph.sides)
+            output.spare_labels("--initial", initial, graph.nodes)
+            run.summary.add("Initial", start.notes, initial=start.notes)
+            steering["initial"] = start.codes
         # With "auto" the search may still have to leave a GPU that is too small for it.
         result = api.cluster(graph, objective, seed=seed, **run.where, **steering)
+    run.clock()
 
-    summary = run.summary(result)
-    sizes = ", ".join(map(str, to_host(result.sizes[:SIZES_SHOWN]))) + ", ..." * (result.n_clusters > SIZES_SHOWN)
-    rows = [("Initial", start_notes), *objective_rows(summary)]
-    if initial is not None:
-        summary["initial"] = list(start_notes)
-    rows.append(("Clusters", [f"{result.n_clusters:,}" + f" (sizes {sizes})" * bool(sizes)]))
-    central = enumerate(central_text(result, CLUSTERS_NAMED))
-    rows.append(("Central", [f"{number}: {names}" for number, names in central]))
     if stability is None:
         stability = objective.is_auto or result.graph.n_edges < QUICK_TO_REPEAT
-    rows += [*_diagnosed(result, stability, summary), run.time_row(summary)]
-    if output is not None and is_graph_file:
-        write_graph(result, output, format=output_format)
-    rows += written_rows(output, 0 if is_graph_file else save(result, output, labels_format, escape, run), summary)
-    run.show(result.graph, summary, rows)
-    save_picture(picture, lambda: result.plot().figure)
+    _summarise(result, stability, run.summary)
+    run.add_times(result.backend)
+    if output.path and is_graph_file:
+        write_graph(result, output.path, format=output.output_format)
+        run.summary.add("Written", ["standard output" if output.path == "-" else output.path], output=output.path)
+    else:
+        save(result, output, run)
+    run.show()
+    save_picture(result.plot)
 
 
 def _cluster_features(run: Run, **parameters: Any) -> Clustering:
     """`GraphClustering` on the rows of the file, with their ids as the nodes."""
-    from ..io.features import read_features
-
-    if find_spec("sklearn") is None:
-        raise ImportError("--features needs scikit-learn. Install it with: pip install 'gpuasm[sklearn]'")
+    require("sklearn", "--features")
     from ..sklearn import GraphClustering
 
     given = run.reading.keys() | {name for name in ("initial", "scheduler") if run.context.params[name]}
     for name in sorted(given - {"source", "separator", "header", "decimal", "comment", "skip_rows", "encoding"}):
         raise ValueError(f"--{name.replace('_', '-')} does not apply to --features")
-    begun, threads = time.perf_counter(), run.where["threads"]
+    run.started, threads = time.perf_counter(), run.where["threads"]
     features, ids, note = read_features(run.file, Reading(**run.reading, threads=threads))
-    run.started = time.perf_counter()
-    run.read_seconds = run.started - begun
-    result = GraphClustering(**parameters, backend=run.where["backend"], n_jobs=threads).fit(features).result_
-    graph = Graph.of(Stored(result.graph.storage, ids, (note,)))
+    run.clock("read_seconds")
+    result = GraphClustering(**parameters, backend=run.where["backend"], n_jobs=threads)._fit(features)
+    run.describe(graph := Graph.of(Stored(result.graph.storage, ids, (note,))))
     return replace(result, graph=graph, nodes=graph.nodes)
 
 
-def _diagnosed(result: Clustering, repeat: bool, summary: dict[str, Any]) -> Rows:
-    """Add to the summary how far to trust the clusters, and return the same as rows."""
+def _summarise(result: Clustering, repeat: bool, summary: Summary) -> None:
+    """What the clusters are, and how far to trust them."""
+    summary.add_score(result.objective, result.quality, result.n_clusters)
+    sizes = ", ".join(map(str, to_host(result.sizes[:SIZES_SHOWN]))) + ", ..." * (result.n_clusters > SIZES_SHOWN)
+    summary.add("Clusters", [f"{result.n_clusters:,} (sizes {sizes})" if sizes else "0"])
+    summary.add("Central", [f"{at}: {names}" for at, names in enumerate(central_text(result, CLUSTERS_NAMED))])
     stability = result.stability if repeat and not math.isnan(result.stability) else None
-    summary |= {"modularity": result.modularity, "evidence": result.evidence, "stability": stability}
-    summary["cautions"] = result.cautions(repeat)
     figures = f"modularity {result.modularity:.4f}, evidence {result.evidence:,.0f} bits"
     figures += "" if stability is None else f", stability {stability:.2f}"
-    return [("Structure", [figures]), ("Caution", summary["cautions"])]
+    summary.add("Structure", [figures], modularity=result.modularity, evidence=result.evidence, stability=stability)
+    summary.add("Caution", cautions := result.cautions(repeat), cautions=cautions)

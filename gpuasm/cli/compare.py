@@ -2,55 +2,49 @@
 
 from __future__ import annotations
 
-import sys
-from typing import Annotated
+from typing import Annotated, Any
 
-import numpy as np
-from typer import Argument, Option
+from typer import Argument
 
 from ..clustering.comparison import Comparison
 from ..clustering.notebook import short_name
 from ..inputs.advice import offering
 from ..inputs.labels import by_node
 from ..inputs.matching import Named
-from .options import AsJson, Escape, LabelColumn, LabelsEncoding, NodeColumn
-from .output import checked_picture, save_picture
-from .summary import show
+from ..io.labels import read_values
+from .options import AsJson, labels_options, with_groups
+from .output import Plot, picture_saver
+from .summary import Summary, records
 
 MATCHES_SHOWN = 10
 
 
+@with_groups(reading=labels_options)
 def compare(
     clusters: Annotated[str, Argument(metavar="CLUSTERS", help="A labels file, such as gpuasm cluster writes.")],
     labels: Annotated[str, Argument(metavar="LABELS", help="Other clusters or known labels, as for gpuasm score.")],
-    node_column: NodeColumn = None,
-    label_column: LabelColumn = None,
-    labels_encoding: LabelsEncoding = "utf-8",
-    escape: Escape = True,
-    plot: Annotated[str | None, Option(help="Save a picture of the overlaps, such as out.png or out.pdf.")] = None,
+    reading: dict[str, Any],
+    plot: Plot = None,
     as_json: AsJson = False,
 ) -> None:
     """Say how far two labels files agree, and find each cluster's best match."""
-    from ..io.labels import read_values
-
-    picture = checked_picture(plot, None, clusters, labels)
-    first, first_notes = read_values(clusters, None, escape=escape)
+    save_picture = picture_saver(plot, {"holds the clusters": clusters, "holds the labels": labels})
+    first, first_notes = read_values(clusters, None, escape=reading["escape"])
     with offering(encoding="labels_encoding"):
-        second, second_notes = read_values(labels, None, node_column, label_column, labels_encoding, escape)
+        second, second_notes = read_values(labels, None, **reading)
     nodes = Named(len(first.values), first.names, first.sides)
     found = Comparison(nodes.nodes, by_node(first, nodes, clusters), by_node(second, nodes, labels))
-    columns = found.columns()
-    order = np.argsort(-columns["size"], kind="stable")
-    table = [
-        dict(zip(columns, row, strict=True))
-        for row in zip(*(each[order].tolist() for each in columns.values()), strict=True)
-    ]
+    table = sorted(records(found.columns()), key=lambda row: -row["size"])
     matches = [
         f"{short_name(row['cluster'])}: {row['shared']:,} of {row['size']:,} nodes in {short_name(row['match'])}"
         for row in table[:MATCHES_SHOWN]
     ]
     counts = f"{found.n_nodes:,} with a label in both, of {len(first.values):,} and {len(second.values):,}"
-    rows = [("Clusters", first_notes), ("Labels", second_notes), ("Nodes", [counts])]
-    rows += [("Agreement", [f"ARI {found.ari:.4f}, AMI {found.ami:.4f}"]), ("Matches", matches)]
-    show({"nodes": found.n_nodes, "ari": found.ari, "ami": found.ami, "matches": table}, [*rows], as_json, sys.stdout)
-    save_picture(picture, lambda: found.plot().figure)
+    summary = Summary()
+    summary.add("Clusters", first_notes)
+    summary.add("Labels", second_notes)
+    summary.add("Nodes", [counts], nodes=found.n_nodes)
+    summary.add("Agreement", [f"ARI {found.ari:.4f}, AMI {found.ami:.4f}"], ari=found.ari, ami=found.ami)
+    summary.add("Matches", matches, matches=table)
+    summary.show(as_json)
+    save_picture(found.plot)

@@ -33,17 +33,26 @@ Effort = Annotated[str, Option(help="fast, balanced or best.")]
 Seed = Annotated[int, Option(help="The same seed gives the same labels on every machine.")]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Escape = Annotated[bool, Option(help="In CSV and TSV labels, a ' stands before a name that could be a formula.")]
-NodeColumn = Annotated[str | None, Option(help="The column of nodes in LABELS: a name, or a position from 0.")]
-LabelColumn = Annotated[str | None, Option(help="The column of labels in LABELS.")]
-LabelsEncoding = Annotated[str, Option(help="The encoding of LABELS.")]
 
 _objective = functools.partial(Option, rich_help_panel="Objective")
 _reading = functools.partial(Option, rich_help_panel="Reading the graph")
 _kind = functools.partial(Option, rich_help_panel="The kind of graph")
 
 
+def labels_options(
+    node_column: Annotated[str | None, Option(help="The column of nodes in LABELS: a name or position from 0.")] = None,
+    label_column: Annotated[str | None, Option(help="The column of labels in LABELS.")] = None,
+    labels_encoding: Annotated[str, Option(help="The encoding of LABELS.")] = "utf-8",
+    escape: Escape = True,
+) -> dict[str, Any]:
+    return {"node_column": node_column, "label_column": label_column, "encoding": labels_encoding, "escape": escape}
+
+
 def objective_options(
-    objective: Annotated[str, _objective(help=f"One of {', '.join(OBJECTIVES)}.")] = "adaptive",
+    objective: Annotated[
+        str | None,
+        _objective(help=f"One of {', '.join(OBJECTIVES)}.", show_default="adaptive"),
+    ] = None,
     scale: Annotated[
         str | None,
         _objective(help="Of adaptive (default: auto) and fixed-scale: a number, auto or volume. Less is finer."),
@@ -53,11 +62,14 @@ def objective_options(
         str | None, _objective(help="Of adaptive, modularity (default: 1) and cpm: a number or auto. More is finer.")
     ] = None,
     penalty: Annotated[float | None, _objective(help="The cost of a cluster in normalized-cut. Less is finer.")] = None,
-) -> Objective:
+) -> dict[str, Any]:
+    """The options for `objective_from` that were given."""
+    return {name: value for name, value in locals().items() if value is not None}
+
+
+def objective_from(objective: str = "adaptive", **given: Any) -> Objective:
     if objective not in OBJECTIVES:
         raise ValueError(f"--objective must be one of {', '.join(OBJECTIVES)}, not {objective!r}")
-    given: dict[str, Any] = {"scale": scale, "gamma": gamma, "resolution": resolution, "penalty": penalty}
-    given = {name: value for name, value in given.items() if value is not None}
     for name in given.keys() - _parameters(objective).keys():
         takers = " or ".join(other for other in OBJECTIVES if name in _parameters(other))
         raise ValueError(f"--{name} does not apply to the {objective} objective; it needs --objective {takers}")
@@ -70,15 +82,9 @@ def objective_options(
                 given[name] = float(given[name])
             except ValueError:
                 raise ValueError(f"--{name} must be a number or {' or '.join(words)}, not {given[name]!r}") from None
-    if objective == "adaptive" and resolution is None:
+    if objective == "adaptive" and "resolution" not in given:
         given.setdefault("scale", AUTO)
     return OBJECTIVES[objective](**given)
-
-
-@functools.wraps(objective_options)
-def objective_flags(**flags: Any) -> dict[str, Any]:
-    """The same options as they were typed, for a command that makes its objectives from more than these."""
-    return flags
 
 
 def _parameters(objective: str) -> dict[str, dataclasses.Field[Any]]:
@@ -151,19 +157,19 @@ def _layer_weight(text: str) -> tuple[str, float]:
 def with_groups(**groups: Callable[..., Any]) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Offer each group's options in place of the parameter named after it, which then gets the group's result.
 
-    Typer has no option groups of its own: it reads a command's options from its signature.
+    Typer has no option groups of its own: it reads a command's options from its signature. Groups may share an option.
     """
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        own = inspect.signature(command, eval_str=True).parameters
         members = {name: inspect.signature(group, eval_str=True).parameters for name, group in groups.items()}
 
         @functools.wraps(command)
         def run(**values: Any) -> Any:
-            built = {name: groups[name](**{key: values.pop(key) for key in members[name]}) for name in groups}
-            return command(**values, **built)
+            built = {name: groups[name](**{key: values[key] for key in members[name]}) for name in groups}
+            return command(**{name: (values | built)[name] for name in own})
 
-        own = inspect.signature(command, eval_str=True).parameters
-        parameters = [member for name in own for member in members.get(name, {name: own[name]}).values()]
+        parameters = {key: each for name in own for key, each in members.get(name, {name: own[name]}).items()}.values()
         signature = inspect.Signature([member.replace(kind=member.KEYWORD_ONLY) for member in parameters])
         run.__signature__ = signature  # type: ignore[attr-defined]
         run.__annotations__ = {member.name: member.annotation for member in parameters}

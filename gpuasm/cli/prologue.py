@@ -1,11 +1,10 @@
-"""What every command that reads a graph does around its own work: check the outputs, connect, read, time, report."""
+"""What every command that reads a graph does around its own work: connect, read, time, report."""
 
 from __future__ import annotations
 
 import sys
 import time
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
@@ -13,13 +12,12 @@ from typer import Argument, Context, Option
 from ..dask import WorkerError
 from ..graph import Graph
 from ..graph.read_again import read_again
+from ..inputs.forms import plural
 from ..inputs.reading import Reading
-from ..io.writing import would_change
-from ..objectives import Objective
+from ..optional import require
 from ..search.efforts import plan_for
 from .options import AsJson, read_options, with_groups
-from .output import checked_format, protect_pipe
-from .summary import Rows, facts, graph_rows, show, status
+from .summary import Summary, status
 
 
 @dataclass
@@ -32,23 +30,20 @@ class Run:
     where: dict[str, Any]  # `backend`, `threads` and `client`, as the public calls take them
     as_json: bool
     earlier: Reading | None = None  # from a record, for what the flags leave open
-    read_seconds: float = 0.0
-    started: float = 0.0  # when the graph had been read
+    summary: Summary = field(default_factory=Summary)
+    started: float = field(default_factory=time.perf_counter)  # of the step that is being timed
 
-    def _option(self, name: str) -> Any:
+    def option(self, name: str) -> Any:
         return self.reading.get(name, getattr(self.earlier, name, None))
 
     @property
-    def node_weights(self) -> Path | None:
-        return self._option("node_weights")
-
-    def checked_output(self, output: str | None, format: str | None, may_have_names: bool = False) -> str | None:
-        """The format to write, once it is clear that writing costs none of the graph's files."""
-        format = checked_format(output, format, self.file, self.node_weights)
-        if output is not None and (nodes := self._option("nodes")) and would_change(output, nodes):
-            raise ValueError(f"{output} lists the nodes; write the labels elsewhere")
-        protect_pipe(output, self.file, may_have_names)
-        return format
+    def files(self) -> dict[str, Any]:
+        """Those that the graph comes from, by what they are to the user."""
+        return {
+            "is the graph itself, or lies in its folder of parts": self.file,
+            "holds the node weights": self.option("node_weights"),
+            "lists the nodes": self.option("nodes"),
+        }
 
     def read(self, **other_files: str | None) -> Graph:
         """`other_files` are the command's further inputs, under the names that the user knows them by."""
@@ -56,33 +51,34 @@ class Run:
         if len(piped) > 1:
             raise ValueError(f"only one of {' and '.join(piped)} can come from standard input")
         client = self.where["client"] = _connect(self.context)
-        options, begun = self.reading | {"threads": self.where["threads"]}, time.perf_counter()
+        options, self.started = self.reading | {"threads": self.where["threads"]}, time.perf_counter()
         with status("Reading the graph"):
             if self.earlier is None:
                 graph = Graph.read_by(Reading(**options), self.file, self.where["backend"], client=client)
             else:
                 graph = read_again(self.file, self.earlier, options, backend=self.where["backend"], client=client)
-        self.started = time.perf_counter()
-        self.read_seconds = self.started - begun
+        self.clock("read_seconds")
+        self.describe(graph)
         return graph
 
-    def summary(self, result: Any, n_clusters: int | None = None) -> dict[str, Any]:
-        """The fields of the JSON summary for a clustering that has just been found."""
-        count = result.n_clusters if n_clusters is None else n_clusters
-        return self.facts(result.graph, count, result.quality, result.objective) | {"backend": result.backend}
+    def describe(self, graph: Graph) -> None:
+        """Begin the summary."""
+        size = ", ".join([plural(graph.n_nodes, "node"), plural(graph.n_edges, "edge"), *graph.kinds])
+        self.summary.add("Graph", [size], nodes=graph.n_nodes, edges=graph.n_edges, kinds=graph.kinds)
+        self.summary.add("Input", graph.notes, input=graph.notes)
 
-    def facts(self, graph: Graph, n_clusters: int, quality: float, objective: Objective) -> dict[str, Any]:
-        found = facts(graph, n_clusters, quality, objective, time.perf_counter() - self.started)
-        return found | {"read_seconds": round(self.read_seconds, 6)}
+    def clock(self, name: str = "seconds") -> None:
+        """Note the time that a step took, and start on the next."""
+        begun, self.started = self.started, time.perf_counter()
+        self.summary.fields[name] = round(self.started - begun, 6)
 
-    def time_row(self, summary: dict[str, Any], verb: str = "cluster") -> tuple[str, list[str]]:
-        times = f"{self.read_seconds:.2f} s to read, {summary['seconds']:.2f} s to {verb}"
-        return "Time", [f"{times} on {summary['backend']}"]
+    def add_times(self, backend: str, verb: str = "cluster") -> None:
+        times = "{read_seconds:.2f} s to read, {seconds:.2f} s".format_map(self.summary.fields)
+        self.summary.add("Time", [f"{times} to {verb} on {backend}"], backend=backend)
 
-    def show(self, graph: Graph, summary: dict[str, Any], rows: Rows) -> None:
+    def show(self) -> None:
         """Labels on standard output move the summary to standard error."""
-        stream = sys.stderr if self.context.params.get("output") == "-" else sys.stdout
-        show(summary, [*graph_rows(graph), *rows], self.as_json, stream)
+        self.summary.show(self.as_json, sys.stderr if self.context.params.get("path") == "-" else sys.stdout)
 
 
 @with_groups(reading=read_options)
@@ -112,16 +108,13 @@ def _connect(context: Context) -> Any:
     """The client for `--scheduler`, if it is given. It closes when the command ends."""
     if (scheduler := context.params["scheduler"]) is None:
         return None
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise ImportError(f"--scheduler needs Dask ({error}). Install it with: pip install 'gpuasm[dask]'") from error
+    distributed = require("distributed", "--scheduler")
     from ..dask.group import patience, running_workers  # which imports Dask
 
     if not scheduler.strip():  # Dask would start a cluster of its own
         raise ValueError("--scheduler needs an address, such as tcp://127.0.0.1:8786")
     try:
-        client = context.with_resource(Client(scheduler, set_as_default=False))
+        client = context.with_resource(distributed.Client(scheduler, set_as_default=False))
     except (OSError, RuntimeError, ValueError) as error:
         raise OSError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
     if (wanted := context.params["workers"]) and (n_found := len(running_workers(client, wanted))) < wanted:

@@ -19,12 +19,12 @@ from ..graph.digests import cluster_digests, name_digests, partition_digest
 from ..graph.read_again import lasting_reading
 from ..inputs.forms import Decisions
 from ..inputs.reading import Reading
-from ..io.writing import label_columns, write_columns
+from ..io.writing import label_columns
 from ..objectives import Objective
 from ..search.constraints import Limits
 from ..updates import lasting_objective, size_limits
-from .options import OBJECTIVES, objective_options
-from .output import SUFFIX
+from .options import OBJECTIVES, objective_from
+from .output import SUFFIX, Output
 from .prologue import Run
 from .summary import objective_name, parameters
 
@@ -47,7 +47,7 @@ class Record(NamedTuple):
         names, reading = name_digests(graph.nodes, graph.sides), lasting_reading(graph)
         # Of the decisions, a later reading is compared only with these.
         steps = [Decisions(each.layer, loops=each.loops, directions=each.directions) for each in reading.decisions]
-        weights = run.node_weights and os.path.abspath(os.path.expanduser(run.node_weights))
+        weights = (file := run.option("node_weights")) and os.path.abspath(os.path.expanduser(file))
         reading = replace(
             reading, node_weights=weights, steps=tuple(each for each in steps if each.loops or each.directions)
         )
@@ -61,10 +61,10 @@ class Record(NamedTuple):
         """Flags replace only the parameters that they name, unless they name another objective."""
         name, kept = objective_name(self.objective), parameters(self.objective)
         if flags.get("objective", name) != name:
-            return objective_options(**flags)
+            return objective_from(**flags)
         if flags.keys() & (scales := {"scale", "resolution"}):  # two ways to say one thing
             kept = {key: value for key, value in kept.items() if key not in scales}
-        return objective_options(**{**kept, **flags, "objective": name}) if flags else self.objective
+        return objective_from(**{**kept, **flags, "objective": name}) if flags else self.objective
 
     def as_bytes(self) -> bytes:
         digests = None if self.clusters is None else base64.b64encode(self.clusters.astype("<u8").tobytes()).decode()
@@ -102,10 +102,8 @@ def resumed(run: Run, labels: str, flags: dict[str, Any]) -> tuple[Record | None
     """The record beside these labels, by which `run` will read its graph, and the objective unless nothing tells it."""
     if labels != "-":
         os.stat(os.path.expanduser(labels))  # a wrong path must not pass for a missing record
-    sources = {name: run.context.get_parameter_source(name) for name in flags}
-    flags = {name: flags[name] for name, source in sources.items() if source and source.name != "DEFAULT"}
     if (record := Record.beside(labels)) is None:
-        return None, objective_options(**flags) if flags else None
+        return None, objective_from(**flags) if flags else None
     run.earlier = record.reading
     return record, record.objective_with(flags)
 
@@ -136,10 +134,7 @@ def check_replaceable(labels: str | None) -> None:
     raise ValueError(f"cannot write the labels' record: {path} is in the way; move it, or write the labels elsewhere")
 
 
-def save(result: Clustering, output: str | None, format: str | None, escape: bool, run: Run) -> int:
-    """Write the labels and their record, and return how many names were escaped."""
-    if output is None:
-        return 0
-    path = record_path(output)
-    beside = None if path is None else (path, Record.of(result, run).as_bytes())
-    return write_columns(label_columns(result), output, format, escape, beside)
+def save(result: Clustering, output: Output, run: Run) -> None:
+    """Write the labels and their record."""
+    path = record_path(output.path)
+    output.write(run, lambda: label_columns(result), path and (path, Record.of(result, run).as_bytes()))

@@ -6,17 +6,41 @@ import json
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any, TextIO
 
-from ..graph import Graph
 from ..inputs.advice import Options
-from ..inputs.forms import plural
 from ..objectives import Objective
 from .options import OBJECTIVES
 
-Rows = list[tuple[str, Sequence[str]]]  # a heading and its lines
+
+class Summary:
+    """Lines under headings for a person, and fields for JSON."""
+
+    def __init__(self) -> None:
+        self.lines: list[str] = []
+        self.fields: dict[str, Any] = {}
+
+    def add(self, heading: str, lines: Iterable[str], /, **fields: Any) -> None:
+        self.lines += (f"{'' if at else heading:<11}{line}" for at, line in enumerate(lines))
+        self.fields |= fields
+
+    def add_score(self, objective: Objective, quality: float, n_clusters: int) -> None:
+        """The objective is shown as the flags that would choose it again."""
+        name, given = objective_name(objective), parameters(objective)
+        flags = "".join(f" --{key} {str(value).removesuffix('.0')}" for key, value in given.items())
+        self.add("Objective", [name + flags], objective=name, parameters=given)
+        self.add("Quality", [f"{quality:.6g}"], quality=quality, n_clusters=n_clusters)
+
+    def show(self, as_json: bool, stream: TextIO | None = None) -> None:
+        print(json.dumps(self.fields) if as_json else "\n".join(self.lines), file=stream)
+
+
+def records(columns: dict[str, Any]) -> list[dict[str, Any]]:
+    """Arrays of one length, as JSON holds a table."""
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
 
 
 def as_flags(options: Options) -> str:
@@ -35,33 +59,14 @@ def _flag(name: str, value: Any) -> str:
     return f"--{name} {shlex.quote(value)}" if re.search(r'["$`!\\]', value) else f'--{name} "{value}"'
 
 
-@contextmanager
-def status(message: str) -> Iterator[None]:
-    """Show `message` on a terminal while the work lasts."""
+def status(message: str) -> Any:
+    """A context that shows `message` on a terminal while the work lasts."""
     if not sys.stderr.isatty():
-        yield
-        return
+        return nullcontext()
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status(Text(message)):
-        yield
-
-
-def facts(graph: Graph, n_clusters: int, quality: float, objective: Objective, seconds: float) -> dict[str, Any]:
-    """The fields that every JSON summary has."""
-    return {
-        "nodes": graph.n_nodes,
-        "edges": graph.n_edges,
-        "kinds": list(graph.kinds),
-        "n_clusters": n_clusters,
-        "quality": quality,
-        "objective": objective_name(objective),
-        "parameters": parameters(objective),
-        "backend": graph.backend.name,
-        "seconds": round(seconds, 6),
-        "input": list(graph.notes),
-    }
+    return Console(stderr=True).status(Text(message))
 
 
 def objective_name(objective: Objective) -> str:
@@ -70,25 +75,3 @@ def objective_name(objective: Objective) -> str:
 
 def parameters(objective: Objective) -> dict[str, Any]:
     return {name: value for name, value in vars(objective).items() if value is not None}
-
-
-def graph_rows(graph: Graph) -> Rows:
-    counts = plural(graph.n_nodes, "node"), plural(graph.n_edges, "edge")
-    return [("Graph", [", ".join([*counts, *graph.kinds])]), ("Input", graph.notes)]
-
-
-def objective_rows(summary: dict[str, Any]) -> Rows:
-    """The objective as the flags that would choose it again."""
-    flags = (f" --{name} {str(value).removesuffix('.0')}" for name, value in summary["parameters"].items())
-    return [("Objective", [summary["objective"] + "".join(flags)]), ("Quality", [f"{summary['quality']:.6g}"])]
-
-
-def show(summary: dict[str, Any], rows: Rows, as_json: bool, stream: TextIO) -> None:
-    if as_json:
-        print(json.dumps(summary), file=stream)
-        return
-    encoding = stream.encoding or "utf-8"  # a StringIO has none
-    for heading, lines in rows:
-        for at, line in enumerate(lines):
-            printable = line.encode(encoding, "backslashreplace").decode(encoding)
-            print(f"{'' if at else heading:<11}{printable}", file=stream)

@@ -9,10 +9,10 @@ from typer import Option
 
 from .. import sweeps
 from ..objectives import Objective
-from .options import Effort, objective_flags, objective_options, with_groups
-from .output import checked_picture, save_picture
+from .options import Effort, objective_from, objective_options, with_groups
+from .output import Plot, picture_saver
 from .prologue import Run, run_options
-from .summary import parameters
+from .summary import objective_name, parameters
 
 _PARAMETERS = {"adaptive": "scale", "fixed-scale": "scale", "normalized-cut": "penalty"}
 
@@ -20,20 +20,19 @@ _PARAMETERS = {"adaptive": "scale", "fixed-scale": "scale", "normalized-cut": "p
 def _objectives(values: str | None, **options: Any) -> list[Objective] | Objective:
     """The objective once for each of the values of its scale, or just once if there are none."""
     if values is None:
-        return objective_options(**options)
+        return objective_from(**options)
     try:
         numbers: list[Any] = [float(value) for value in values.split(",")]
     except ValueError:
         raise ValueError(f"--values must be numbers between commas, such as 0.5,1,2, not {values!r}") from None
-    name = _PARAMETERS.get(options["objective"], "resolution")
-    if options["objective"] == "adaptive" and (options["scale"] or options["resolution"]):
-        name = "gamma"
-    if options[name] is not None:
+    objective = options.get("objective", "adaptive")
+    has_scale = objective == "adaptive" and options.keys() & {"scale", "resolution"}
+    if (name := "gamma" if has_scale else _PARAMETERS.get(objective, "resolution")) in options:
         raise ValueError(f"--values sets --{name}; give only one of them")
-    return [objective_options(**options | {name: number}) for number in numbers]
+    return [objective_from(**options | {name: number}) for number in numbers]
 
 
-@with_groups(run=run_options, objective=objective_flags)
+@with_groups(run=run_options, flags=objective_options)
 def sweep(
     run: Run,
     *,
@@ -45,19 +44,16 @@ def sweep(
         ),
     ] = None,
     seeds: Annotated[int, Option(min=1, help="How many seeds to try at each scale.")] = 3,
-    plot: Annotated[str | None, Option(help="Save a picture of the sweep, such as sweep.png or sweep.pdf.")] = None,
+    plot: Plot = None,
     effort: Effort = "balanced",
-    objective: dict[str, Any],
+    flags: dict[str, Any],
 ) -> None:
     """Cluster a graph at many scales, and show where the clusters are stable."""
-    picture = checked_picture(plot, run.file, run.reading.get("node_weights"))
-    objectives = _objectives(values, **objective)
-    graph = run.read()
-    found = sweeps.sweep(graph, objectives, seeds=seeds, effort=effort, **run.where)
+    save_picture, objectives = picture_saver(plot, run.files), _objectives(values, **flags)
+    found = sweeps.sweep(run.read(), objectives, seeds=seeds, effort=effort, **run.where)
+    run.clock()
 
-    summary = run.summary(found[0])
-    summary = {key: value for key, value in summary.items() if key not in ("n_clusters", "quality", "parameters")}
-    summary["scales"] = [
+    scales = [
         {
             "parameters": parameters(result.objective),
             "n_clusters": result.n_clusters,
@@ -68,9 +64,9 @@ def sweep(
         }
         for result, runs, agreement, bits in zip(found, found.runs, found.agreement, found.evidence, strict=True)
     ]
-    summary["chosen"] = found.chosen
-    summary["stable_ranges"] = [list(span) for span in found.stable_ranges()]
-    rows = [("Objective", [summary["objective"]]), ("Scales", found.text_table().splitlines())]
-    rows.append(("Time", [f"{summary['seconds']:.2f} s for {len(found) * seeds} runs on {summary['backend']}"]))
-    run.show(graph, summary, [*rows])
-    save_picture(picture, found.plot)
+    name, ranges = objective_name(found[0].objective), [list(span) for span in found.stable_ranges()]
+    run.summary.add("Objective", [name], objective=name)
+    run.summary.add("Scales", found.text_table().splitlines(), scales=scales, chosen=found.chosen, stable_ranges=ranges)
+    run.add_times(found[0].backend, f"make {len(found) * seeds} runs")
+    run.show()
+    save_picture(found.plot)

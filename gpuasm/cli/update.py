@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import warnings
-from collections import Counter
 from typing import Annotated, Any
 
 import numpy as np
@@ -20,42 +19,29 @@ from ..io.streams import blaming
 from ..io.writing import would_change
 from ..objectives import Objective
 from ..search.revising import is_local
-from ..updates import Update, checked_request, revise
+from ..updates import checked_request, revise
 from ..updates.previous import Previous
-from .options import (
-    Effort,
-    Escape,
-    LabelColumn,
-    LabelsEncoding,
-    NodeColumn,
-    Seed,
-    objective_flags,
-    with_groups,
-)
-from .output import SUFFIX, OutputFormat, output_option, protect_labels, written_rows
+from .options import Effort, Seed, labels_options, objective_options, with_groups
+from .output import SUFFIX, Output
 from .prologue import Run, run_options
 from .record import Record, check_replaceable, has_rows_here, resumed, save
-from .summary import Rows, objective_rows
+from .summary import records
 
 CHANGES = ("kept", "grew", "shrank", "changed", "merged", "split", "new", "ended")
 
 
-@with_groups(run=run_options, flags=objective_flags)
+@with_groups(run=run_options, output=Output, columns=labels_options, flags=objective_options)
 def update(
     run: Run,
     *,
     previous: Annotated[
         str, Option(metavar="LABELS", help=f"The earlier labels. LABELS{SUFFIX} beside them has their scale.")
     ],
-    output: Annotated[str | None, output_option("node,cluster")] = None,
-    output_format: OutputFormat = None,
-    escape: Escape = True,
+    output: Output,
     hold: Annotated[
         bool, Option("--hold", help="Keep the labelled nodes where they are; place only new ones.")
     ] = False,
-    node_column: NodeColumn = None,
-    label_column: LabelColumn = None,
-    labels_encoding: LabelsEncoding = "utf-8",
+    columns: dict[str, Any],
     effort: Effort = "balanced",
     seed: Seed = 0,
     flags: dict[str, Any],
@@ -68,14 +54,14 @@ def update(
             "summary showed, such as --scale 5000 or --objective modularity, or use --scale auto to choose one anew"
         )
     request = checked_request(objective, run.where["backend"], effort, seed, hold, **(record.limits if record else {}))
-    is_in_place = output is not None and would_change(output, previous)
-    output_format = run.checked_output(output, output_format, may_have_names=is_in_place)
-    protect_labels(output, "--previous", previous)
-    check_replaceable(output)
+    is_in_place = output.path is not None and would_change(output.path, previous)
+    output.check(run, may_have_names=is_in_place)
+    output.spare_labels("--previous", previous)
+    check_replaceable(output.path)
 
     graph = run.read(**{"--previous": previous})
     with offering(encoding="labels_encoding"):
-        found, notes = read_values(previous, graph.n_nodes, node_column, label_column, labels_encoding, escape)
+        found, notes = read_values(previous, graph.n_nodes, **columns)
     with blaming(previous):
         before = _previous(found, record, graph, objective, previous)
     n_kept = int(np.count_nonzero(before.clusters != MISSING))
@@ -85,12 +71,19 @@ def update(
     counts = {"new": graph.n_nodes - n_kept, "no longer in the graph": int(before.sizes.sum()) - n_kept}
     notes += [f"{plural(count, 'node')} {what}" for what, count in counts.items() if count]
     result = revise(Call(graph, **run.where), request, before, hold, None)
+    run.clock()
 
-    summary = run.summary(result) | {"previous": notes}
-    rows = [("Previous", notes), *objective_rows(summary), *_change_rows(result, summary)]
-    rows.append(run.time_row(summary, "update"))
-    rows += written_rows(output, save(result, output, output_format, escape, run), summary)
-    run.show(graph, summary, rows)
+    run.summary.add("Previous", notes, previous=notes)
+    run.summary.add_score(result.objective, result.quality, result.n_clusters)
+    run.summary.add("Clusters", [f"{result.n_clusters:,}"])
+    rows = records(result.change_columns())
+    changes = {change: sum(row["change"] == change for row in rows) for change in CHANGES}
+    told = ", ".join(f"{count:,} {change}" for change, count in changes.items() if count)
+    changed = [row for row in rows if row["change"] != "kept"]
+    run.summary.add("Changes", [told] if told else [], changes=changes, changed=changed)
+    run.add_times(result.backend, "update")
+    save(result, output, run)
+    run.show()
 
 
 def _previous(found: Keyed, record: Record | None, graph: Graph, objective: Objective, file: str) -> Previous:
@@ -110,14 +103,3 @@ def _previous(found: Keyed, record: Record | None, graph: Graph, objective: Obje
         if is_local(objective) or (is_same.all() and (clusters != MISSING).all()):
             before.wear[is_same] = 0
     return before._replace(next_number=record.next_number)
-
-
-def _change_rows(result: Update, summary: dict[str, Any]) -> Rows:
-    """Add to the summary what became of the clusters, and return the counts as rows."""
-    columns = {name: column.tolist() for name, column in result.change_columns().items()}
-    counts = Counter(columns["change"])
-    rows = (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
-    summary["changes"] = {change: counts[change] for change in CHANGES}
-    summary["changed"] = [row for row in rows if row["change"] != "kept"]
-    told = ", ".join(f"{counts[change]:,} {change}" for change in CHANGES if counts[change])
-    return [("Clusters", [f"{result.n_clusters:,}"]), ("Changes", [told] * bool(told))]

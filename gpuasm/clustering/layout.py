@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..optional import require
+
 DIRECTIONS = np.exp(2j * np.pi * np.arange(36) / 36)
 
 
@@ -25,11 +27,7 @@ def pack_discs(radii: np.ndarray, links: np.ndarray) -> np.ndarray:
 
 def spring_layout(matrix: Any) -> np.ndarray:
     """igraph's Fruchterman-Reingold layout of a symmetric matrix, within the unit disc."""
-    try:
-        import igraph
-    except ImportError as error:
-        raise ImportError(f"drawing nodes needs igraph ({error}). Install it with: pip install igraph") from error
-
+    igraph = require("igraph", "drawing nodes")
     graph = igraph.Graph(matrix.shape[0], np.column_stack((matrix > 0).nonzero()).tolist()).simplify()
     state = random.getstate()  # igraph draws from Python's generator
     random.seed(0)

@@ -42,6 +42,7 @@ def test_a_graph_file_and_a_picture(run, flags, reader):
         "edges.csv --node-weights kept.gexf -o kept.gexf",
         "edges.csv --node-weights kept.gexf --plot link.png",
         "edges.csv --initial kept.gexf --plot link.png",
+        "edges.csv --nodes kept.gexf --plot link.png",
         "kept.gexf --features --plot link.png",
         "edges.csv -o new.png --output-format csv --plot new.png",
     ],
@@ -82,6 +83,11 @@ def test_features_give_what_the_estimator_gives(run, name):
     found, model = pd.read_parquet("out.parquet"), GraphClustering(metric="cosine", n_neighbors=7).fit(X)
     assert found.node.tolist() == list(ids or range(len(X))) and found.cluster.tolist() == model.labels_.tolist()
     assert summary["quality"] == model.quality_
+
+
+def test_a_caution_about_features_is_given_once(run, recwarn):
+    np.save("noise.npy", np.random.default_rng(0).normal(size=(300, 20)))
+    assert "do not repeat" in run("cluster noise.npy --features") and not recwarn.list
 
 
 def test_a_column_that_could_be_ids_is_asked_about(run):
@@ -140,4 +146,4 @@ def test_compare_takes_what_score_takes(run, first, second):
 def test_compare_refuses_other_nodes_and_spares_its_inputs(run):
     Path("a.svg").write_text("node,cluster\na,0\nb,1\n"), Path("b.csv").write_text("node,cluster\nx,0\ny,1\n")
     assert "b.csv names none of" in run("compare a.svg b.csv", fails=True)
-    assert "would replace a.svg" in run("compare a.svg a.svg --plot a.svg", fails=True)
+    assert "a.svg holds the clusters" in run("compare a.svg a.svg --plot a.svg", fails=True)
