@@ -91,13 +91,8 @@ def read_remotely(reading: Reading, data: Any, backend: str, client: Any, by_lay
         data = data.compute(scheduler=client) if is_dask_frame(data) else data
         origin = Graph.read_by(reading, data, "cpu", by_layer=by_layer)
     storage = Remote(client, origin, backend)
-    steps = origin.reading.steps if isinstance(origin, Graph) else storage.notes
-    stored = Stored(
-        storage,
-        storage.nodes,
-        steps,
-        isinstance(data, Graph) and data.from_gpu,
-        storage.kind,
-        getattr(origin, "layers", None),
-    )
+    if table := storage.summary:
+        return Graph.of(Stored(storage, table.ids, table.notes), origin.reading)
+    from_gpu = isinstance(data, Graph) and data.from_gpu
+    stored = Stored(storage, origin.ids, origin.reading.steps, from_gpu, origin.kind, origin.layers)
     return Graph.of(stored, origin.reading)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import accumulate, chain, pairwise
 from operator import add, itemgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -37,23 +37,23 @@ from .worker import WorkerState
 LOADER = "loader"
 
 
-class Summary(NamedTuple):
-    """All that the client learns of a graph, but for its ids."""
+@dataclass
+class Summary:
+    """All that the client learns of a table's graph."""
 
+    ids: np.ndarray = field(compare=False)
+    notes: tuple[Any, ...]
     n_nodes: int
     n_edges: int
     n_entries: int
-    unit: float
     volume: float
     checksum: int  # of the nodes' volumes
-    notes: tuple[Any, ...]
-    backend: str
 
 
 def build(
     state: WorkerState, table: EdgeTable, stored: tuple[list[TablePart], Columns] | None, settings: Settings
-) -> tuple[Summary, np.ndarray]:
-    """The graph of a Parquet table, or of the partitions that are `stored`, and its ids."""
+) -> tuple[Summary, str]:
+    """The graph of a Parquet table, or of the partitions that are `stored`, and the name of its backend."""
     parts, chosen = stored or list_row_groups(table, len(state.peers))
     loops, symmetrize = table.reading.loops, table.reading.symmetrize
     loaders = _open_loaders(state, parts, chosen.sources == chosen.targets)
@@ -76,10 +76,13 @@ def build(
     loaders.each(Loader.discard, "*")
     end_sessions(state)
 
-    graph = assemble(state, len(nodes), settings, PLAIN)
-    n_loops = graph.n_entries - 2 * graph.n_edges
-    decided = edge_decisions(decided, n_rows, sum(n_arcs), graph.n_edges, n_loops, symmetrize, is_mutual)
-    return graph._replace(notes=(*([] if stored else ["Parquet"]), chosen.note, decided)), nodes
+    backend = assemble(state, len(nodes), settings, PLAIN)
+    n_edges, (level, _, volume, *_) = state.in_blocks.n_edges, state.in_blocks.storage.encoded
+    n_loops = level.n_entries - 2 * n_edges
+    decided = edge_decisions(decided, n_rows, sum(n_arcs), n_edges, n_loops, symmetrize, is_mutual)
+    checksum = zlib.crc32(np.ascontiguousarray(to_host(level.volumes)).data)
+    notes = (*([] if stored else ["Parquet"]), chosen.note, decided)
+    return Summary(nodes, notes, len(nodes), n_edges, level.n_entries, volume, checksum), backend
 
 
 def _open_loaders(state: WorkerState, parts: list[TablePart], is_joined: bool) -> ActorCommunicator:
@@ -128,16 +131,14 @@ def _spans(state: WorkerState, offsets: np.ndarray, settings: Settings) -> list[
     return spans
 
 
-def assemble(state: WorkerState, n_nodes: int, settings: Settings, kind: Kind) -> Summary:
-    """Make one graph of the blocks that the workers hold."""
+def assemble(state: WorkerState, n_nodes: int, settings: Settings, kind: Kind) -> str:
+    """Make one graph of the blocks that the workers hold, and return the name of its backend."""
     weight_type = np.result_type(*state.ask_all(_weight_type))
     whole_entries = state.ask_all(_open_shard, n_nodes, weight_type, settings)[0]
     engine = state.sessions[SHARD].subject.engine
     blocks = BlockedBackend(engine, ActorCommunicator(state, SHARD), whole_entries, weight_type)
-    graph = state.in_blocks = Graph.of(Stored(storage := Blocked(blocks, kind=kind)))
-    level, unit, total = storage.encoded[:3]
-    checksum = zlib.crc32(np.ascontiguousarray(to_host(level.volumes)).data)
-    return Summary(n_nodes, graph.n_edges, level.n_entries, unit, total, checksum, (), blocks.name)
+    state.in_blocks = Graph.of(Stored(Blocked(blocks, kind=kind)))
+    return blocks.name
 
 
 def _weight_type(state: WorkerState) -> Any:

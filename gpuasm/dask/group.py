@@ -108,6 +108,7 @@ class WorkerGroup:
             are = "all paused, as Dask does when their memory is nearly full" if workers_of(client) else "missing"
             raise WorkerError(f"the Dask cluster's workers are {are}; waited {patience():g} s for one")
         client.subscribe_topic(PROGRESS, _note_progress)
+        self.has_blocks, self.has_whole = False, set[Peer]()  # of the graph
         self._idle_since: dict[str, float] = {}
         self._next_check = 0.0
         self._openings = [self._open(address) for address in self.workers]

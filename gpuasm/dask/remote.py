@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import pickle
 import threading
 import warnings
 from collections.abc import Callable, Sequence, Sized
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -35,6 +36,8 @@ from .worker import WorkerState
 T = TypeVar("T")
 
 ATTEMPTS = 3  # in a row without a finished job. A worker that dies for lack of memory would die every time
+FEW_ENTRIES = 2**23  # up to here, one worker is done before thousands of steps could travel between several
+TASK_EDGES = 2**19  # jobs on a smaller graph travel together, since a task has a cost of its own
 SENT_ENTRIES = 2**22  # at a time, when the client cuts its own graph into blocks
 
 
@@ -58,16 +61,16 @@ class Remote:
         self.kind = origin.kind if isinstance(origin, Graph) else PLAIN
         sizes = _configured("block-entries", 1), _configured("whole-entries", 0)
         self.settings = budget.Settings(backend, *sizes, self.kind.n_columns)
-        self.summary: building.Summary | None = None
-        self.nodes: Any = None
+        self.summary: building.Summary | None = None  # of a table, once it is built
         self.group: WorkerGroup | None = None
         self._n_workers = 0  # in the latest group
-        self._has_blocks, self._has_whole = False, set[Peer]()
         self._lock = threading.RLock()
-        facts: Any = origin if is_lent else self._retrying(self._spread)
-        self.n_nodes, self.n_edges, self.volume, self.notes = facts.n_nodes, facts.n_edges, facts.volume, facts.notes
-        # Here it serves only for arrays by node. Its name is the driver's.
-        self.backend = SimpleNamespace(name=backend if is_lent else facts.backend, xp=np, asarray=to_host)
+        # Here it serves only for arrays by node. Its name becomes the driver's.
+        self.backend = SimpleNamespace(name=backend, xp=np, asarray=to_host)
+        if not is_lent:
+            self._retrying(lambda group: self._place(group, 1))
+        facts: Any = self.summary or origin
+        self.n_nodes, self.n_edges, self.volume = facts.n_nodes, facts.n_edges, facts.volume
 
     def whole_rows(self) -> Rows:
         if isinstance(self.origin, Graph):
@@ -78,7 +81,7 @@ class Remote:
         )
 
     def close(self) -> None:
-        group, self.group, self._has_blocks, self._has_whole = self.group, None, False, set()
+        group, self.group = self.group, None
         if group is not None:
             group.close()
 
@@ -89,23 +92,22 @@ class Remote:
         def attempt(group: WorkerGroup) -> None:
             nonlocal reported
             waiting = [index for index in range(len(all_jobs)) if index not in outcomes]
-            idle = self._copy(group, len(waiting)) if self.is_lent or len(all_jobs) > 1 else []
-            if not (on_whole := bool(idle)):
-                self._spread(group)
-                idle = group.peers[:1]
-            running: dict[Task, tuple[int, Peer]] = {}
+            idle, on_whole = self._place(group, len(waiting) or 1, len(all_jobs) > 1)
+            size = max(1, min(TASK_EDGES // (self.n_edges + 1), math.ceil(len(waiting) / len(idle))))
+            running: dict[Task, tuple[list[int], Peer]] = {}
             with dropping(running):
                 while waiting or running:
                     while waiting and idle:
-                        index, peer = waiting.pop(0), idle.pop(0)
+                        some, waiting, peer = waiting[:size], waiting[size:], idle.pop(0)
                         cores = threads or (peer.cores if on_whole else None)  # a communicator knows each worker's
-                        (task,) = group.start("run", [peer], jobs.run, dumps(all_jobs[index]), on_whole, backend, cores)
-                        running[task] = index, peer
+                        message = dumps([all_jobs[index] for index in some]), on_whole, backend, cores
+                        running[group.start("run", [peer], jobs.run, *message)[0]] = some, peer
                     for task in group.poll(running, need_everyone=not on_whole):
-                        outcomes[running[task][0]] = pickle.loads(task.result())
+                        outcomes.update(zip(running[task][0], pickle.loads(task.result()), strict=True))
                         task.drop()
                         idle.append(running.pop(task)[1])
-                    fraction = (len(outcomes) + sum(task.fraction for task in running)) / len(all_jobs)
+                    begun = sum(task.fraction * len(some) for task, (some, _) in running.items())
+                    fraction = (len(outcomes) + begun) / len(all_jobs)
                     if fraction > reported:  # it waits while lost work is done again
                         report(reported := fraction)
 
@@ -153,49 +155,50 @@ class Remote:
         self._n_workers = len(self.group.peers)
         return self.group
 
-    def _copy(self, group: WorkerGroup, most: int) -> list[Peer]:
-        """Up to so many workers that hold the whole graph: none if it is too large."""
+    def _place(self, group: WorkerGroup, most: int, side_by_side: bool = False) -> tuple[list[Peer], bool]:
+        """Up to so many workers that can take a job, and whether that is on their own copies of the whole graph."""
         rows = self.whole_rows() if isinstance(self.origin, Graph) else None
-        n_entries = self._spread(group).n_entries if rows is None else len(rows.neighbours)
-        held = budget.MOST_BYTES_PER_ROW_ENTRY * n_entries // len(group.peers) * self._has_blocks
-        peers = [peer for peer in group.peers if budget.fits_whole(peer, self.settings, self.n_nodes, n_entries, held)]
-        if lacking := [peer for peer in peers[:most] if peer not in self._has_whole]:
-            if rows is None:
-                group.call("copy", lacking, jobs.gather_whole, self.n_nodes, self.settings.backend)
-            else:
-                group.call("copy", lacking, jobs.keep_whole, rows, self.settings.backend, self.kind)
-            self._has_whole.update(lacking)
-        return peers[:most]
+        if rows is None:
+            self._spread(group)
+        facts: Any = self.summary or self.origin
+        n_nodes, n_entries = facts.n_nodes, facts.n_entries if rows is None else len(rows.neighbours)
+        held = budget.MOST_BYTES_PER_ROW_ENTRY * n_entries // len(group.peers) * group.has_blocks
+        peers = [peer for peer in group.peers if budget.fits_whole(peer, self.settings, n_nodes, n_entries, held)]
+        if not (peers and (side_by_side or self.is_lent or n_entries <= FEW_ENTRIES)):
+            self._spread(group)
+            return group.peers[:1], False
+        if lacking := [peer for peer in peers[:most] if peer not in group.has_whole]:
+            arguments = rows, n_nodes, self.settings.backend, self.kind
+            self.backend.name = group.call("copy", lacking, jobs.keep_whole, *arguments)[0]
+            group.has_whole.update(lacking)
+        return peers[:most], True
 
-    def _spread(self, group: WorkerGroup) -> building.Summary:
-        if self._has_blocks and self.summary:
-            return self.summary
+    def _spread(self, group: WorkerGroup) -> None:
+        if group.has_blocks:
+            return
         try:
             group.call("join", group.peers, WorkerState.join, group.peers)
             group.call("connect", group.peers, WorkerState.connect)
             origin = self.origin
-            summary, nodes = self._send(group, origin) if isinstance(origin, Graph) else self._build(group, origin)
-            if self.summary and not (
-                summary._replace(backend=self.summary.backend) == self.summary and np.array_equal(nodes, self.nodes)
-            ):
-                raise ValueError("the graph had to be built again, but its table has changed; make a new Graph")
+            self.backend.name = self._send(group, origin) if isinstance(origin, Graph) else self._build(group, origin)
         except BaseException:
             self.close()  # steps that are still running must not meet those of the next build
             raise
-        self.summary, self.nodes, self._has_blocks = summary, nodes, True
-        return summary
+        group.has_blocks = True
 
-    def _send(self, group: WorkerGroup, graph: Graph) -> tuple[building.Summary, Any]:
+    def _send(self, group: WorkerGroup, graph: Graph) -> str:
         whole = Block(0, *self.whole_rows())
         for peer, span in zip(group.peers, pairwise(even_cuts(whole.offsets, len(group.peers))), strict=True):
             for block in whole.between(*span).cut(SENT_ENTRIES):
                 group.call("rows", [peer], loading.keep_block, block, graph.n_nodes)
-        (summary,) = group.call("build", group.peers[:1], building.assemble, graph.n_nodes, self.settings, self.kind)
-        return summary._replace(notes=graph.notes), graph.ids
+        return group.call("build", group.peers[:1], building.assemble, graph.n_nodes, self.settings, self.kind)[0]
 
-    def _build(self, group: WorkerGroup, table: EdgeTable) -> tuple[building.Summary, Any]:
-        if isinstance(table.data, str):
-            with blaming(table.data):
-                return group.call("build", group.peers[:1], building.build, table, None, self.settings)[0]
-        stored = store_partitions(table, group)
-        return group.call("build", group.peers[:1], building.build, table._replace(data=None), stored, self.settings)[0]
+    def _build(self, group: WorkerGroup, table: EdgeTable) -> str:
+        stored = None if isinstance(table.data, str) else store_partitions(table, group)
+        with nullcontext() if stored else blaming(table.data):
+            arguments = table._replace(data=None) if stored else table, stored, self.settings
+            ((summary, backend),) = group.call("build", group.peers[:1], building.build, *arguments)
+        if self.summary and not (summary == self.summary and np.array_equal(summary.ids, self.summary.ids)):
+            raise ValueError("the graph had to be built again, but its table has changed; make a new Graph")
+        self.summary = summary
+        return backend

@@ -26,7 +26,6 @@ from distributed.system import MEMORY_LIMIT
 
 from ..backends.blocks import Block
 from ..backends.cores import available_cores
-from ..graph import Graph
 from ..version import __version__
 from .budget import Peer
 from .errors import WorkerError, WorkerLost
@@ -89,8 +88,8 @@ class WorkerState:
         self.futures: list[Any] = []  # of the inboxes
         self.blocks: list[Block] = []
         self.sessions: dict[str, Any] = {}  # each communicator's state here
-        self.in_blocks: Graph | None = None  # on the driver only
-        self.whole: Graph | None = None
+        self.in_blocks: Any = None  # a `Graph`, on the driver only
+        self.whole: Any = None  # a `Graph` with all the rows
 
     def close(self) -> None:
         if self.inboxes and self.loop.is_running():  # calls leave cycles of references that keep the actors alive

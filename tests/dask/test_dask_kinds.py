@@ -15,7 +15,7 @@ from typer.testing import CliRunner
 
 import gpuasm
 from gpuasm.cli import app
-from gpuasm.dask import budget, group
+from gpuasm.dask import budget, group, remote
 
 shared_client = dask_support.shared_client  # a fixture
 
@@ -42,7 +42,9 @@ def client(shared_client):
 @pytest.mark.parametrize("kind", ["bipartite", "directed signed multiplex"])
 def test_in_blocks_and_whole(client, kind):
     case = random_case(kind, whole=False)
-    here, spread = case.graph(), case.graph(client=client)
+    with dask.config.set({"gpuasm.whole-entries": 50}):
+        here, spread = case.graph(), case.graph(client=client)
+    assert spread.run([is_in_blocks]) == [True]
     assert (spread.in_blocks, spread.kinds, spread.volume) == (True, here.kinds, here.volume)
     expected, found = (gpuasm.cluster(each, MODULARITY, effort="fast") for each in (here, spread))
     assert_same(found, expected)
@@ -56,10 +58,26 @@ def test_in_blocks_and_whole(client, kind):
         assert_same(*pair)
 
 
+def is_in_blocks(graph, engine, report):
+    return graph.in_blocks
+
+
+@pytest.mark.parametrize("case", ["plain", *OPTIONS])
+def test_a_small_graph_takes_no_steps_between_workers(client, tmp_path, monkeypatch, case):
+    table, options = OPTIONS.get(case, (TABLE, {}))
+    with dask.config.set({"gpuasm.whole-entries": None}):
+        graph = gpuasm.Graph(write_parts(table, tmp_path / "edges"), client=client, **options)
+    assert (graph.run([is_in_blocks]), graph.backend.name) == ([False], "cpu")
+    assert_same(quickly(graph), quickly(gpuasm.Graph(table, **options)))
+    monkeypatch.setattr(remote, "FEW_ENTRIES", 100)
+    assert graph.run([is_in_blocks]) == [True]
+
+
 def test_a_local_graph_that_fits_no_worker(client):
     graph = random_case("directed signed multiplex", n=60).graph(node_weights=1 + np.arange(60) % 3)
     assert_same(*(gpuasm.cluster(graph, effort="fast", client=each) for each in (None, client)))
     spread = gpuasm.Graph(graph, client=client)
+    assert spread.run([is_in_blocks]) == [True]
     assert_same(*(quickly(each).subcluster(0, effort="fast") for each in (graph, spread)))
     assert_same(*(quickly(gpuasm.Graph(each, layer_weights=[0.5, 1, 4])) for each in (graph, spread)))
 
