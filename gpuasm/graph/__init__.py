@@ -15,7 +15,7 @@ import numpy as np
 
 from .. import backends
 from ..backends.interface import Rows
-from ..backends.transfer import on_gpu
+from ..backends.transfer import on_gpu, to_host
 from ..inputs.advice import advising_on, offering
 from ..inputs.forms import Compressed, Source, plural
 from ..inputs.ids import as_names
@@ -30,7 +30,7 @@ from ..stored import stamped, unstamped
 from .build import build, in_layer, source_of
 from .kinds import Layers
 from .layers import as_entries_of, check_count
-from .storage import Job, Storage, Stored, as_matrix, as_source, store, store_layers
+from .storage import Job, Storage, Stored, as_matrix, as_source, store_layers
 
 
 class Graph:
@@ -289,9 +289,7 @@ class Graph:
 
     def to_scipy(self) -> Any:
         """A copy of the matrix as a `scipy.sparse.csr_array`."""
-        return as_matrix(
-            Rows(*(array.get() if on_gpu(array) else np.array(array) for array in self.storage.whole_rows()))
-        )
+        return as_matrix(Rows(*map(to_host, self.storage.whole_rows()))).copy()
 
     def to_cupy(self) -> Any:
         """A copy of the matrix as a `cupyx.scipy.sparse.csr_matrix`."""
@@ -313,7 +311,8 @@ class Graph:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = unstamped(state)
-        backend, from_gpu = _place(state["backend"], state["from_gpu"])
+        has_gpu = (state["backend"] == "cuda" or state["from_gpu"]) and backends.cuda_problem() is None
+        backend, from_gpu = (state["backend"], state["from_gpu"]) if has_gpu else ("cpu", False)
         layers = state.get("layers") or {"matrices": [[state[name] for name in Rows._fields]]}
         matrices = tuple(as_matrix(Rows(*arrays)) for arrays in layers["matrices"])
         layers = Layers(**layers | {"matrices": matrices})
@@ -346,14 +345,8 @@ def _named_layers(layers: Any) -> dict[Any, Any]:
     return dict(layers) if isinstance(layers, Mapping) else dict(enumerate(layers))
 
 
-def _place(backend: str, from_gpu: bool) -> tuple[str, bool]:
-    """A saved graph returns to the GPU only where there is one."""
-    has_gpu = (backend == "cuda" or from_gpu) and backends.cuda_problem() is None
-    return backend if has_gpu else "cpu", from_gpu and has_gpu
-
-
 def _unpickle(source: Compressed, backend: str, from_gpu: bool) -> Graph:
     """What pickles of format 1 call."""
-    backend, from_gpu = _place(backend, from_gpu)
-    steps = Reading.from_notes({}, source.notes, None).steps
-    return Graph.of(store(source, backend)._replace(notes=steps, from_gpu=from_gpu))
+    graph, facts = Graph.__new__(Graph), {"nodes": source.nodes, "notes": source.notes, "node_weights": None}
+    graph.__setstate__(vars(source) | facts | {"rules": {}, "backend": backend, "from_gpu": from_gpu})
+    return graph

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Rows
+from ..inputs.to_csr import narrowed
 from .subgraphs import list_entries, running_total
 
 
@@ -60,7 +61,7 @@ def patched(backend: Backend, rows: Rows, patch: Patch) -> Rows:
     comes = patch.weights != 0
     shifts = running_total(np, comes.astype(np.int64) - leaves)  # of the entries before each change, and after the last
     filled, count = backend.asarray((places + shifts[:-1])[comes]), len(rows.neighbours) + int(shifts[-1])
-    weights = rows.weights if _fit(patch.weights, rows.weights.dtype) else rows.weights.astype(np.float64)
+    weights = rows.weights.astype(np.result_type(rows.weights.dtype, narrowed(patch.weights[comes])[0]), copy=False)
     arrays = []
     for old, values in ((rows.neighbours, patch.neighbours), (weights, patch.weights)):
         arrays.append(new := xp.empty(count, old.dtype))
@@ -74,14 +75,6 @@ def patched(backend: Backend, rows: Rows, patch: Patch) -> Rows:
         new[filled] = backend.asarray(values[comes].astype(old.dtype))
     spans = np.diff(patch.owners, prepend=-1, append=rows.n_nodes)
     return Rows(rows.offsets + xp.repeat(backend.asarray(shifts), backend.asarray(spans)), *arrays)
-
-
-def _fit(weights: np.ndarray, dtype: Any) -> bool:
-    """CuPy's kernels take subnormal numbers for 0."""
-    with np.errstate(over="ignore"):
-        return bool(
-            ((weights.astype(dtype) == weights) & ((abs(weights) >= np.finfo(dtype).tiny) | (weights == 0))).all()
-        )
 
 
 def _all_but(xp: Any, places: Array, count: int) -> Array:

@@ -24,12 +24,6 @@ class Difference(NamedTuple):
     amounts: np.ndarray  # by how much weight
 
 
-def origins_of(earlier: Graph, later: Graph) -> np.ndarray | None:
-    if earlier.n_nodes == later.n_nodes and are_same(earlier.ids, later.ids) and are_same(earlier.sides, later.sides):
-        return None
-    return positions_in(earlier.nodes, later.nodes, earlier.sides, later.sides)
-
-
 def difference(earlier: Graph, later: Graph) -> Difference:
     """A graph that `edited` made from the earlier one already knows."""
     if later.edit is not None and later.edit[0]() is earlier:
@@ -37,7 +31,8 @@ def difference(earlier: Graph, later: Graph) -> Difference:
     none = np.empty(0, np.int64), np.empty(0)
     if later is earlier:
         return Difference(None, *none)
-    origins, found = origins_of(earlier, later), [none]
+    is_same = all(are_same(getattr(earlier, name), getattr(later, name)) for name in ("n_nodes", "ids", "sides"))
+    origins, found = None if is_same else positions_in(earlier.nodes, later.nodes, earlier.sides, later.sides), [none]
     before, after = (named_matrices(layers_of(graph)) for graph in (earlier, later))
     for name in [*after, *(name for name in before if name not in after)]:
         change = _subtract(before.get(name), after.get(name), origins, earlier.n_nodes, later.n_nodes)
@@ -82,18 +77,13 @@ def _subtract(before: Any, after: Any, origins: np.ndarray | None, n_before: int
     """The entries that differ. The nodes that are gone get positions after the last."""
     from scipy.sparse import csr_array
 
-    def padded(matrix: Any, indices: np.ndarray, count: int) -> Any:
-        offsets = np.pad(matrix.indptr, (0, count + 1 - len(matrix.indptr)), "edge")
-        return csr_array((matrix.data, indices, offsets), shape=(count, count))
-
     before = csr_array((n_before, n_before)) if before is None else before
     after = csr_array((n_after, n_after)) if after is None else after
     if origins is not None:
-        is_gone, is_new = np.ones(n_before, bool), origins == MISSING
-        is_gone[origins[~is_new]] = False
-        order = np.append(np.where(is_new, n_before + np.cumsum(is_new) - 1, origins), np.flatnonzero(is_gone))
-        places = np.empty(len(order), before.indices.dtype)
+        order = np.append(origins, np.delete(np.arange(n_before), origins[origins != MISSING]))
+        places = np.empty(n_before + 1, before.indices.dtype)  # `MISSING` finds the last, which is an empty row
         places[order] = np.arange(len(order))
-        before = padded(before, places[before.indices], len(order))[order]
-        after = padded(after, after.indices, len(order))
+        arrays = before.data, places[before.indices], np.pad(before.indptr, (0, 1), "edge")
+        before, after = csr_array(arrays, (n_before + 1, len(order)))[order], csr_array(after)
+        after.resize(before.shape)
     return (after.astype(np.float64, copy=False) - before.astype(np.float64, copy=False)).tocoo()

@@ -18,7 +18,7 @@ from ..inputs.labels import node_weights_of
 from ..inputs.matching import MISSING, Named, name_nodes, positions_in
 from ..inputs.reading import Reading
 from ..inputs.symmetry import combined
-from ..inputs.to_csr import Placed, rows_of
+from ..inputs.to_csr import Placed, extremes, rows_of
 from . import Graph
 from .csr_patch import Patch, entries_of, patched, weights_at, with_empty_rows, without_empty_rows
 from .difference import Difference, with_reweighed
@@ -213,13 +213,12 @@ def _edited_layers(edit: _Edit, layers: Layers) -> tuple[Layers, Patch]:
 
 def _resident(graph: Graph, rows: Rows, patch: Patch, before: np.ndarray, kind: Kind) -> Resident:
     """The rows are known to be sorted and symmetric, so what the encoding needs is worked out from the changes."""
-    earlier, weights, is_loop = graph.storage, rows.weights, patch.owners == patch.neighbours
+    earlier, is_loop = graph.storage, patch.owners == patch.neighbours
     assert isinstance(earlier, Resident)
     n_loops = len(earlier.rows.neighbours) - 2 * graph.n_edges
     n_loops += int(np.count_nonzero(patch.weights[is_loop]) - np.count_nonzero(before[is_loop]))
-    extremes = (float(weights.min()), float(weights.max())) if len(weights) else (1.0, 1.0)
-    is_whole = not (np.append(patch.weights, extremes) % 1).any()
+    is_whole = not (np.append(patch.weights, bounds := extremes(rows.weights)) % 1).any()
     if is_whole and not (earlier.encoded.unit == 1 and graph.volume < 2**53):
         is_whole = graph.backend.validate(rows).whole
-    placed = Placed(rows, Findings(True, True, True, is_whole, n_loops), *extremes, None, ())
+    placed = Placed(rows, Findings(True, True, True, is_whole, n_loops), *bounds, None, ())
     return Resident(graph.backend, placed, kind=kind)

@@ -15,7 +15,7 @@ from ..inputs.forms import Decisions, Entries, Meaning
 from ..inputs.ids import as_names, as_objects, unwrapped
 from ..inputs.matching import MISSING, ascends, name_nodes, positions_in, split_sides
 from ..inputs.reading import COLUMN_OPTIONS, Reading, as_columns
-from ..inputs.sides import share_ids
+from ..inputs.sides import share_ids, split_edges
 from ..inputs.tables import from_rows, table_of
 from ..inputs.to_csr import as_entries, with_positions
 from . import Graph
@@ -43,11 +43,9 @@ def read_batch(data: Any, graph: Graph, layer: Any, weighted: bool) -> Batch | N
     entries = with_positions(cpu, as_entries(cpu, _source(data, graph, layer is None, weighted)))
     if layer is not None:
         entries = replace(entries, layers=np.zeros_like(entries.sources), layer_names=tuple(unwrapped([layer])))
-    ids, sides = nodes_of(entries).nodes, None
-    if graph.sides is not None:
-        entries, ids, sides = _on_two_sides(entries, ids, graph)
-    entries = replace(entries, nodes=ids, n_nodes=len(ids), first_id=0, sides=sides, if_shared=None)
-    return Batch(entries, ids, sides, places_in(graph, ids, sides))
+    entries = replace(entries, nodes=nodes_of(entries).nodes, sides=None, if_shared=None)
+    edges: Any = entries if graph.sides is None else _on_two_sides(entries, nodes_of(entries).nodes, graph)
+    return Batch(edges, edges.nodes, edges.sides, places_in(graph, edges.nodes, edges.sides))
 
 
 def places_in(graph: Any, ids: np.ndarray, sides: np.ndarray | None = None) -> np.ndarray:
@@ -73,7 +71,7 @@ def _source(data: Any, graph: Graph, may_name_layers: bool, weighted: bool) -> A
     return source_of(data, fitted(Reading(**columns), data))
 
 
-def _on_two_sides(entries: Entries, ids: np.ndarray, graph: Graph) -> tuple[Entries, np.ndarray, np.ndarray]:
+def _on_two_sides(entries: Entries, ids: np.ndarray, graph: Graph) -> Entries:
     """Edges run from side 0 to side 1. One that is plainly given the other way round is turned."""
     first, second = (places_in(graph, ids, np.full(len(ids), side)) != MISSING for side in (0, 1))
     sources, targets = entries.sources, entries.targets
@@ -84,9 +82,7 @@ def _on_two_sides(entries: Entries, ids: np.ndarray, graph: Graph) -> tuple[Entr
     if has_one_list and (faulty := second[sources] | first[targets] | np.isin(sources, targets)).any():
         edge = ids.item(entries.sources[faulty.argmax()]), ids.item(entries.targets[faulty.argmax()])
         raise ValueError(f"the edge {edge!r} does not run between the two sides of this bipartite graph")
-    used, ends = np.unique(np.append(sources, targets.astype(np.int64) + len(ids)), return_inverse=True)
-    sources, targets = np.split(ends.astype(np.int32), 2)
-    return replace(entries, sources=sources, targets=targets), ids[used % len(ids)], (used >= len(ids)).astype(np.int8)
+    return split_edges(np, replace(entries, sources=sources, targets=targets), ids)
 
 
 def checked_layers(batch: Batch, graph: Graph, reading: Reading) -> dict[Any, tuple[Any, list[Decisions]]]:

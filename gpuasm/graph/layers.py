@@ -15,9 +15,9 @@ from ..inputs.forms import Decisions, Entries, Meaning, Source, Steps, plural
 from ..inputs.ids import unwrapped
 from ..inputs.matching import Named, united
 from ..inputs.reading import Reading
-from ..inputs.sides import runs_one_way, with_sides
+from ..inputs.sides import with_sides
 from ..inputs.symmetry import arcs
-from ..inputs.to_csr import as_entries, checked_entries, node_ids, place, with_positions
+from ..inputs.to_csr import as_entries, checked_entries, place, with_positions
 from .kinds import MAX_LAYERS, Layers
 from .storage import as_matrix
 
@@ -26,7 +26,7 @@ def kind_of(source: Source, reading: Reading) -> tuple[bool, bool]:
     """Whether it is directed, and whether it is bipartite. What the user leaves open, the source may declare."""
     bipartite, may_declare = reading.bipartite, reading.directed is None and reading.symmetrize is None
     if bipartite is None and may_declare and isinstance(source, Entries) and source.sides is not None:
-        bipartite = not source.has_arcs or runs_one_way(source)
+        bipartite = not source.has_arcs or (source.undirected is None and not np.ptp(source.sides[source.sources]))
     bipartite = bool(bipartite or (bipartite is None and may_declare and source.two_sides))
     return bool(reading.directed or (may_declare and source.has_arcs and not bipartite)), bipartite
 
@@ -45,7 +45,7 @@ def numbered(backend: Backend, source: Source, reading: Reading) -> Source:
 
 
 def nodes_of(source: Source) -> Named:
-    return Named(source.n_nodes or 0, node_ids(source), source.sides)
+    return Named(source.n_nodes or 0, source.nodes, source.sides)
 
 
 def split_layers(source: Any) -> dict[Any, Source]:
@@ -96,9 +96,8 @@ def read_layers(
     matrices, notes = [], []
     for (name, part), places in zip(parts.items(), positions, strict=False):
         if places is not None:
-            old, places = as_entries(backend, part), backend.asarray(places.astype(np.int32))
-            old = with_positions(backend, old)
-            ends = {"sources": places[old.sources], "targets": places[old.targets], "first_id": 0}
+            old, places = with_positions(backend, as_entries(backend, part)), backend.asarray(places.astype(np.int32))
+            ends = {"sources": places[old.sources], "targets": places[old.targets]}
             part = replace(old, **ends, n_nodes=nodes.n_nodes, nodes=nodes.ids, sides=nodes.sides)
         matrix, decisions = read_layer(backend, part, name, rule)
         matrices.append(matrix)

@@ -14,7 +14,7 @@ from ..backends.blocks import BlockedBackend
 from ..backends.faults import GpuAttempt
 from ..backends.interface import Backend, Rows
 from ..inputs.forms import Compressed, Source, Steps
-from ..inputs.to_csr import Placed, place, rows_of
+from ..inputs.to_csr import Placed, extremes, place, rows_of
 from ..inputs.to_csr import as_matrix as as_matrix
 from ..progress import Progress
 from .fixed_point import encode
@@ -154,8 +154,8 @@ def store_layers(
 def _as_given(backend: Backend, source: Any) -> Placed:
     """For rows that the library has made itself. Their weights may be negative."""
     arrays = source.offsets.astype(np.int64, copy=False), source.neighbours.astype(np.int32, copy=False), source.weights
-    rows, weights = Rows(*map(backend.asarray, arrays)), source.weights if len(source.weights) else np.ones(1)
-    return Placed(rows, backend.validate(rows), float(weights.min()), float(weights.max()), source.nodes, source.notes)
+    rows = Rows(*map(backend.asarray, arrays))
+    return Placed(rows, backend.validate(rows), *extremes(source.weights), source.nodes, source.notes)
 
 
 def streamed(engine: Any, rows: Rows, gpu_memory: float | None, kind: Kind = PLAIN) -> Blocked:

@@ -8,8 +8,6 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..backends.interface import Array
 from .symmetry import ROUNDING
 
@@ -24,9 +22,6 @@ class Tally(NamedTuple):
     unit_links: int = 0
     misfits: int = 0  # 0 unless a loop does not weigh 1, or a link weighs more
 
-    def united(self, other: Tally) -> Tally:
-        return Tally(*map(sum, zip(self, other, strict=True)))
-
     def is_similarity(self, n_linked: int) -> bool:
         """Whether each of the nodes that have entries has a loop of 1, and hardly any link is as heavy."""
         return self.loops == n_linked >= MIN_NODES and not self.misfits and self.unit_links < min(n_linked, self.links)
@@ -40,17 +35,6 @@ def tally(xp: Any, is_loop: Array, weights: Array | None) -> Tally:
     is_unit = abs(weights - 1) <= ROUNDING
     masks = is_loop, ~is_loop, is_unit & ~is_loop, is_loop & ~is_unit
     return Tally(*(int(xp.count_nonzero(mask)) for mask in masks))
-
-
-def may_be_similarity(lightest: float, heaviest: float) -> bool:
-    """A test that costs nothing, and that most graphs fail."""
-    return lightest < 1 - ROUNDING <= heaviest <= 1 + ROUNDING
-
-
-def is_similarity(xp: Any, n_nodes: int, sources: Array, targets: Array, weights: Array | None) -> bool:
-    is_linked = xp.zeros(n_nodes, np.bool_)
-    is_linked[sources] = is_linked[targets] = True
-    return tally(xp, sources == targets, weights).is_similarity(int(xp.count_nonzero(is_linked)))
 
 
 def with_unit_loops(sources: Array, targets: Array, weights: Array) -> Array:

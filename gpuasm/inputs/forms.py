@@ -69,7 +69,6 @@ class Source:
     weights: Array | None  # None if each is 1
     n_nodes: int | None = None  # None if the ends are integer ids, yet to be numbered
     nodes: np.ndarray | None = None  # the id of each node, unless it is the node's position
-    first_id: int = 0  # 1 for formats that count from 1; a number, so that a false header costs no memory
     meaning: Meaning = Meaning.MATRIX
     directed: bool = True  # whether the order of an entry's two ends can mean anything
     loops: bool | None = True  # whether to keep them. None keeps all but a similarity matrix's diagonal
@@ -130,14 +129,12 @@ def as_edges(nodes: np.ndarray | None, sources: Array, targets: Array, weights: 
 
 
 def as_rows(offsets: Array, neighbours: Array, weights: Array | None, n_nodes: int, **more: Any) -> Compressed:
-    return Compressed(offsets=offsets, neighbours=neighbours, weights=weights, n_nodes=n_nodes, **more)
+    return Compressed(offsets=offsets, neighbours=neighbours, weights=weights, n_nodes=int(n_nodes), **more)
 
 
 def node_id(source: Source, position: Any) -> Any:
     """The user's id of a node, for messages."""
-    if source.nodes is None:
-        return int(position) + source.first_id
-    return source.nodes.item(int(position))
+    return int(position) if source.nodes is None else source.nodes.item(int(position))
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from ..backends import on_gpu
 from ..backends.interface import Array
 from ..optional import require
 from .advice import TWO_SIDES, InputError
-from .checks import check_node_count, check_offsets
+from .checks import check_indices, check_node_count, check_offsets
 from .forms import Compressed, Entries, Source, as_rows
 from .sides import split_matrix
 
@@ -55,13 +56,13 @@ def check_shape(shape: tuple[int, ...], bipartite: bool) -> bool:
 
 
 def from_coordinates(rows: Array, columns: Array, weights: Array, shape: tuple[int, ...], first_id: int = 0) -> Entries:
-    entries = Entries(sources=rows, targets=columns, weights=weights, n_nodes=int(shape[0]), first_id=first_id)
-    if shape[0] == shape[1]:
+    entries = Entries(sources=rows, targets=columns, weights=weights, n_nodes=int(shape[0]))
+    if shape[0] == shape[1] and not first_id:
         return entries
-    for indices, count, name in zip((rows, columns), shape, ("row", "column"), strict=True):
-        if len(indices) and not 0 <= int(indices.min()) <= int(indices.max()) < count:
-            raise ValueError(f"an entry's {name} is out of range: the matrix has {count:,} of them")
-    return split_matrix(entries, *(np.arange(count) + first_id for count in shape))
+    check_indices(rows, shape[0], first_id)
+    check_indices(columns, shape[1], first_id)
+    ids = [np.arange(count) + first_id for count in shape]
+    return replace(entries, nodes=ids[0]) if shape[0] == shape[1] else split_matrix(entries, *ids)
 
 
 def from_sparse(matrix: Any, bipartite: bool = False) -> Source:
@@ -69,8 +70,9 @@ def from_sparse(matrix: Any, bipartite: bool = False) -> Source:
     is_oblong = check_shape(matrix.shape, bipartite)
     if matrix.format in ("csr", "csc"):
         if not is_oblong:
-            n_nodes = int(matrix.shape[0])
-            return as_rows(matrix.indptr, matrix.indices, matrix.data, n_nodes, transposed=matrix.format == "csc")
+            return as_rows(
+                matrix.indptr, matrix.indices, matrix.data, matrix.shape[0], transposed=matrix.format == "csc"
+            )
         check_offsets(matrix.indptr, matrix.shape[matrix.format == "csc"], len(matrix.indices))
     entries = matrix if matrix.format == "coo" else matrix.tocoo()
     return from_coordinates(entries.row, entries.col, entries.data, matrix.shape)
@@ -91,20 +93,12 @@ def from_csr_arrays(data: Any, indices: Any, indptr: Any) -> Compressed:
     return as_rows(offsets, neighbours, None if data is None else as_array(data), len(offsets) - 1)
 
 
-def _may_be_edges(matrix: Array) -> bool:
-    """Whether it is tall and narrow, and its first two columns could be ids."""
-    if matrix.ndim != 2 or matrix.dtype.kind not in "iuf" or len(matrix) < 4:
-        return False
-    if not 2 <= matrix.shape[1] <= (5 if len(matrix) > 100 else 3):
-        return False
-    ends = matrix[:, :2]
-    return bool(ends.min() >= 0 and ends.max() > 1 and (ends == ends.round()).all())
-
-
 def from_dense(data: Any, bipartite: bool = False) -> Entries:
     matrix = as_array(data)
     matrix = matrix.reshape(0, 0) if matrix.shape == (0,) else matrix
-    if _may_be_edges(matrix):
+    is_tall = matrix.ndim == 2 and len(matrix) >= 4 and 2 <= matrix.shape[1] <= (5 if len(matrix) > 100 else 3)
+    ends = matrix[:, :2] if is_tall and matrix.dtype.kind in "iuf" else None
+    if ends is not None and ends.min() >= 0 and ends.max() > 1 and (ends == ends.round()).all():  # they could be ids
         kind = ", bipartite=True" * bipartite
         raise ValueError(
             f"an adjacency matrix must be square, and this array of shape {matrix.shape} may be a list of edges. "

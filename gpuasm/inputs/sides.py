@@ -29,17 +29,12 @@ def with_declared_sides(edges: Entries, marks: Sequence[Any]) -> Entries:
     return replace(edges, sides=sides)
 
 
-def runs_one_way(edges: Entries) -> bool:
-    assert edges.sides is not None
-    return edges.undirected is None and not np.ptp(edges.sides[edges.sources])
-
-
 def split_matrix(entries: Entries, rows: np.ndarray, columns: np.ndarray) -> Entries:
     """The entries of a matrix with these ids, as edges from its rows to its columns."""
     nodes = np.concatenate([rows, columns] if rows.dtype == columns.dtype else [rows.astype(object), columns])
     sides = np.repeat(np.arange(2, dtype=np.int8), [len(rows), len(columns)])
     targets = entries.targets.astype(np.int64) + len(rows)
-    return replace(entries, targets=targets, n_nodes=len(nodes), nodes=nodes, first_id=0, sides=sides, directed=True)
+    return replace(entries, targets=targets, n_nodes=len(nodes), nodes=nodes, sides=sides, directed=True)
 
 
 def with_sides(xp: Any, entries: Entries, ids: np.ndarray) -> Entries:
@@ -54,6 +49,11 @@ def with_sides(xp: Any, entries: Entries, ids: np.ndarray) -> Entries:
     if entries.meaning is not Meaning.EDGES:
         _refuse_adjacency(xp, entries)
         return split_matrix(entries, ids, ids)
+    return split_edges(xp, entries, ids)
+
+
+def split_edges(xp: Any, entries: Entries, ids: np.ndarray) -> Entries:
+    """With the sources as one side and the targets as the other."""
     in_use = xp.zeros((2, len(ids)), bool)
     in_use[0][entries.sources] = in_use[1][entries.targets] = True
     places, used = xp.cumsum(in_use, 1, np.int32) - 1, to_host(in_use)

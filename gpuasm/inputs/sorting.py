@@ -9,6 +9,7 @@ import numpy as np
 from ..backends.interface import Array
 
 TABLE_SLOTS_PER_ID = 2  # ids that are no sparser than this are numbered through a table, with no sort
+WORTH_A_KERNEL = 2**13  # entries; with fewer, loading one takes far longer than a sort
 
 
 def stable_order(xp: Any, keys: Array) -> Array:
@@ -22,6 +23,21 @@ def stable_order(xp: Any, keys: Array) -> Array:
     packed.sort()
     packed &= (1 << position_bits) - 1
     return packed
+
+
+def group_by_owner(xp: Any, n_rows: int, *parts: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    """The offsets of the rows, and the ids and weights of all the parts. Within a row they keep their order.
+
+    A part has the row that each entry belongs in, 32 bits wide, then the ids, then the weights, which may be empty.
+    """
+    if xp is np and sum(len(part[0]) for part in parts) >= WORTH_A_KERNEL:  # on the GPU, a hub's counter is contended
+        from .grouping import counting_sort
+
+        return counting_sort(n_rows, parts)
+    owners, ids, weights = map(xp.concatenate, zip(*parts, strict=True))
+    order = xp.argsort(owners, kind="stable")
+    offsets = xp.searchsorted(owners[order], xp.arange(n_rows + 1, dtype=owners.dtype))
+    return offsets.astype(np.int64), ids[order], weights[order] if len(weights) else weights
 
 
 def run_heads(xp: Any, keys: Array) -> Array:
@@ -39,11 +55,7 @@ def run_sums(xp: Any, heads: Array, weights: Array | None) -> Array:
     if heads.all():
         return xp.ones(len(heads), np.float64) if weights is None else weights.astype(np.float64, copy=False)
     if weights is None:
-        starts = xp.flatnonzero(heads)
-        counts = xp.empty(len(starts), np.float64)
-        xp.subtract(starts[1:], starts[:-1], out=counts[:-1])
-        counts[-1:] = len(heads) - starts[-1:]
-        return counts
+        return xp.diff(xp.flatnonzero(xp.append(heads, xp.ones(1, bool)))).astype(np.float64)
     sums = weights[heads].astype(np.float64, copy=False)
     repeated = ~heads
     repeated[:-1] |= ~heads[1:]
@@ -55,23 +67,19 @@ def run_sums(xp: Any, heads: Array, weights: Array | None) -> Array:
     if int(ranks.max()) > 1:  # the sum of two terms has no order
         order = xp.argsort(terms)
         terms = terms[order[stable_order(xp, runs[order])]]
-    while len(terms):
-        odd = (ranks & 1) == 1
-        seconds = xp.flatnonzero(odd)
-        terms[seconds - 1] += terms[seconds]
-        terms, runs, ranks = terms[~odd], runs[~odd], ranks[~odd] >> 1
-        finished = ranks == 0
-        finished[:-1] &= ranks[1:] == 0
-        sums[runs[finished]] = terms[finished]
-        terms, runs, ranks = terms[~finished], runs[~finished], ranks[~finished]
+    later, step = xp.flatnonzero(ranks), 1
+    while len(later):  # each term joins the one that stands the lowest bit of its rank before it
+        is_due = (ranks[later] & step) != 0
+        terms[later[is_due] - step] += terms[later[is_due]]
+        later, step = later[~is_due], 2 * step
+    sums[runs[is_first]] = terms[is_first]
     return sums
 
 
 def number_ids(xp: Any, sources: Array, targets: Array) -> tuple[Array, Array, Array]:
     """The distinct integer ids in ascending order, and the position among them of each edge's two ends."""
     if len(sources) == 0:
-        none = xp.zeros(0, np.int64)
-        return none, none, none
+        return (xp.zeros(0, np.int64),) * 3
     lowest = min(int(sources.min()), int(targets.min()))
     highest = max(int(sources.max()), int(targets.max()))
     if lowest < 0 and highest >= 2**63:
@@ -82,8 +90,7 @@ def number_ids(xp: Any, sources: Array, targets: Array) -> tuple[Array, Array, A
         ids, positions = xp.unique(ends, return_inverse=True)
         return ids, positions[: len(sources)], positions[len(sources) :]
     present = xp.zeros(highest + 1, bool)
-    present[sources] = True
-    present[targets] = True
+    present[sources] = present[targets] = True
     ids = xp.flatnonzero(present)
     if len(ids) == highest + 1:
         return ids, sources, targets

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,14 +10,10 @@ import numpy as np
 from ..backends.interface import Array, Rows
 from .advice import Fix, InputError
 from .forms import Decisions, Entries, Meaning, node_id
-from .grouping import Part, group_by_owner
 from .reading import RULES
-from .sorting import run_heads, run_sums
+from .sorting import group_by_owner, run_heads, run_sums
 
 ROUNDING = 1e-5  # two directions that differ by no more than this fraction differ by rounding
-
-# A key holds the lower node in its upper half, then the higher node, then a bit that says which came first.
-_LOW_SHIFT = 32
 
 
 class Pairs(NamedTuple):
@@ -29,43 +24,37 @@ class Pairs(NamedTuple):
     weights: Array  # float64
 
 
-def _halves(keys: Array) -> tuple[Array, Array]:
-    """Views of each key's lower and upper 32 bits."""
-    words = keys.view(np.uint32)
-    return (words[0::2], words[1::2]) if sys.byteorder == "little" else (words[1::2], words[0::2])
-
-
 class SortedEntries:
     """Entries grouped by their unordered pair of nodes."""
 
     def __init__(self, xp: Any, entries: Entries) -> None:
         assert entries.n_nodes is not None
         sources, targets, weights, n_nodes = entries.sources, entries.targets, entries.weights, entries.n_nodes
+        # A key holds the lower node in its upper half, then the higher node, then a bit that says which came first.
         keys = xp.minimum(sources, targets).astype(np.int64)
-        keys <<= _LOW_SHIFT - 1
+        keys <<= 31
         keys |= xp.maximum(sources, targets)
         keys <<= 1
         keys |= sources > targets
         if weights is None:
             keys.sort()
         else:  # by one half of the key and then the other, since an indirect sort takes several times as long
-            _, keys, weights = group_by_owner(xp, 2 * n_nodes, Part(_halves(keys)[0], keys, weights))
-            _, keys, weights = group_by_owner(xp, n_nodes, Part(_halves(keys)[1], keys, weights))
+            _, keys, weights = group_by_owner(xp, 2 * n_nodes, (keys.view(np.uint32)[0::2], keys, weights))
+            _, keys, weights = group_by_owner(xp, n_nodes, (keys.view(np.uint32)[1::2], keys, weights))
         self.xp, self.weights, self.signed = xp, weights, entries.signed
         self.arc_heads = run_heads(xp, keys)  # an arc is a pair in one of its directions
         self.descends = (keys.astype(np.int8) & 1).astype(bool)
         keys &= ~1
         self.pair_heads = run_heads(xp, keys)
-        lower_halves, upper_halves = _halves(keys if self.pair_heads.all() else keys[self.pair_heads])
-        self.high, self.low = (lower_halves >> 1).view(np.int32), upper_halves.astype(np.int32)
+        halves = (keys if self.pair_heads.all() else keys[self.pair_heads]).view(
+            np.uint32
+        )  # the lower half comes first
+        self.high, self.low = (halves[0::2] >> 1).view(np.int32), halves[1::2].astype(np.int32)
         self.loops = self.low == self.high
         self.n_loops = int(xp.count_nonzero(self.loops))
         self.n_arcs = int(xp.count_nonzero(self.arc_heads))
         self.n_links = len(self.low) - self.n_loops
-
-    @property
-    def all_mutual(self) -> bool:
-        return self.n_arcs == 2 * self.n_links + self.n_loops
+        self.all_mutual = self.n_arcs == 2 * self.n_links + self.n_loops
 
     def totals(self) -> Array:
         """Each pair's weight, whatever the directions."""
@@ -113,6 +102,8 @@ def edge_decisions(
 
 def symmetric_pairs(xp: Any, entries: Entries, rule: str | None) -> tuple[Any, ...]:
     """The `Pairs` of checked entries with int32 ends, then the `Decisions` that they took."""
+    if not len(entries.sources):
+        return Pairs(entries.sources, entries.targets, xp.zeros(0)), entries.decided
     if entries.undirected is not None:
         return _mixed_pairs(xp, entries, rule)
     grouped, n_rows, rule = SortedEntries(xp, entries), len(entries.sources), rule if entries.directed else None
@@ -199,14 +190,11 @@ def arcs(xp: Any, entries: Entries) -> tuple[Rows, Decisions]:
             targets=xp.append(entries.targets, back.sources),
             weights=None if entries.weights is None else xp.append(entries.weights, back.weights),
         )
-    n_nodes, decided = entries.n_nodes or 0, entries.decided._replace(noun="arc")
-    if not len(entries.sources):
-        return Rows(xp.zeros(n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0)), decided
-    grouped = SortedEntries(xp, entries)
+    grouped, n_nodes, decided = SortedEntries(xp, entries), entries.n_nodes or 0, entries.decided._replace(noun="arc")
     upward, downward = grouped.directions()
     is_up, is_down = upward != 0, (downward != 0) & ~grouped.loops
-    lower = Part(grouped.high[is_down], grouped.low[is_down], downward[is_down])
-    rows = Rows(*group_by_owner(xp, n_nodes, lower, Part(grouped.low[is_up], grouped.high[is_up], upward[is_up])))
+    lower = (grouped.high[is_down], grouped.low[is_down], downward[is_down])
+    rows = Rows(*group_by_owner(xp, n_nodes, lower, (grouped.low[is_up], grouped.high[is_up], upward[is_up])))
     return rows, decided.with_loops(grouped.n_loops)._replace(n_repeats=len(entries.sources) - grouped.n_arcs)
 
 
@@ -217,7 +205,5 @@ def mirror(xp: Any, pairs: Pairs, n_nodes: int) -> Rows:
     kept = slice(None) if links.all() else links
     is_uniform = bool(len(weights) and weights.min() == weights.max())
     mirrored, upper = (weights[:0], weights[:0]) if is_uniform else (weights[kept], weights)
-    rows = Rows(*group_by_owner(xp, n_nodes, Part(high[kept], low[kept], mirrored), Part(low, high, upper)))
-    return (
-        rows._replace(weights=xp.full(len(rows.neighbours), float(weights[0]), weights.dtype)) if is_uniform else rows
-    )
+    offsets, ids, both = group_by_owner(xp, n_nodes, (high[kept], low[kept], mirrored), (low, high, upper))
+    return Rows(offsets, ids, xp.full(len(ids), float(weights[0]), weights.dtype) if is_uniform else both)

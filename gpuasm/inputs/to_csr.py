@@ -16,7 +16,7 @@ from . import diagonal
 from .checks import MIN_WEIGHT, check_indices, check_node_count, check_offsets, check_vector, weight_range
 from .forms import Compressed, Entries, Meaning, Source, Steps, node_id
 from .sorting import number_ids
-from .symmetry import mirror, symmetric_pairs
+from .symmetry import ROUNDING, mirror, symmetric_pairs
 
 _FLOAT32 = np.finfo(np.float32)
 
@@ -36,11 +36,8 @@ class Placed(NamedTuple):
 
 def place(backend: Backend, source: Source, rule: str | None) -> Placed:
     """`rule` is one of `reading.RULES`, or None to follow the source's meaning."""
-    if source.n_nodes is not None:
-        check_node_count(source.n_nodes)
-    if isinstance(source, Entries):
-        return _place_entries(backend, source, rule)
-    assert isinstance(source, Compressed)
+    if not isinstance(source, Compressed):
+        return _place_entries(backend, as_entries(backend, source), rule)
     xp, rows = backend.xp, _copy_rows(backend, source)
     ends = cache(lambda: (owners_of(xp, rows), rows.neighbours)[:: -1 if source.transposed else 1])
     weights, lightest, heaviest = _checked(xp, source, rows.weights, ends)
@@ -56,8 +53,8 @@ def place(backend: Backend, source: Source, rule: str | None) -> Placed:
         is_link = xp.not_equal(*ends())
         offsets = rows.offsets - xp.searchsorted(xp.flatnonzero(~is_link), rows.offsets)
         rows = Rows(offsets, rows.neighbours[is_link], weights[is_link])
-        findings, (lightest, heaviest) = backend.validate(rows), _extremes(rows.weights)
-    return Placed(rows, findings, lightest, heaviest, node_ids(source), (*source.notes, decided))
+        findings, (lightest, heaviest) = backend.validate(rows), extremes(rows.weights)
+    return Placed(rows, findings, lightest, heaviest, source.nodes, (*source.notes, decided))
 
 
 def as_entries(backend: Backend, source: Source, rows: Rows | None = None) -> Entries:
@@ -92,13 +89,17 @@ def owners_of(xp: Any, rows: Rows) -> Array:
 
 
 def _loop_rule(xp: Any, source: Source, ends: Ends, weights: Array | None, lightest: float, heaviest: float) -> str:
-    if source.loops is None and diagonal.may_be_similarity(lightest, heaviest):
-        return "similarity" if diagonal.is_similarity(xp, source.n_nodes or 0, *ends(), weights) else "kept"
+    if source.loops is None and lightest < 1 - ROUNDING <= heaviest <= 1 + ROUNDING:  # most graphs fail this at once
+        (sources, targets), is_linked = ends(), xp.zeros(source.n_nodes, np.bool_)
+        is_linked[sources] = is_linked[targets] = True
+        if diagonal.tally(xp, sources == targets, weights).is_similarity(int(xp.count_nonzero(is_linked))):
+            return "similarity"
     return "dropped" if source.loops is False else "kept"
 
 
 def _copy_rows(backend: Backend, source: Compressed) -> Rows:
     assert source.n_nodes is not None
+    check_node_count(source.n_nodes)
     check_vector(source.offsets, "indptr", "iu")
     check_vector(source.neighbours, "indices", "iu")
     n_entries = check_offsets(source.offsets, source.n_nodes, len(source.neighbours))
@@ -108,34 +109,24 @@ def _copy_rows(backend: Backend, source: Compressed) -> Rows:
     if source.weights is None:
         weights = backend.xp.ones(n_entries, np.float32)
     else:
-        _check_weights(source.weights, len(source.neighbours))
-        weights = _copy(backend, source.weights[:n_entries], _float_type(source.weights))
+        weights = _copy(backend, source.weights[:n_entries], _float_type(source.weights, len(source.neighbours)))
     return Rows(_copy(backend, source.offsets, np.int64), _copy(backend, neighbours, np.int32), weights)
 
 
 def _copy(backend: Backend, array: Array, dtype: Any) -> Array:
-    converted = array.astype(dtype, order="C", copy=False)
-    placed = backend.asarray(converted)
-    same_side = isinstance(array, np.ndarray) == isinstance(placed, np.ndarray)
-    return placed.copy() if converted is array and same_side and not _is_mapped(placed) else placed
-
-
-def _is_mapped(array: Array) -> bool:
-    """Whether it is a read-only view of a file, which may be larger than memory."""
-    owner = array
+    """A read-only view of a file is not copied, since it may be larger than memory."""
+    owner = placed = backend.asarray(converted := array.astype(dtype, order="C", copy=False))
     while isinstance(owner, np.ndarray):
         owner = owner.base
-    return isinstance(owner, mmap.mmap) and not array.flags.writeable
+    is_shared = converted is array and on_gpu(array) == on_gpu(placed)
+    return placed.copy() if is_shared and (not isinstance(owner, mmap.mmap) or placed.flags.writeable) else placed
 
 
-def _check_weights(weights: Array, n_entries: int) -> None:
+def _float_type(weights: Array, n_entries: int) -> type:
+    """float32 where it holds every value of the type exactly. This also checks that each entry has a number."""
     check_vector(weights, "weights", "biuf")
     if len(weights) != n_entries:
         raise ValueError(f"there are {len(weights)} weights for {n_entries} entries")
-
-
-def _float_type(weights: Array) -> type:
-    """float32 where it holds every value of the type exactly."""
     return np.float32 if np.can_cast(weights.dtype, np.float32) else np.float64
 
 
@@ -164,9 +155,7 @@ def _checked(xp: Any, source: Source, weights: Array, ends: Ends) -> tuple[Array
 
 def checked_entries(backend: Backend, entries: Entries) -> Entries:
     """Only the entries that are edges, with int32 positions as their ends."""
-    xp = backend.xp
-    entries = with_positions(backend, entries)
-    assert entries.n_nodes is not None
+    xp, entries = backend.xp, with_positions(backend, entries)
     if entries.if_shared is not None:
         is_source = xp.zeros(entries.n_nodes, np.bool_)
         is_source[entries.sources] = True
@@ -182,26 +171,22 @@ def checked_entries(backend: Backend, entries: Entries) -> Entries:
 
 def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Placed:
     xp, entries = backend.xp, checked_entries(backend, entries)
-    assert entries.n_nodes is not None
-    if len(entries.sources) == 0:
-        rows = Rows(xp.zeros(entries.n_nodes + 1, np.int64), xp.zeros(0, np.int32), xp.zeros(0, np.float32))
-        return Placed(rows, backend.validate(rows), 1.0, 1.0, node_ids(entries), (*entries.notes, entries.decided))
-    pairs, *decisions = symmetric_pairs(xp, replace(entries, nodes=(ids := node_ids(entries))), rule)
+    pairs, *decisions = symmetric_pairs(xp, entries, rule)
     if entries.signed and not (kept := pairs.weights != 0).all():  # signs have cancelled
         pairs = type(pairs)(*(array[kept] for array in pairs))
     weights, lightest, heaviest = narrowed(pairs.weights)
-    rows = mirror(xp, pairs := pairs._replace(weights=weights), entries.n_nodes)
-    return Placed(rows, backend.validate(rows), lightest, heaviest, ids, (*entries.notes, *decisions))
+    rows = mirror(xp, pairs := pairs._replace(weights=weights), entries.n_nodes or 0)
+    return Placed(rows, backend.validate(rows), lightest, heaviest, entries.nodes, (*entries.notes, *decisions))
 
 
-def _extremes(weights: Array) -> tuple[float, float]:
+def extremes(weights: Array) -> tuple[float, float]:
     return (float(weights.min()), float(weights.max())) if len(weights) else (1.0, 1.0)
 
 
 def narrowed(weights: Array) -> tuple[Array, float, float]:
     """The weights, with the lightest and the heaviest. float32 halves the memory, but must change nothing."""
-    lightest, heaviest = _extremes(weights)
-    least, most = (lightest, heaviest) if lightest >= 0 else _extremes(abs(weights))
+    lightest, heaviest = extremes(weights)
+    least, most = (lightest, heaviest) if lightest >= 0 else extremes(abs(weights))
     if float(_FLOAT32.tiny) <= least <= most <= float(_FLOAT32.max):
         narrow = weights.astype(np.float32)
         weights = narrow if (narrow == weights).all() else weights
@@ -216,8 +201,9 @@ def with_positions(backend: Backend, entries: Entries) -> Entries:
         raise ValueError(f"there are {len(entries.sources)} sources but {len(entries.targets)} targets")
     sources, targets = backend.asarray(entries.sources), backend.asarray(entries.targets)
     if entries.weights is not None:
-        _check_weights(entries.weights, len(sources))
-        entries = replace(entries, weights=entries.weights.astype(_float_type(entries.weights), copy=False))
+        entries = replace(
+            entries, weights=entries.weights.astype(_float_type(entries.weights, len(sources)), copy=False)
+        )
     arrays = {name: getattr(entries, name) for name in ("weights", "undirected", "layers")}
     entries = replace(entries, **{name: backend.asarray(array) for name, array in arrays.items() if array is not None})
     if entries.n_nodes is None:
@@ -226,8 +212,8 @@ def with_positions(backend: Backend, entries: Entries) -> Entries:
         entries = replace(entries, n_nodes=len(ids), nodes=to_host(ids))
     else:
         check_node_count(entries.n_nodes)
-        check_indices(sources, entries.n_nodes, entries.first_id)
-        check_indices(targets, entries.n_nodes, entries.first_id)
+        check_indices(sources, entries.n_nodes)
+        check_indices(targets, entries.n_nodes)
     return replace(entries, sources=sources.astype(np.int32, copy=False), targets=targets.astype(np.int32, copy=False))
 
 
@@ -250,9 +236,3 @@ def suspects(weights: Array) -> list[int]:
 
 def without_zeros(entries: Entries) -> Entries:
     return entries if entries.weights is None or (kept := entries.weights != 0).all() else entries.only(kept)
-
-
-def node_ids(source: Source) -> np.ndarray | None:
-    if source.nodes is None and source.first_id and source.n_nodes:
-        return np.arange(source.first_id, source.first_id + source.n_nodes)
-    return source.nodes

@@ -55,7 +55,7 @@ def read_metis(stream: IO[bytes], options: Reading) -> Compressed:
         at = int(faulty.argmax())
         node = int(np.searchsorted(offsets, at, side="right"))
         raise _refusal(f"node {node} has the neighbour {neighbours[at]:.15g}, but the nodes are 1 to {n_nodes}")
-    targets = neighbours.astype(np.int32) - 1
+    targets, ids = neighbours.astype(np.int32) - 1, np.arange(1, n_nodes + 1)
     n_loops = int(np.count_nonzero(np.repeat(np.arange(n_filled, dtype=np.int32), degrees) == targets))
     if 2 * n_edges not in (len(targets), len(targets) + n_loops):
         raise _refusal(
@@ -63,7 +63,7 @@ def read_metis(stream: IO[bytes], options: Reading) -> Compressed:
             f"but there are {len(targets):,} neighbours"
         )
     note = f"METIS, {'with edge' if weighted else 'no'} weights" + ", node weights not used" * bool(n_leading)
-    return as_rows(offsets, targets, values[1::2] if weighted else None, n_nodes, first_id=1, notes=(note,))
+    return as_rows(offsets, targets, values[1::2] if weighted else None, n_nodes, nodes=ids, notes=(note,))
 
 
 def _parse(blocks: list[bytes], threads: int) -> tuple[np.ndarray, np.ndarray]:
