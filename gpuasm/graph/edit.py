@@ -135,7 +135,9 @@ class _Edit:
         tables: Any = [(np.empty(0, np.int64), np.empty(0))] * 2
         for side, decided in enumerate((self.reading.decided(layer), batch)):
             for ids, sources, targets, weights in (each.weaker for each in decided if each.weaker):
-                own = self.roster.added if side else self._places_of(ids)
+                is_same = side or ids is None or ids is self.graph.ids  # else it was given further nodes since
+                earlier = np.arange(self.graph.n_nodes) if is_same else places_in(self.graph, ids)
+                own = self.roster.added if side else self.roster.places(earlier)
                 tables[side] = self._keys(own[to_host(sources)], own[to_host(targets)]), to_host(weights)
         arcs, places = [old.copy(), more], [positions_in(keys, table) for table, _ in tables]
         for weights, at, (_, weaker) in zip(arcs, places, tables, strict=True):
@@ -150,11 +152,6 @@ class _Edit:
         ends = (np.cumsum(~self.is_gone, dtype=np.int32) - 1)[np.array(np.divmod(weaker_keys, max(self.count, 1)))]
         self.steps.append(Decisions(layer, weaker=(self.ids, *ends, weaker)))
         return after
-
-    def _places_of(self, ids: np.ndarray | None) -> np.ndarray:
-        """In the roster, of ids that the graph has. It may have been given further nodes since they were noted."""
-        is_same = ids is None or ids is self.graph.ids
-        return self.roster.places(np.arange(self.graph.n_nodes) if is_same else places_in(self.graph, ids))  # type: ignore[arg-type]
 
     def kept(self, by_node: Any) -> Any:
         return by_node[~self.is_gone] if len(self.gone) and by_node is not None else by_node

@@ -37,7 +37,7 @@ def to_source(data: Any, reading: Reading) -> Source:
     elif layer is not None:
         raise TypeError(f"layer chooses a column or an attribute, and a {type(data).__name__} has none. {_LAYERS_HINT}")
     else:
-        found = _from_arrays(data, libraries, weight, bool(reading.bipartite))
+        found = data if isinstance(data, Source) else _from_arrays(data, libraries, weight, bool(reading.bipartite))
     found = found if isinstance(data, Source) else replace(found, loops=None)
     return without_weights(found) if weight is False else found
 
@@ -67,13 +67,7 @@ def _is_table(data: Any, libraries: set[str]) -> bool:
     return hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype")
 
 
-def _is_graph(data: Any) -> bool:
-    return getattr(data, "ndim", 0) == 2 or hasattr(data, "is_directed") or hasattr(data, "n_edges")
-
-
 def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool) -> Source:
-    if isinstance(data, Source):
-        return data
     if "anndata" in libraries and hasattr(data, "obsp"):
         return anndata_graphs.from_anndata(data)
     if "mudata" in libraries:
@@ -84,7 +78,8 @@ def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool
         return matrices.from_torch(data, bipartite)
     if isinstance(data, list | tuple | set) and data and all(map(isinstance, data, repeat(tuple))):
         return tables.from_rows(data, weighted)
-    if isinstance(data, list | tuple) and data and all(map(_is_graph, data)):
+    items = data if isinstance(data, list | tuple) else ()
+    if items and all(getattr(each, "ndim", 0) == 2 or {"is_directed", "n_edges"} & {*dir(each)} for each in items):
         raise TypeError(f"this is a {type(data).__name__} of graphs. {_LAYERS_HINT}")
     if isinstance(data, tuple) and len(data) == 3:
         return matrices.from_csr_arrays(*data)

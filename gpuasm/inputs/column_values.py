@@ -11,7 +11,7 @@ import numpy as np
 
 from .advice import Fix, InputError
 from .column_names import Role, names_rows, role_of
-from .ids import as_objects, from_numpy, pa, pc, to_numpy
+from .ids import as_objects, chunks_of, first_bytes, from_numpy, pa, pc, to_numpy
 
 HEAD_ROWS = 1000
 ROWS_SHOWN, COLUMNS_SHOWN, CHARACTERS_SHOWN = 3, 10, 24
@@ -22,6 +22,7 @@ _NUMBER = (
     r"^([-+]?[$€£]?((\d+|\d{1,3}([.,'\s\xa0]\d{3})+)([.,]\d*)?|[.,]\d+)([eEdD][-+]?\d+)?(\s?[%$€£]| [a-z]{1,3})?"
     r"|[-+]?[iI]nf(inity)?)$"
 )
+_STARTS_NUMBER = np.array([byte in "-+$€£0123456789.,iI".encode() for byte in range(256)])  # that pattern is slow
 _UNIX_TIMES = [(3e8 * unit, 4e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]  # from 1979, in seconds to nanoseconds
 _YEARS_AND_DAYS = [(1800, 2100), (19000101, 21001231)]
 
@@ -42,37 +43,41 @@ class Values:
     def fields(self) -> list[str]:
         return ["" if value is None else str(value) for value in self.column.to_pylist()]
 
+    def _without_gaps(self, some: Any) -> Any:
+        is_gap = pc.is_nan(some) if self.is_typed else pc.is_in(some, from_numpy(as_objects(GAPS)))
+        return (some.filter(pc.invert(is_gap)) if pc.any(is_gap).as_py() else some).drop_null()
+
     @cached_property
     def filled(self) -> Any:
-        is_gap = pc.is_nan(self.column) if self.is_typed else pc.is_in(self.column, from_numpy(as_objects(GAPS)))
-        return (self.column.filter(pc.invert(is_gap)) if pc.any(is_gap).as_py() else self.column).drop_null()
+        return self._without_gaps(self.column)
 
     @cached_property
     def numbers(self) -> np.ndarray:
         """Empty unless all are plainly written."""
         try:
-            self.filled[:100].cast(pa.float64(), safe=False)  # a cast that fails still costs a whole pass
+            self._without_gaps(self.column[:100]).cast(pa.float64(), safe=False)  # a failing cast costs a whole pass
             return to_numpy(self.filled if self.is_typed else self.filled.cast(pa.float64()))
         except pa.ArrowInvalid:
             return np.empty(0)
 
     @cached_property
     def n_numbers(self) -> int:
-        if len(self.numbers) or not len(self.filled):
+        if len(self.numbers) or self.is_typed:
             return len(self.numbers)
-        return pc.sum(pc.match_substring_regex(self.filled, _NUMBER)).as_py()
+        found = ((chunk, np.flatnonzero(_STARTS_NUMBER.take(first_bytes(chunk)))) for chunk in chunks_of(self.column))
+        return sum(pc.match_substring_regex(chunk.take(from_numpy(at)), _NUMBER).true_count for chunk, at in found)
 
     @cached_property
     def content(self) -> Content:
         if not 0 < self.n_numbers == len(self.filled):
-            return Content.TEXT if len(self.filled) else Content.EMPTY
+            return Content.TEXT if len(self._without_gaps(self.column[:100])) or len(self.filled) else Content.EMPTY
         is_whole = pa.types.is_integer(self.column.type) or (self.numbers == self.numbers.round()).all()
         return Content.WHOLE if len(self.numbers) and is_whole else Content.FRACTION
 
     @property
     def is_numeric(self) -> bool:
         """Most values are numbers."""
-        return 2 * self.n_numbers > len(self.filled)
+        return self.n_numbers > 0 and 2 * self.n_numbers > len(self.filled)
 
     @cached_property
     def span(self) -> tuple[float, float]:
@@ -124,6 +129,8 @@ class Table:
     def data_columns(self, by_head: bool = False) -> list[int]:
         """All but the table's index, its row names, and what follows a separator at the end of each row."""
         own: list[int] = []
+        if self.names and self.names[-3:-1] in (["level_0", "level_1"], ["", ""]) and self.names[-1]:
+            return [*range(self.width)][-3:]  # a matrix that pandas has stacked
         for at in range(self.width):  # an empty name after the first is a name left out
             is_row_name = self.names is not None and names_rows(self.name(at)) and (self.name(at) != "" or not own)
             if at not in self.index and not is_row_name:

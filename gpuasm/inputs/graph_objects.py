@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain, compress
 from typing import Any
@@ -17,9 +17,11 @@ from .forms import Entries, as_edges
 from .ids import as_names, as_objects
 from .matrices import library_of
 from .reading import Column, Reading
-from .sides import SIDE_ATTRIBUTES, with_declared_sides
+from .sides import with_declared_sides
 from .sorting import TABLE_SLOTS_PER_ID
 from .tables import as_weights, from_columns, table_of, with_layers
+
+Lookup = Callable[[Any], list[Any] | None]  # an attribute's value for each node or edge, if any has it
 
 
 def _attribute(weight: Column | bool) -> Any:
@@ -47,13 +49,16 @@ def with_weights(edges: Entries, values: list[Any], weight: Column | bool, requi
     return replace(edges, weights=weights, notes=(note,))
 
 
-def with_layer_attribute(edges: Entries, values: list[Any], layer: Column | None) -> Entries:
-    """`values` are those of the attribute `layer`, as for `with_weights`."""
-    if layer is None:
-        return edges
-    if len(edges.sources) and all(value is None for value in values):
-        raise InputError("is no attribute of the edges", about={"layer": layer})
-    return with_layers(edges, [None if value == "" else value for value in values], "edge {}".format)
+def with_attributes(edges: Entries, of_nodes: Lookup, of_edges: Lookup, unused: Iterable[Any], layer: Any) -> Entries:
+    """With the sides that the nodes declare, and the layers. `unused` are the edges' attributes but for the weight."""
+    for name in ("bipartite", "type"):  # NetworkX's and igraph's
+        edges = with_declared_sides(edges, of_nodes(name) or [])
+    if layer is not None:
+        values = of_edges(layer) or []
+        if len(edges.sources) and all(value is None for value in values):
+            raise InputError("is no attribute of the edges", about={"layer": layer})
+        edges = with_layers(edges, [None if value == "" else value for value in values], "edge {}".format)
+    return replace(edges, unused_sign=find_sign(unused))
 
 
 def as_graph_object(nodes: np.ndarray | None, sources: Any, targets: Any, directed: bool, **more: Any) -> Entries:
@@ -92,11 +97,10 @@ def networkx_edges(graph: Any, attribute: Any) -> tuple[Entries, list[Any]]:
 
 def from_networkx(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
     edges = with_weights(*networkx_edges(graph, None if weight is False else _attribute(weight)), weight)
-    attributes = next((data for *_, data in graph.edges(data=True)), ())
-    edges = replace(edges, unused_sign=find_sign(name for name in attributes if name != weight))
-    if "bipartite" in next(iter(graph.nodes.values()), ()):
-        edges = with_declared_sides(edges, [mark for _, mark in graph.nodes(data="bipartite")])
-    return edges if layer is None else with_layer_attribute(edges, networkx_edges(graph, layer)[1], layer)
+    unused = {*next((data for *_, data in graph.edges(data=True)), ())} - {weight}
+    is_marked = "bipartite" in next(iter(graph.nodes.values()), ())
+    marks = {"bipartite": [mark for _, mark in graph.nodes(data="bipartite")]} if is_marked else {}
+    return with_attributes(edges, marks.get, lambda name: networkx_edges(graph, name)[1], unused, layer)
 
 
 def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -104,15 +108,16 @@ def igraph_ends(graph: Any) -> tuple[np.ndarray, np.ndarray]:
     return ends[0::2], ends[1::2]
 
 
+def _lookup(items: Any) -> Lookup:
+    return lambda name: items[name] if name in items.attributes() else None
+
+
 def from_igraph(graph: Any, weight: Column | bool, layer: Column | None) -> Entries:
-    names = graph.vs["name"] if "name" in graph.vs.attributes() else None
+    names = _lookup(graph.vs)("name")
     nodes = as_names(names) if names is not None and len(set(names)) == len(names) else None  # only if all differ
     edges = as_graph_object(nodes, *igraph_ends(graph), graph.is_directed(), n_nodes=graph.vcount())
-    values = graph.es[_attribute(weight)] if _attribute(weight) in graph.es.attributes() else []
-    edges = replace(with_weights(edges, values, weight), unused_sign=find_sign(graph.es.attributes()))
-    for name in SIDE_ATTRIBUTES:
-        edges = with_declared_sides(edges, graph.vs[name]) if name in graph.vs.attributes() else edges
-    return with_layer_attribute(edges, graph.es[layer] if layer in graph.es.attributes() else [], layer)
+    edges = with_weights(edges, _lookup(graph.es)(_attribute(weight)) or [], weight)
+    return with_attributes(edges, _lookup(graph.vs), _lookup(graph.es), graph.es.attributes(), layer)
 
 
 def node_attribute(graph: Any, name: str) -> np.ndarray:
@@ -120,7 +125,7 @@ def node_attribute(graph: Any, name: str) -> np.ndarray:
     if "networkx" in library_of(graph):
         return as_objects([value for _, value in graph.nodes(data=name)])
     if "igraph" in library_of(graph):
-        return as_objects(graph.vs[name] if name in graph.vs.attributes() else [None] * graph.vcount())
+        return as_objects(_lookup(graph.vs)(name) or [None] * graph.vcount())
     raise TypeError(
         f"node_weights={name!r} names an attribute of the nodes, which only a NetworkX or igraph graph has. "
         "Pass a mapping from nodes, a weight for each node in turn, or a file as a pathlib.Path"

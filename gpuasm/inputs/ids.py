@@ -10,6 +10,7 @@ import importlib
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -23,7 +24,8 @@ _FROM_R = re.compile(r"[1-9](\.\d{0,4}[1-9])?e\+(0[5-9]|1[0-4])")  # it writes 1
 
 class _ImportedOnUse(ModuleType):
     def __getattr__(self, name: str) -> Any:
-        return getattr(importlib.import_module(self.__name__), name)
+        setattr(self, name, found := getattr(importlib.import_module(self.__name__), name))
+        return found
 
 
 # Arrow is slow to import, and a matrix never needs it.
@@ -81,12 +83,15 @@ def are_plain_text(names: Any) -> bool:
     return joined.isascii() and "e+" not in joined and "'" not in joined
 
 
+def chunks_of(column: Any) -> list[Any]:
+    return getattr(column, "chunks", [column])
+
+
 def to_numpy(column: Any) -> np.ndarray:
     """A column without nulls as one array."""
     if not (pa.types.is_integer(column.type) or pa.types.is_floating(column.type)):
         return as_objects(column.to_pylist())
-    chunks = [chunk for chunk in getattr(column, "chunks", [column]) if len(chunk)]
-    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks]) if chunks else np.zeros(0, np.int64)
+    return np.concatenate([np.from_dlpack(chunk) for chunk in chunks_of(column) if len(chunk)] or [np.zeros(0, int)])
 
 
 def from_numpy(array: np.ndarray) -> Any:
@@ -110,6 +115,12 @@ def text_of(column: Any) -> tuple[np.ndarray, np.ndarray]:
     return np.frombuffer(text or b"\0", np.uint8), offsets[column.offset : column.offset + len(column) + 1]
 
 
+def first_bytes(column: Any) -> np.ndarray:
+    """Of each value in one array of text. That of an empty one means nothing."""
+    text, offsets = text_of(column)
+    return text.take(offsets[:-1], mode="clip")
+
+
 def plain_integers(column: Any) -> Any:
     """One array of text as integers if they would print as that same text, else unchanged."""
     try:
@@ -119,14 +130,12 @@ def plain_integers(column: Any) -> Any:
     except pa.ArrowInvalid:
         return column
     # What Arrow takes for an integer is plain, unless it starts with a sign, or with 0 as in 007 and 0x7.
-    text, offsets = text_of(column)
-    doubtful = from_numpy(np.flatnonzero(text.take(offsets[:-1], mode="clip") <= ord("0")))
+    doubtful = from_numpy(np.flatnonzero(first_bytes(column) <= ord("0")))
     if first_true(pc.not_equal(integers.take(doubtful).cast(column.type), column.take(doubtful))) is not None:
         return column
-    try:
+    with suppress(pa.ArrowInvalid):
         return integers.cast(pa.int32())
-    except pa.ArrowInvalid:
-        return integers
+    return integers
 
 
 def as_nodes(names: Sequence[str]) -> np.ndarray:

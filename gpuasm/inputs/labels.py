@@ -11,7 +11,7 @@ from ..backends import on_gpu, to_gpu, to_host
 from ..backends.interface import Array
 from .checks import MAX_WEIGHT, MIN_HEAVIEST
 from .ids import as_names, as_objects, unwrapped
-from .matching import MISSING, Named, are_same, listed, name_nodes, positions_in, split_sides
+from .matching import MISSING, Named, are_same, ascends, listed, name_nodes, positions_in, split_sides
 from .matrices import as_array, library_of
 from .tables import only_counts_rows
 
@@ -76,7 +76,8 @@ def rows_by_node(given: Any, graph: Any, option: str) -> tuple[Keyed, np.ndarray
     if names is None or (graph.ids is None and not isinstance(given, Mapping | Keyed)):
         if len(values) == graph.n_nodes:
             is_indexed = _is_result(given) or hasattr(type(given), "loc")  # unlike a list or an array
-            if is_indexed and _is_shuffled_range(graph.ids if names is None else names):
+            own = graph.ids if names is None else names
+            if is_indexed and _are_numbers_below(own, len(values)) and not ascends(own) and ascends(np.sort(own)):
                 by_name = "dict(zip(result.nodes, result.labels))" if _is_result(given) else "series.to_dict()"
                 in_order = "result.labels" if _is_result(given) else "series.to_numpy()"
                 raise ValueError(
@@ -137,14 +138,8 @@ def _as_values(values: Any) -> Array:
     return as_objects(unwrapped(values))
 
 
-def _are_numbers_below(names: np.ndarray, limit: int) -> bool:
-    return names.dtype.kind in "iu" and len(names) > 0 and names.min() >= 0 and names.max() < limit
-
-
-def _is_shuffled_range(names: np.ndarray | None) -> bool:
-    if names is None or not _are_numbers_below(names, len(names)):
-        return False
-    return bool((names[1:] < names[:-1]).any() and np.bincount(names.astype(np.int64)).max() == 1)
+def _are_numbers_below(names: Any, limit: int) -> bool:
+    return names is not None and names.dtype.kind in "iu" and len(names) > 0 and 0 <= names.min() <= names.max() < limit
 
 
 def is_missing(value: Any) -> bool:

@@ -57,13 +57,16 @@ def find_matrix(table: Table, is_declared: bool = False, bipartite: bool | None 
         columns = [table.name(at) for at in square.columns] if table.names else None
         if any(_is_text(table, at) for at in square.columns[: 2 * MIN_SIDE]) or (rows and len(set(rows)) < len(rows)):
             continue
-        is_named = rows is not None and columns is not None and not (_are_positions(rows) or _are_positions(columns))
+        is_named = rows is not None and columns is not None and not (are_positions(rows) or are_positions(columns))
         if is_named and _order(rows or (), columns or ()) is None:
             continue  # two kinds of thing
-        if is_declared or is_named or (2 < side < MIN_SIDE and _is_symmetric(table, square.columns)):
+        cells = np.array([table.head(at).fields for at in square.columns]) if 2 < side < MIN_SIDE else None
+        # A few edges would hardly be symmetric, with one value all along the diagonal.
+        is_symmetric = cells is not None and np.array_equal(cells, cells.T) and len(set(cells.diagonal())) == 1
+        if is_declared or is_named or is_symmetric:
             return square
         # A first column of numbers with a name of its own is more likely the ids of edges than of nodes.
-        is_plain = square is whole or (square is rest[0] and (_is_text(table, own[0]) or _are_positions(rows or ())))
+        is_plain = square is whole or (square is rest[0] and (_is_text(table, own[0]) or are_positions(rows or ())))
         if side >= MIN_SIDE and is_plain and not (pairs or "weight" in map(plain_name, columns or ())):
             return square
     return None
@@ -133,13 +136,7 @@ def _margins(cells: np.ndarray, rows: list[str] | None, columns: list[str] | Non
     ]
 
 
-def _is_symmetric(table: Table, columns: list[int]) -> bool:
-    """With one value all along the diagonal, as a few edges would hardly be."""
-    cells = np.array([table.head(at).fields for at in columns])
-    return np.array_equal(cells, cells.T) and len(set(cells.diagonal())) == 1
-
-
-def _are_positions(names: Sequence[str]) -> bool:
+def are_positions(names: Sequence[str]) -> bool:
     """Whether names are only positions, as 0, 1, 2 or V1, V2, V3 are."""
     numbers = [re.sub(r"(?i)^(v|x|c|f|_c|col|column_?|var)(?=\d)", "", name) for name in names]
     return any(numbers == list(map(str, range(first, first + len(names)))) for first in (0, 1))
@@ -183,8 +180,8 @@ def matrix_entries(
         return split_matrix(Entries(sources=at[0], targets=at[1], weights=cells[at], notes=(note,)), *sides)
     if names is not None and columns is not None and (order := _order(names, columns)) is not None:
         cells = cells if order == sorted(order) else cells[:, order]
-    elif columns is not None and not _are_positions(columns):
-        if names is not None and not _are_positions(names):
+    elif columns is not None and not are_positions(columns):
+        if names is not None and not are_positions(names):
             raise table.refusal("the rows and the columns of this matrix do not name the same nodes")
         rows = np.array(columns, object)
     if rows is not None and rows.dtype == object and (ids := as_nodes(list(map(str, rows)))).dtype != object:

@@ -12,8 +12,6 @@ from ..backends import to_host
 from .forms import Entries, Meaning, node_id
 from .ids import as_objects
 
-SIDE_ATTRIBUTES = ("bipartite", "type")  # NetworkX's and igraph's
-
 
 def with_declared_sides(edges: Entries, marks: Sequence[Any]) -> Entries:
     """With a side for each node, if `marks` holds a 0 or 1 for each and every edge runs between the two."""

@@ -10,6 +10,7 @@ import numpy as np
 from .ids import (
     are_plain_text,
     as_objects,
+    chunks_of,
     first_true,
     from_numpy,
     id_text,
@@ -32,7 +33,7 @@ def encode(column: Any) -> tuple[np.ndarray, Any]:
     if len(text) == 0:
         return np.zeros(0, np.int32), pa.nulls(0, pa.large_string())
     coded = pc.dictionary_encode(text)
-    chunks = getattr(coded, "chunks", [coded])
+    chunks = chunks_of(coded)
     codes = to_numpy(pa.chunked_array([chunk.indices for chunk in chunks]))
     return codes, chunks[-1].dictionary.cast(pa.large_string())
 
@@ -40,7 +41,7 @@ def encode(column: Any) -> tuple[np.ndarray, Any]:
 def number_names(columns: list[Any], threads: int) -> tuple[np.ndarray, list[np.ndarray]]:
     """The sorted ids of all the columns together, and each column as positions among them."""
     kind = pa.string() if all(column.type != pa.large_string() for column in columns) else pa.large_string()
-    chunks = [chunk.cast(kind) for column in columns for chunk in getattr(column, "chunks", [column])]
+    chunks = [chunk.cast(kind) for column in columns for chunk in chunks_of(column)]
     joined = pa.chunked_array(chunks, kind)
     codes, names = encode(joined) if len(joined) <= PIECE_ROWS else _encode_by_bucket(joined, threads)
     if is_text(names := plain_integers(names)):

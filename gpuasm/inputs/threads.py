@@ -5,13 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, islice
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
+from typing import Any
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Iterable[Item], threads: int) -> list[Outcome]:
+def in_threads(work: Callable[[Any], Any], items: Iterable[Any], threads: int) -> list[Any]:
     """Only a few items wait for a thread, so a stream of them is never all in memory."""
     rest = iter(items)
     first_two, futures = list(islice(rest, 2)), []

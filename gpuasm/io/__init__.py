@@ -67,6 +67,8 @@ _FOREIGN = {
     "Graphviz DOT": (rb'(?i)((#|//).*\n|/\*[^*]*\*/|\s)*+(strict\s+)?(di)?graph\s*(\w+|"[^"]*")?\s*\{', ".dot .gv"),
     "GDF": (rb"nodedef>", ".gdf"),
     "UCINET DL": (rb"(?i)\s*dl\s+n\s*=", ".dl"),
+    "DIMACS": (rb"(c.*\n|\s)*+p \w+ \d+ \d+\s+(c.*\n|\s)*+[aen] \d", ""),
+    "LGL or graph6": (rb">>(graph|sparse)6<<", ".lgl .g6 .s6"),
     "Tulip or LEDA": (rb"\(tlp\s|LEDA\.GRAPH", ""),
     "XML other than GraphML and GEXF": (rb"\s*<\?xml", ".xml .xgmml"),
     "Excel 97 or OpenDocument": (rb"\xd0\xcf\x11\xe0|(?s:PK.{28}mimetype)", ".xls .ods"),

@@ -16,6 +16,7 @@ from typing import NamedTuple
 from ..inputs.advice import Fix, InputError
 from ..inputs.column_names import Role, find_pairs, name_different_things, role_of
 from ..inputs.forms import plural
+from ..inputs.matrix_tables import are_positions
 from ..inputs.reading import Reading
 from .csv_header import has_numbers, has_numeric_ids, heads_table, is_number, names_weight, recurs
 
@@ -26,6 +27,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", WHITESPACE: "space
 
 # The dict that NetworkX's write_edgelist ends a line with. Atomic, so that a line is searched only once.
 ATTRIBUTES = r"(?m)^(?>(.*?[ \t,;])\{(?=['}]))(.*)\} *$"
+_RULE = re.compile(r"[ |:]*+--[-+:|,; \t]*")  # below a header, in Markdown and from SQL's shells
 
 IsHeader = Callable[[Sequence[str]], bool]
 
@@ -99,7 +101,8 @@ def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
     start, has_header = (named[1], True) if named else _find_start(rows, options.header)
     are_words = [len(row) == 1 and " " not in row[0] for row in rows]
     start = 0 if not has_header and all(are_words[:start]) and sum(are_words) > 1 else start  # nodes, and no title
-    names, rows = (rows[start], rows[start + 1 :]) if has_header and rows else (None, rows[start:])
+    is_ruled = has_header and any(_RULE.fullmatch(line.text) for line in lines[start + 1 : start + 2])
+    names, rows = (rows[start], rows[start + 1 + is_ruled :]) if has_header and rows else (None, rows[start:])
     width = _usual_width(rows) if rows else len(names) if names else 2
     body = [row for row in rows if len(row) == width and row != names]
     if names is None and options.header is not False:
@@ -114,7 +117,7 @@ def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
     if names is options.header is None and body and not (any(map(is_number, body[0])) or recurs(body[0], body)):
         notes.append(f"took the first row, {lines[start].text[:40]!r}, for data and not for a header")
     attributes = bool(lines) and re.search(ATTRIBUTES, lines[-1].text) is not None
-    first_line = lines[start].number + has_header if has_header or start else top
+    first_line = lines[start + is_ruled].number + has_header if has_header or start else top
     return Layout(separator, width, names, first_line, markers, marked_ids, attributes, rows, tuple(notes))
 
 
@@ -246,12 +249,12 @@ def _fit_names(names: list[str], body: list[list[str]], width: int, separator: s
     if len(names) == width - 1:
         if not any(row[-1] for row in body):  # each row ends in a separator
             return [*names, ""]
-        # R's write.table gives row names no heading. They are quoted, or are a matrix's, or count from 1.
+        # R's write.table gives row names no heading. They are quoted, or are a matrix's, or count the rows.
         firsts = [row[0] for row in body]
         if lines[-1].text.startswith('"') or (len(firsts) > 1 and set(firsts) <= set(names)):
             has_row_names = len(set(firsts)) == len(firsts)
         else:
-            has_row_names = separator != "," and firsts == list(map(str, range(1, len(firsts) + 1)))
+            has_row_names = separator != "," and are_positions(firsts)
         if has_row_names:
             return ["", *names]
     if len(names) < width or any(names[width:]):

@@ -29,7 +29,8 @@ def heads_table(row: list[str], body: list[list[str]], width: int) -> bool:
         return True
     is_numeric = any(map(is_number, row))
     if len(row) > 1 and names_rows(row[0]):
-        return not is_numeric or row[1:] == list(map(str, range(len(row) - 1)))  # pandas numbers its columns
+        is_stacked = names_rows(row[-2]) and row[-1] == "0"
+        return not is_numeric or is_stacked or row[1:] == list(map(str, range(len(row) - 1)))  # as pandas numbers them
     if is_numeric or not all(row[:2]) or plain_name(row[-1]) in _MISSING:
         return False
     if names_weight(row) and has_numbers(body):

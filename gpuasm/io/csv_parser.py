@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
-from typing import Any
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,25 +22,25 @@ PIECE_BYTES = 2**20
 
 _NEWLINE = ord("\n")
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
-_LONE = re.compile(rb'(?m)^([^\s,;|"]+|"[^"\n]+")$')
-_WEIGHT_ATTRIBUTE = re.compile(rb"'weight': (?:np\.\w+\()?([^,})]+)")
+_LONE = re.compile(r'[^\s,;|"]+|"[^"\n]+"')
+_WEIGHT = re.compile(rb"'weight': (?:np\.\w+\()?([^,})]+)")  # among an edge's `ATTRIBUTES`
 
 Lines = Sequence[int] | np.ndarray  # the line on which each row starts
 
 
-class TextTable:
+class TextTable(NamedTuple):
     """Some columns of a file. A column of plain integers holds integers, and any other holds text."""
 
-    def __init__(self, pieces: list[tuple[list[Any], Lines]], keys: list[Any], lone: dict[str, int]) -> None:
-        self.columns = {key: _join([columns[at] for columns, _ in pieces]) for at, key in enumerate(keys)}
-        self.lone = lone  # the ids that stand alone on a line, and the lines' numbers
-        self._lines = [lines for _, lines in pieces]
-        self._starts = [0, *accumulate(map(len, self._lines))]
-        self.n_rows = self._starts[-1]
+    columns: dict[int, Any]
+    lines: list[Lines]  # for each piece of the file
+    lone: dict[str, int]  # the ids that stand alone on a line, and the lines' numbers
+
+    @property
+    def n_rows(self) -> int:
+        return sum(map(len, self.lines))
 
     def locate(self, row: int) -> str:
-        piece = bisect_right(self._starts, row) - 1
-        return f"line {self._lines[piece][row - self._starts[piece]]}"
+        return f"line {next(islice(chain.from_iterable(self.lines), row, None))}"
 
     def filled(self, at: int, what: str, *fixes: Fix) -> Any:
         """A column that must have `what` in every row."""
@@ -50,19 +49,18 @@ class TextTable:
         return column
 
 
-def _join(chunks: list[Any]) -> Any:
-    types = {chunk.type for chunk in chunks}
-    common = pa.string() if pa.string() in types else pa.int32() if types == {pa.int32()} else pa.int64()
-    return pa.chunked_array([chunk.cast(common) for chunk in chunks], common)
-
-
 def parse(
     blocks: Iterable[bytes], layout: Layout, wanted: Sequence[int], options: Reading, cells: Sequence[int] = ()
 ) -> TextTable:
     """Read the `wanted` columns from `layout.first_line` on. Those of `cells` come as one, row after row."""
     parser = _Parser(layout, wanted, cells, check_comments=options.comment is None)
     parsed = in_threads(lambda piece: parser.parse(*piece), _pieces(blocks, layout.first_line), options.n_threads)
-    return TextTable([piece for piece in parsed if piece], [*wanted, *cells[:1]], parser.lone)
+    pieces, columns = list(filter(None, parsed)), {}
+    for at, key in enumerate([*wanted, *cells[:1]]):
+        types = {arrays[at].type for arrays, _ in pieces}
+        common = pa.string() if pa.string() in types else pa.int32() if types == {pa.int32()} else pa.int64()
+        columns[key] = pa.chunked_array([arrays[at].cast(common) for arrays, _ in pieces], common)
+    return TextTable(columns, [lines for _, lines in pieces], parser.lone)
 
 
 def _pieces(blocks: Iterable[bytes], first_line: int) -> Iterator[tuple[bytes, int]]:
@@ -123,14 +121,21 @@ class _Parser:
         parsing = csv.ParseOptions(delimiter=separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted)
         as_text = csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
         as_text.include_columns, as_text.column_types = self.wanted, dict.fromkeys(self.wanted, pa.string())
+        odd: list[Any] = []  # the rows of another width
+
+        def on_odd(row: Any) -> str:
+            odd.append(row)
+            return "skip" if self.layout.may_have_lone and _LONE.fullmatch(row.text) else "error"
+
+        parsing.invalid_row_handler = on_odd
         try:
             table = csv.read_csv(pa.BufferReader(block), reading, parsing, as_text)
         except pa.ArrowInvalid as error:
-            if self.layout.may_have_lone and _LONE.search(block):
-                numbered = enumerate(block.split(b"\n"), first_line)
-                self.lone.update({text.decode().strip('"'): at for at, text in numbered if _LONE.fullmatch(text)})
-                return self.parse(_LONE.sub(b"", block), first_line)
-            raise self._explain(error, block, first_line, lines) from None
+            if not odd or odd[-1].number > len(lines):
+                raise ValueError(f"cannot parse the table from line {first_line} on: {error}") from None
+            raise self._misfit(odd[-1], lines, first_line) from None
+        self.lone.update({row.text.strip('"'): int(lines[row.number - 1]) for row in odd})
+        lines = np.delete(lines, [row.number - 1 for row in odd]) if odd else lines
         columns = [column.chunk(0) if column.num_chunks == 1 else column.combine_chunks() for column in table.columns]
         if self.n_cells:
             by_rows = np.arange(self.n_cells * len(table)).reshape(self.n_cells, -1).T.ravel()
@@ -138,18 +143,19 @@ class _Parser:
         return list(map(plain_integers, columns)), lines[: len(table)]
 
     def _tidy(self, block: bytes, first_line: int) -> bytes:
-        layout = self.layout
+        layout, word = self.layout, max(self.layout.names or [""], key=len).encode()
         if self.comments and any(marker in block for marker in layout.comment.encode()):
             block = self.comments.sub(lambda match: match[1] or self._drop_comment(match, first_line), block)
         if layout.attributes:
-            block = re.sub(ATTRIBUTES.encode(), _weight_attribute, block)
+            block = re.sub(ATTRIBUTES.encode(), lambda row: row[1] + [*_WEIGHT.findall(row[2]), b"1"][0], block)
         if layout.separator == WHITESPACE and b'"' not in block:
             block = _single_spaced(block.replace(b"\t", b" "))
         elif _has_padding(block, self.separator):
             block = self.padding.sub(rb"\1", block)
         if layout.separator == WHITESPACE and b"\t" in block:
             block = re.sub(rb'("[^"]*+")|\t', lambda match: match[1] or b" ", block)
-        if self.header and layout.names and _holds(block, max(layout.names, key=len).encode()):
+        # A search for one byte is many times faster than for several, and a block of numbers has no letters.
+        if self.header and all(byte in block for byte in word) and word in block:
             block = self.header.sub(b"", block)
         return block
 
@@ -161,9 +167,8 @@ class _Parser:
         if 0 in self.numeric and not _SPREADSHEET_ERROR.match(text):  # among numbers, it is a row commented out
             return b""
         row = split(text, self.layout.separator)
-        if len(row) != self.layout.width or not all(is_number(row[at]) for at in self.numeric if at):
-            return b""
-        if [row[0].lstrip("#% "), *row[1:]] == self.layout.names:
+        is_like_rows = len(row) == self.layout.width and all(is_number(row[at]) for at in self.numeric if at)
+        if not is_like_rows or [row[0].lstrip("#% "), *row[1:]] == self.layout.names:
             return b""
         number = first_line + match.string.count(b"\n", 0, match.start())
         raise InputError(
@@ -172,28 +177,13 @@ class _Parser:
             Fix("To read them", {"comment": ""}),
         )
 
-    def _explain(self, error: Exception, block: bytes, first_line: int, lines: Lines) -> ValueError:
-        found = re.search(r"Row #(\d+): Expected (\d+) columns, got (\d+)", str(error))
-        if found is None or int(found[1]) > len(lines):
-            return ValueError(f"cannot parse the table from line {first_line} on: {error}")
-        number = int(lines[int(found[1]) - 1])
-        text = block.split(b"\n", number - first_line + 1)[number - first_line].decode()
-        layout = self.layout
-        is_first = number == lines[0] and first_line == layout.first_line and not layout.names and layout.n_ragged == 1
+    def _misfit(self, row: Any, lines: Lines, first_line: int) -> InputError:
+        layout, number, found = self.layout, int(lines[row.number - 1]), plural(row.actual_columns, "column")
+        is_first = row.number == 1 and first_line == layout.first_line and not layout.names and layout.n_ragged == 1
         return InputError(
-            f"line {number} ({text[:60]!r}) has {plural(int(found[3]), 'column')} where other lines have {found[2]}",
+            f"line {number} ({row.text[:60]!r}) has {found} where other lines have {layout.width}",
             *[Fix("If it is a title or holds counts", {"skip_rows": number})] if is_first else [],
         )
-
-
-def _holds(block: bytes, word: bytes) -> bool:
-    """A search for one byte is many times faster than for several, and a block of numbers has no letters."""
-    return all(byte in block for byte in word) and word in block
-
-
-def _weight_attribute(match: re.Match[bytes]) -> bytes:
-    weight = _WEIGHT_ATTRIBUTE.search(match[2])
-    return match[1] + (weight[1] if weight else b"1")
 
 
 def _has_padding(block: bytes, separator: bytes) -> bool:

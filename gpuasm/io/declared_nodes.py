@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.column_names import find_sign
 from ..inputs.columns import chosen_weight, find_weight
 from ..inputs.forms import Entries
-from ..inputs.graph_objects import as_graph_object, with_layer_attribute, with_weights
+from ..inputs.graph_objects import as_graph_object, with_attributes, with_weights
 from ..inputs.ids import as_nodes
 from ..inputs.reading import Reading
-from ..inputs.sides import SIDE_ATTRIBUTES, with_declared_sides
 from ..inputs.tables import table_of
 
 Attributes = dict[Any, list[Any]]  # a value for each node or edge, or None where it has none
@@ -51,9 +49,8 @@ def declared_edges(title: str, ids: Any, ends: Any, is_arc: Any, nodes: Any, edg
     """`is_arc` says which edges have a direction. `nodes` and `edges` are their `Attributes`."""
     is_arc = np.broadcast_to(np.array(is_arc, bool), len(ends[0]))
     undirected = ~is_arc if is_arc.any() and not is_arc.all() else None
-    found = as_graph_object(
-        as_nodes(ids) if isinstance(ids, list) else ids, ends[0], ends[1], bool(is_arc.any()), undirected=undirected
-    )
+    ids = as_nodes(ids) if isinstance(ids, list) else ids
+    found = as_graph_object(ids, ends[0], ends[1], bool(is_arc.any()), undirected=undirected)
     spelled, weight = {name.lower(): name for name in edges if name != options.layer}, options.weight
     if weight is True and not (weight := spelled.get("weight") or spelled.get("value") or False):
         table = table_of({name: edges[name] for name in spelled.values()})[0]
@@ -62,7 +59,4 @@ def declared_edges(title: str, ids: Any, ends: Any, is_arc: Any, nodes: Any, edg
     found = with_weights(found, edges.get(weight, []), weight)
     unused = [name for name in spelled.values() if name != weight]
     note = found.notes[0] + (f"; not used: {', '.join(map(repr, unused[:8]))}" if unused else "")
-    for name in SIDE_ATTRIBUTES:
-        found = with_declared_sides(found, nodes.get(name, []))
-    found = replace(found, notes=(title, note), unused_sign=find_sign(unused))
-    return with_layer_attribute(found, edges.get(options.layer, []), options.layer)
+    return with_attributes(replace(found, notes=(title, note)), nodes.get, edges.get, unused, options.layer)

@@ -89,7 +89,7 @@ def read_table(stream: IO[bytes], options: Reading) -> Entries:
 
 def _other_layouts(layout: Layout, table: Table, options: Reading) -> tuple[Fix, ...]:
     """What else a file that is refused as an edge list may be."""
-    first, contents = table.head(0), [table.head(at).content for at in range(table.width)]
+    first, contents = table.head(0), [table.head(at).content for at in range(min(table.width, 100))]
     for separator in ":~/^" if table.width == 1 and first.fields and not options.separator else "":
         counts = {field.count(separator) for field in first.fields}
         if len(counts) == 1 and 0 not in counts and separator * 2 not in first.fields[0]:

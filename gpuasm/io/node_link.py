@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import replace
 from typing import IO, Any
 
 from ..inputs.forms import Entries
 from ..inputs.reading import Reading
-from ..inputs.tables import from_table
+from ..inputs.tables import from_rows, from_table
 from .declared_nodes import Attributes, as_columns, as_text, declared_edges, distinct_names, positions_of
 from .streams import whole_text
 
 
 def load_json(stream: IO[bytes], options: Reading) -> Any:
-    try:
-        return json.loads(whole_text(stream, options.encoding))
+    text = whole_text(stream, options.encoding)
+    try:  # JSON Lines are a list of records
+        return json.loads(b"[%b]" % re.sub(rb"\}\n+\{", b"},{", text) if re.match(rb"\{.*\}\n\{", text) else text)
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"this is not valid JSON: {error}") from None
 
@@ -32,6 +34,8 @@ def read_json(stream: IO[bytes], options: Reading) -> Entries:
     links: Any = data.get("links", data.get("edges")) if isinstance(data, dict) else data
     if not isinstance(links, list):
         raise ValueError('a graph in JSON is an object with "nodes" and "links" or "edges", or a list of edges')
+    if links is data and not options.chooses_columns and all(isinstance(link, list) for link in links):
+        return replace(from_rows(links, options.weight is not False), notes=("JSON rows",))
     edges = _columns(links)
     if links is data or "nodes" not in data:
         found = from_table(edges, options)

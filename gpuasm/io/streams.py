@@ -98,9 +98,12 @@ def text_blocks(stream: IO[bytes], encoding: str, max_line: int = MAX_LINE) -> I
             block += text.readline(max_line)
             if "\0" in block:
                 raise UnicodeError("it holds a zero byte")
-            _check_line_lengths(block, max_line)
             if '"' in block and block.count('"') % 2:
-                block += _rest_of_quoted_value(text)
+                block += _rest_of_quoted_value(text, max_line)
+            start = 0
+            while len(block) - start > max_line:
+                if not (start := block.rfind("\n", start, start + max_line + 1) + 1):
+                    raise ValueError(f"a line is longer than the limit of {max_line:,} characters")
             yield (block if block.endswith("\n") else block + "\n").encode()
             block = text.read(BLOCK_CHARACTERS)
     except UnicodeError as error:
@@ -119,22 +122,9 @@ def whole_text(stream: IO[bytes], encoding: str, max_line: int = 2**30) -> bytes
     return b"".join(text_blocks(stream, encoding, max_line))
 
 
-def _check_line_lengths(block: str, max_line: int) -> None:
-    start = 0
-    while len(block) - start > max_line:
-        end = block.rfind("\n", start, start + max_line + 1)
-        if end < 0:
-            raise ValueError(f"a line is longer than the limit of {max_line:,} characters")
-        start = end + 1
-
-
-def _rest_of_quoted_value(text: IO[str]) -> str:
+def _rest_of_quoted_value(text: IO[str], max_line: int) -> str:
     """The lines up to the next unpaired quote, so that a value with line breaks is not cut in two."""
-    lines, length = [], 0
-    while length < MAX_LINE and (line := text.readline(MAX_LINE + 1)):
-        _check_line_lengths(line, MAX_LINE)
-        lines.append(line)
-        length += len(line)
-        if line.count('"') % 2:
-            break
-    return "".join(lines)
+    rest = io.StringIO()
+    while rest.tell() < MAX_LINE and rest.write(line := text.readline(max_line + 1)) and not line.count('"') % 2:
+        pass
+    return rest.getvalue()

@@ -61,13 +61,9 @@ def would_change(output: str, source: str) -> bool:
         return bool(read and written and stat.S_ISREG(read.st_mode) and os.path.samestat(read, written))
     # A new file in a folder of parts would be read as one more part.
     parent = None if output == "-" else os.stat(Path(os.path.expanduser(output)).resolve().parent)
-    touched = {(status.st_dev, status.st_ino) for status in (written, parent) if status}
-    for folder, _, files in os.walk(os.path.expanduser(source), followlinks=True):
-        for name in ("", *files):
-            status = file_status(os.path.join(folder, name), sys.stdin)
-            if status and (status.st_dev, status.st_ino) in touched:
-                return True
-    return False
+    tree = os.walk(os.path.expanduser(source), followlinks=True)
+    found = (file_status(os.path.join(folder, name), sys.stdin) for folder, _, files in tree for name in ("", *files))
+    return any(os.path.samestat(one, other) for one in found for other in (written, parent) if one and other)
 
 
 def _settle(stream: IO[bytes]) -> None:
@@ -140,9 +136,9 @@ def write_columns(
     format = output_format(path, format)
     arrays, n_escaped = [from_numpy(to_host(column)) for column in columns.values()], 0
     for at, array in enumerate(arrays):
-        if escape and format in ("csv", "tsv") and is_text(array):
-            arrays[at], count = _escape(array)
-            n_escaped += count
+        if escape and format in ("csv", "tsv") and is_text(array) and (risky := _could_be_formula(array)).true_count:
+            arrays[at] = pc.if_else(risky, pc.binary_replace_slice(array, 0, 0, "'"), array)
+            n_escaped += risky.true_count
     table = pa.Table.from_arrays(arrays, list(columns))
     with replacing(path) as file:
         with compressing(file, path) as stream:
@@ -165,13 +161,6 @@ def _could_be_formula(names: Any) -> Any:
     """Names that already start with the escape get one more, so that no two names are written alike."""
     is_number = pc.match_substring_regex(names, r"^[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
     return pc.and_not(pc.match_substring_regex(names, r"^'*[=+\-@\t\r]"), is_number)
-
-
-def _escape(names: Any) -> tuple[Any, int]:
-    """The names with an apostrophe before each that a spreadsheet would run, and how many those are."""
-    risky = _could_be_formula(names)
-    n_risky = pc.sum(risky).as_py() or 0
-    return (pc.if_else(risky, pc.binary_replace_slice(names, 0, 0, "'"), names) if n_risky else names), n_risky
 
 
 def unescape(names: Any) -> Any:

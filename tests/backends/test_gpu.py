@@ -121,6 +121,14 @@ def test_many_layers_stay_within_gpu_memory(host_shim, n_nodes, directed):
         assert pool.peak <= limit * (1 + directed)
 
 
+def test_the_offsets_of_many_sparse_layers_count_against_gpu_memory(host_shim):
+    layers = [[(at * 400 + node, at * 400 + node + 200) for node in range(200)] for at in range(60)]
+    pool = host_shim.xp.cuda.MemoryPool()
+    with host_shim.xp.cuda.using_allocator(pool.malloc), pytest.raises(MemoryError, match="does not fit"):
+        gpuasm.Graph.from_layers(layers, backend="cuda", gpu_memory=3e6)
+    assert pool.peak <= 3e6
+
+
 def test_the_memory_that_a_refusal_names_is_enough(host_shim):
     layers = [planted(1000, degree=40, block=100, weights="float32")] * 6
     with pytest.raises(MemoryError) as refusal:

@@ -338,3 +338,63 @@ def test_a_parsed_table_is_freed_without_a_collection(tmp_path):
         assert pa.total_allocated_bytes() - before < 10**5
     finally:
         gc.enable()
+
+
+NAMES = {1: "Ann", 2: "Bob", 10: "Cy", 30: "Dee", 4: "Eve", 5: "Flo"}
+NAMED = [(NAMES[source], NAMES[target], weight) for source, target, weight in EDGES]
+
+
+@pytest.mark.parametrize(
+    ("top", "row"),
+    [
+        ("| source | target |\n|:---|---:|", "| {} | {} |"),
+        ("source  target\n------  ------", "{:6}  {}"),
+        ("source,target\n------,------", "{},{}"),
+        (" source | target\n--------+-------", " {:6} | {}"),
+    ],
+    ids=["Markdown", "SQLite", "SQL Server", "psql"],
+)
+@pytest.mark.parametrize("edges", [EDGES, NAMED], ids=["numbers", "names"])
+def test_a_rule_below_the_header_is_no_edge(top, row, edges):
+    graph = read_text("\n".join([top, *(row.format(*edge) for edge in edges)]))
+    assert entries(graph) == both_ends(edge[:2] for edge in edges)
+
+
+@pytest.mark.parametrize("edges", [EDGES, NAMED], ids=["numbers", "names"])
+def test_pairs_as_pandas_stacks_and_prints_them(edges):
+    pd = pytest.importorskip("pandas")
+    stacked = pd.Series({(source, target): weight for source, target, weight in edges})
+    frame, named = stacked.reset_index(), pd.DataFrame(edges, columns=["source", "target", "weight"])
+    for text in (stacked.to_csv(), frame.to_csv(), frame.to_csv(index=False), named.to_string()):
+        assert entries(read_text(text)) == both_ends(edges), text
+    assert entries(gpuasm.Graph(frame)) == both_ends(edges)
+
+
+def test_json_lines_and_rows():
+    lines = "".join(f'{{"source": {u}, "target": {v}, "weight": {w}}}\r\n' for u, v, w in EDGES)
+    assert entries(read_text(lines)) == both_ends(EDGES)
+    assert entries(read_text(str(list(map(list, EDGES))), format="json")) == both_ends(EDGES)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "title"),
+    [
+        ("roads.gr", "c roads\np sp 3 2\nc arcs\na 1 2 5\na 2 3 7\n", "DIMACS"),
+        ("map.col", "p edge 3 2\ne 1 2\ne 2 3\n", "DIMACS"),
+        ("graph.lgl", "# a\nb 0.5\nc 2\n# b\nc 1\n", "LGL"),
+        ("graph.txt", ">>graph6<<Bw\n", "graph6"),
+    ],
+)
+def test_formats_of_lines_that_are_no_tables_are_named(name, text, title, tmp_path):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=f"{title}.*not read"):
+        gpuasm.read(tmp_path / name)
+
+
+def test_a_long_or_empty_graphml_value():
+    name, keys = "x" * 20_000, '<key id="n" for="node" attr.name="name"/><key id="w" for="edge" attr.name="weight"/>'
+    nodes = f'<node id="n0"><data key="n">{name}&amp;</data>\n</node><node id="n1"><data key="n">b</data></node>'
+    edges = '<edge source="n1" target="n0"><data key="w"/> </edge>'
+    edges += '<edge source="n0" target="n1"><data key="w">2</data></edge>'
+    graph = read_text(f"<graphml>{keys}<graph>{edges}{nodes}</graph></graphml>")
+    assert graph.nodes.tolist() == [f"{name}&", "b"] and graph.volume == 6
