@@ -3,12 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..objectives.tracing.formula import Formula
 from .interface import Array, Findings, Level, MoveOptions, Partition, Rows, Schedule
+
+
+def running_total(xp: Any, values: Array) -> Array:
+    """0, then the sum up to each value."""
+    return xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(values, dtype=np.int64)])
+
+
+def numbers_within(xp: Any, masks: Sequence[Array]) -> Array:
+    """Each node's place among those under the same mask."""
+    return sum(xp.cumsum(mask, dtype=np.int32) * mask for mask in masks) - 1
+
+
+def with_nodes(rows: Level, level: Level, nodes: Array) -> Level:
+    """The level with these rows, whose nodes are those chosen from another."""
+    by_node = ("volumes", "loops", "sizes", "columns") if level.columns.size else ("volumes", "loops", "sizes")
+    return rows._replace(signed=level.signed, **{name: getattr(level, name)[nodes] for name in by_node})
 
 
 class ArrayBackend(ABC):
@@ -44,6 +61,18 @@ class ArrayBackend(ABC):
 
     def _add_rows(self, sums: Array, labels: Array, columns: Array) -> None:
         self.xp.add.at(sums.view(np.uint64), labels, columns.view(np.uint64))  # CuPy has no atomic sum of int64
+
+    def split(self, level: Level, masks: Sequence[Array]) -> list[Level]:
+        xp, parts = self.xp, []
+        neighbours = numbers_within(xp, masks)[level.neighbours]  # the rows stay where they are
+        for nodes in map(xp.flatnonzero, masks):
+            starts, ends = level.starts[nodes], level.ends[nodes]
+            offsets = running_total(xp, ends - starts)
+            degrees = self._degrees(Rows(offsets, neighbours, xp.empty(0, np.float32)))
+            rows = level._replace(starts=starts, ends=ends, neighbours=neighbours, degrees=degrees)
+            rows = rows._replace(n_nodes=len(nodes), n_entries=int(offsets[-1]))
+            parts.append(with_nodes(rows, level, nodes))
+        return parts
 
     def validate(self, rows: Rows) -> Findings:
         findings = self.xp.zeros(5, np.int64)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -158,6 +159,22 @@ class Backend(Protocol):
 
     def column_sums(self, columns: Array, labels: Array, count: int) -> Array:
         """For each label below `count`, the sum of its rows. The label −1 is left out."""
+
+    def best_neighbours(self, level: Level, centre_volume: float, seed: int) -> Array:
+        """For each node, the step from its number to that of the centre beside it with the most weight for its volume.
+
+        A node is a centre with the chance `centre_volume` over its volume, and its own step is then 0. If that chance
+        is infinite, every node is a centre and yet follows one.
+        """
+
+    def find_roots(self, steps: Array) -> Array:
+        """Labels of the trees that these steps make. A node that is far from any root stays alone."""
+
+    def outside_degrees(self, level: Level, labels: Array) -> Array:
+        """For each node, how many of its neighbours are in other clusters."""
+
+    def split(self, level: Level, masks: Sequence[Array]) -> list[Level]:
+        """The first level on the nodes under each mask. The masks hold whole components, and each edge once."""
 
     def move_nodes(
         self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import to_host
+from ..backends.arrays import running_total, with_nodes
 from ..backends.interface import Array, Backend, Level, Rows
 from ..inputs.sorting import run_heads, stable_order
 
@@ -15,11 +16,6 @@ def list_entries(xp: Any, starts: Array, ends: Array) -> tuple[Array, Array]:
     """The entries of some rows, one row after another, and the offsets at which each row begins in that list."""
     offsets = running_total(xp, ends - starts)
     return xp.arange(int(offsets[-1])) + xp.repeat(starts - offsets[:-1], ends - starts), offsets
-
-
-def running_total(xp: Any, values: Array) -> Array:
-    """0, then the sum up to each value."""
-    return xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(values, dtype=np.int64)])
 
 
 def _induce(xp: Any, level: Level, nodes: Array) -> tuple[Array, Array, Array]:
@@ -38,18 +34,27 @@ def induced_rows(xp: Any, rows: Rows, level: Level, nodes: Array) -> Rows:
     return Rows(offsets, neighbours, rows.weights.take(entries))
 
 
+def _packed_level(backend: Backend, level: Level, offsets: Array, neighbours: Array, weights: Array) -> Level:
+    """These rows, with the integer type of `level`. The arrays by node are yet to be filled in."""
+    bare = Rows(offsets, neighbours, backend.xp.empty(0, np.float32))
+    return backend.first_level(bare, 1.0, level.volumes.dtype, uniform=True)._replace(weights=weights)
+
+
 def induced_level(backend: Backend, level: Level, nodes: Array) -> Level:
     """The subgraph on `nodes`. They keep their volumes, so its clusters score as they do in the whole graph."""
     offsets, neighbours, entries = _induce(backend.xp, level, nodes)
-    bare = Rows(offsets, neighbours, backend.xp.empty(0, np.float32))
-    return backend.first_level(bare, 1.0, level.volumes.dtype, uniform=True)._replace(
-        weights=level.weights.take(entries) if len(level.weights) else level.weights,
-        volumes=level.volumes[nodes],
-        loops=level.loops[nodes],
-        sizes=level.sizes[nodes],
-        columns=level.columns[nodes] if level.columns.size else level.columns,
-        signed=level.signed,
-    )
+    weights = level.weights.take(entries) if len(level.weights) else level.weights
+    return with_nodes(_packed_level(backend, level, offsets, neighbours, weights), level, nodes)
+
+
+def doubled_level(backend: Backend, level: Level) -> Level:
+    """Two copies side by side. Their nodes draw other random numbers, so one search of both is as good as two."""
+    xp, n_nodes = backend.xp, level.n_nodes
+    entries, offsets = list_entries(xp, level.starts, level.ends)
+    neighbours = level.neighbours.take(entries)
+    weights = xp.concatenate([level.weights.take(entries)] * 2) if len(level.weights) else level.weights
+    rows = xp.concatenate([offsets, offsets[1:] + len(entries)]), xp.concatenate([neighbours, neighbours + n_nodes])
+    return with_nodes(_packed_level(backend, level, *rows, weights), level, xp.arange(2 * n_nodes) % n_nodes)
 
 
 def level_with_surroundings(
@@ -82,9 +87,7 @@ def level_with_surroundings(
 
     outer = backend.asarray(totals[to_host(around)])
     offsets = xp.searchsorted(keys, xp.arange(count + 1) * count).astype(np.int64)
-    bare = Rows(offsets, (keys % count).astype(np.int32), xp.empty(0, np.float32))
-    near = backend.first_level(bare, 1.0, dtype, uniform=True)._replace(
-        weights=weights,
+    near = _packed_level(backend, level, offsets, (keys % count).astype(np.int32), weights)._replace(
         volumes=xp.concatenate([outer[:, 0].astype(dtype), level.volumes[nodes]]),
         loops=xp.concatenate([outer[:, 1].astype(dtype), level.loops[nodes]]),
         sizes=xp.concatenate([outer[:, 2].astype(dtype), level.sizes[nodes]]),

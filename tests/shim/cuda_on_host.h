@@ -223,6 +223,11 @@ inline int atomicMin(int* address, int value) {
     *address = min(old, value);
     return old;
 }
+inline long long atomicMax(long long* address, long long value) {
+    const long long old = *address;
+    *address = old < value ? value : old;
+    return old;
+}
 inline int atomicCAS(int* address, int expected, int value) {
     const int old = *address;
     if (old == expected) *address = value;

@@ -7,7 +7,7 @@ whole everywhere. Once a contracted level is small enough, it is handed to this 
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import partial, reduce
 from itertools import count, product
 from typing import Any
@@ -16,6 +16,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 
 from ...objectives.tracing.formula import Formula
+from ..arrays import numbers_within, with_nodes
 from ..interface import (
     NO_COLUMNS,
     Array,
@@ -147,6 +148,33 @@ class BlockedBackend:
     def column_sums(self, columns: Array, labels: Array, count: int) -> Array:
         return self.engine.column_sums(columns, labels, count)
 
+    def _by_row(self, method: str, level: Level, *arguments: Any) -> Array:
+        """The outcome of an engine's method that gives a number for each row, and 0 for an empty one."""
+        if not _is_spread(level):
+            return getattr(self.engine, method)(level, *arguments)
+        arguments = tuple(self._send(each) if hasattr(each, "shape") else each for each in arguments)
+        return self._sum(self.communicator.stream(Shard.by_row, level.degrees.key, method, arguments))
+
+    def best_neighbours(self, level: Level, centre_volume: float, seed: int) -> Array:
+        return self._by_row("best_neighbours", level, centre_volume, seed)
+
+    def find_roots(self, steps: Array) -> Array:
+        return self.engine.find_roots(steps)
+
+    def outside_degrees(self, level: Level, labels: Array) -> Array:
+        return self._by_row("outside_degrees", level, labels)
+
+    def split(self, level: Level, masks: Sequence[Array]) -> list[Level]:
+        if not _is_spread(level):
+            return self.engine.split(level, masks)
+        numbers, parts = to_host(numbers_within(self.xp, masks)), []
+        for nodes in map(self.xp.flatnonzero, masks):
+            rounding = self.communicator.each(Shard.choose_rows, level.degrees.key, to_host(nodes), numbers)[0]
+            part, offsets = with_nodes(level, level, nodes), offsets_of(to_host((level.ends - level.starts)[nodes]))
+            kept = self._keep_level(next(_keys), offsets, (part.volumes, part.loops, part.sizes), rounding)
+            parts.append(kept._replace(columns=part.columns))
+        return parts
+
     def move_nodes(
         self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
     ) -> None:
@@ -206,7 +234,7 @@ class BlockedBackend:
     def components(self, level: Level, labels: Array) -> Array:
         if not _is_spread(level):
             return self.engine.components(level, labels)
-        pieces = self.communicator.stream(Shard.components, self._send(labels))
+        pieces = self.communicator.stream(Shard.components, level.degrees.key, self._send(labels))
         return reduce(partial(united, self.engine), map(self.asarray, pieces))
 
     def cluster_totals(self, rows: Rows, level: Level, labels: Array) -> Clusters:

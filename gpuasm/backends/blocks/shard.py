@@ -13,7 +13,7 @@ from ..interface import Array, Engine, MoveOptions, Partition, Phase, Rows
 from ..transfer import to_host
 from .cache import BlockCache, Nodes, Rounding, level_of, rows_of
 from .moving import Delta, Moving
-from .pieces import Block, degrees_of, joined, offsets_of, packed, ranges_of
+from .pieces import Block, chosen, degrees_of, joined, offsets_of, packed, ranges_of
 
 T = TypeVar("T")
 
@@ -199,9 +199,24 @@ class Shard:
             within += self.engine.totals(level, labels, within=True, size=False)[:, 1]
         return self._send(within)
 
-    def components(self, labels: Array) -> Array:
-        labels, pieces = self._receive(labels), self.engine.xp.arange(self.n_nodes, dtype=np.int32)
-        for level in self._caches[FIRST_LEVEL].without_loops(self.engine):
+    def by_row(self, key: int, method: str, arguments: tuple[Any, ...]) -> Array:
+        cache, call = self._caches[key], getattr(self.engine, method)
+        arguments = tuple(self._receive(each) if hasattr(each, "shape") else each for each in arguments)
+        outcomes = (call(cache.load(self.engine, index), *arguments) for index in range(len(cache.blocks)))
+        return self._send(sum(outcomes, self.engine.xp.zeros(len(cache.nodes.volumes), np.int32)))
+
+    def choose_rows(self, key: int, nodes: np.ndarray, numbers: np.ndarray) -> Rounding | None:
+        """Make ready for `keep_level` the rows of these ascending nodes, with their neighbours renumbered."""
+        cache, self._partial_rows = self._caches[key], []
+        for block in cache.blocks:
+            first, end = np.searchsorted(nodes, [block.first, block.end]).tolist()
+            if len((rows := chosen(block, nodes[first:end], cache.is_weighted)).neighbours):
+                self._partial_rows.append(rows._replace(first=first, neighbours=numbers[rows.neighbours]))
+        return cache.rounding
+
+    def components(self, key: int, labels: Array) -> Array:
+        labels, pieces = self._receive(labels), self.engine.xp.arange(len(labels), dtype=np.int32)
+        for level in self._caches[key].without_loops(self.engine):
             pieces = united(self.engine, pieces, self.engine.components(level, labels, whole=False))
         return self._send(pieces)
 

@@ -11,7 +11,7 @@ from ..arrays import ArrayBackend
 from ..cores import available_cores
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
 from ..transfer import to_host
-from . import components, contraction, meanwhile, moves, programs, totals, validation
+from . import components, contraction, grouping, meanwhile, moves, programs, totals, validation
 from .jit import compiled
 from .links import allocate_tables
 from .team import Team
@@ -80,6 +80,22 @@ class CpuBackend(ArrayBackend):
         columns = [level.volumes] + [level.loops] * program.tracks_within + [level.sizes] * program.tracks_size
         columns += list(level.columns.T[: program.n_columns])
         return Partition(np.arange(level.n_nodes, dtype=np.int32), np.stack(columns, 1, dtype=level.volumes.dtype))
+
+    def best_neighbours(self, level: Level, centre_volume: float, seed: int) -> Array:
+        appeals, steps = np.empty(level.n_nodes, np.float32), np.empty(level.n_nodes, np.int32)
+        variant = level.volumes.dtype.char
+        self._team(level).run(grouping.best_neighbours, variant, level, centre_volume, seed, appeals, steps)
+        return steps
+
+    def find_roots(self, steps: Array) -> Array:
+        roots = np.empty_like(steps)
+        Team(self.threads, 4 * len(steps)).run(grouping.find_roots, "", steps, roots)
+        return roots
+
+    def outside_degrees(self, level: Level, labels: Array) -> Array:
+        degrees = np.empty(level.n_nodes, np.int32)
+        self._team(level).run(grouping.outside_degrees, level.volumes.dtype.char, level, labels, degrees)
+        return degrees
 
     def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
         groups = self.singletons(level, formula)

@@ -139,6 +139,22 @@ class CudaBackend(ArrayBackend):
         self._launch(_moves_kernel("singletons", level, formula), level.n_nodes, given)
         return out
 
+    def best_neighbours(self, level: Level, centre_volume: float, seed: int) -> Array:
+        kernel, n = kernel_of("grouping", "best_neighbours", level.volumes.itemsize), level.n_nodes
+        given = {"steps": self.xp.empty(n, np.int32), "centre_volume": centre_volume, "seed": seed}
+        self._run_on_rows(kernel, level, given, appeals=n, offers=n)
+        return given["steps"]
+
+    def find_roots(self, steps: Array) -> Array:
+        given = {"steps": steps, "roots": self.xp.empty_like(steps), "n_nodes": len(steps)}
+        self._launch(kernel_of("grouping", "find_roots"), len(steps), given)
+        return given["roots"]
+
+    def outside_degrees(self, level: Level, labels: Array) -> Array:
+        given = {"labels": labels, "degrees": self.xp.empty_like(labels)}
+        self._run_on_rows(kernel_of("grouping", "outside_degrees", level.volumes.itemsize), level, given)
+        return given["degrees"]
+
     def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
         groups = self._empty_partition(level.n_nodes, formula.program.n_totals, level.volumes.dtype)
         self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))  # which fills in the singletons
