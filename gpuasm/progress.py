@@ -14,6 +14,15 @@ Progress = Callable[[float], None]
 QUIET_SECONDS = 0.3  # a call that ends sooner shows nothing
 
 
+def ignore(fraction: float) -> None:
+    """The report of work that nobody watches."""
+
+
+def share_of(report: Progress, start: float, end: float) -> Progress:
+    """The report of a task that takes this stretch of the whole."""
+    return lambda fraction: report(start + (end - start) * fraction)
+
+
 @cache
 def announce_compiling(backend: str) -> None:
     """Explain the pause, once a process."""
@@ -75,4 +84,4 @@ def reporting(progress: Progress | bool | None) -> Iterator[Progress]:
         with _late_bar() as report:
             yield report
     else:
-        yield lambda fraction: None
+        yield ignore

@@ -17,12 +17,12 @@ from .clustering import Clustering, delivered, seeds_agreement
 from .graph.storage import Local
 from .objectives import DEFAULT, Objective
 from .progress import Progress
-from .search.efforts import THOROUGH, Plan
-from .search.evolution import optimise
+from .search.improving import better_of, improve
 from .search.leiden import Search
 from .search.overlaps import Overlaps, agreements
-from .search.recombination import better_of
 from .search.solvers import Found, Request, ranked
+
+LEAST_GAIN = 0.001  # of a cycle that mends a poor vote
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -92,7 +92,7 @@ def _settled(
     scores = [search.score(engine.asarray(vote)) for vote in votes] if graph.n_edges else []
     if scores and search.score(labels) < math.fsum(scores) / len(scores):  # runs that disagree vote clusters to pieces
         best = search.pieces(engine.asarray(votes[int(np.argmax(scores))]))
-        labels = better_of(search, optimise(search, Plan((THOROUGH, THOROUGH)), labels, report), best)
+        labels = better_of(search, improve(search, labels, LEAST_GAIN), best)
     return ranked(graph, engine, objective, labels)
 
 

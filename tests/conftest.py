@@ -7,6 +7,7 @@ import pytest
 import shim
 
 from gpuasm import backends
+from gpuasm.search import automatic, coarsening, path, presets, runs
 
 
 def pytest_addoption(parser):
@@ -53,6 +54,13 @@ def _gpu(request):
         if request.node.get_closest_marker("card"):
             pytest.skip(problem)
         request.getfixturevalue("host_shim")
+
+
+@pytest.fixture
+def as_if_large(monkeypatch):
+    """Small graphs get the search of large ones, with its cheap groups."""
+    for module in (automatic, coarsening, path, presets, runs):
+        monkeypatch.setattr(module, "LARGE", 64)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from ..graph.read_again import read_again
 from ..inputs.forms import plural
 from ..inputs.reading import Reading
 from ..optional import require
-from ..search.efforts import plan_for
+from ..search.presets import preset_for
 from .options import AsJson, read_options, with_groups
 from .summary import Summary, status
 
@@ -100,7 +100,7 @@ def run_options(
 ) -> Run:
     if workers is not None and scheduler is None:
         raise ValueError("--workers needs --scheduler")
-    plan_for(context.params.get("effort", "balanced"), 0)  # refuses a bad effort before a large file is read
+    preset_for(context.params.get("effort", "balanced"), 0)  # refuses a bad effort before a large file is read
     return Run(context, file, reading, {"backend": backend, "threads": threads}, as_json)
 
 

@@ -18,7 +18,7 @@ from ..io.labels import read_values
 from ..io.streams import blaming
 from ..io.writing import would_change
 from ..objectives import Objective
-from ..search.revising import is_local
+from ..search.incremental import is_local
 from ..updates import checked_request, revise
 from ..updates.previous import Previous
 from .options import Effort, Seed, labels_options, objective_options, with_groups

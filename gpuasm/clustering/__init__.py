@@ -48,13 +48,13 @@ class Clustering:
     graph: Graph  # kept, so that levels and tables cost nothing until they are asked for
     asked: Objective | None = field(default=None, kw_only=True)  # the objective before its scale was filled in
     recipe: dict[str, Any] | None = field(default=None, kw_only=True)  # the other options, to run it again
+    choice: dict[str, Any] | None = field(default=None, kw_only=True)  # what choosing the scale has shown
 
     @classmethod
     def of(cls, graph: Graph, objective: Objective, found: Found, **more: Any) -> Any:
         labels, sizes = (delivered(graph, array) for array in (found.labels, found.sizes))
-        return cls(
-            labels, found.quality, sizes, graph.nodes, found.objective or objective, found.backend, graph, **more
-        )
+        reached, more["choice"] = found.objective or objective, found.choice
+        return cls(labels, found.quality, sizes, graph.nodes, reached, found.backend, graph, **more)
 
     @property
     def clusters(self) -> np.ndarray:
@@ -83,9 +83,12 @@ class Clustering:
         return self._inspect(diagnosis.figures)
 
     def _other_runs(self) -> list[Array]:
+        if self.choice:
+            return [self.choice["second"]]
         with suppress(ConstraintError):  # another seed may not meet tight constraints
             if self.recipe is not None:
-                return [self.graph.run([Request.repeat(self.objective, self.recipe)])[0].labels]
+                objective = self.asked if self.asked and self.asked.is_auto else self.objective
+                return [self.graph.run([Request.repeat(objective, self.recipe)])[0].labels]
         return []
 
     @cached_property
@@ -104,14 +107,15 @@ class Clustering:
 
     @property
     def stability(self) -> float:
-        """The adjusted Rand index with a second run from the next seed, which this makes: 1 if they agree."""
+        """The adjusted Rand index with an independent search: 1 if they agree. At a fixed scale this makes one."""
         return self._repeats.overall
 
     def cautions(self, stability: bool = True) -> list[str]:
         """A sentence for each reason not to trust the clusters. `stability=False` spares the second run."""
         if not SOLVERS[self.objective.solver].has_levels:
             return []
-        return diagnosis.cautions(self._figures, self.stability if stability else math.nan, self.n_clusters)
+        repeats, rival = self.stability if stability else math.nan, (self.choice or {}).get("rival")
+        return diagnosis.cautions(self._figures, repeats, self.n_clusters, rival)
 
     def memberships(self) -> Any:
         """A SciPy sparse array of nodes by clusters, with each node's share of its weight in each. Rows sum to 1."""
@@ -253,10 +257,11 @@ class Clustering:
         )
 
     def __repr__(self) -> str:
-        lines = [f"<{self._headline()}>"]
-        with suppress(Exception):  # a result still prints when the workers or the GPU that hold its graph are gone
-            lines += self.cautions()
-        return "\n".join(lines)
+        try:
+            cautions = self.cautions()
+        except Exception as error:  # the workers or the GPU that hold its graph may be gone
+            cautions = [f"It could not be checked: {type(error).__name__}: {error}"]
+        return "\n".join([f"<{self._headline()}>", *cautions])
 
 
 def listed(clusters: Any) -> list[Any]:

@@ -17,17 +17,11 @@ from ..graph.kinds import Kind, Layers
 from ..graph.storage import Local, Stored, as_source, store
 from ..objectives import Modularity
 from ..progress import Progress
-from .efforts import LEIDEN, LOUVAIN, QUICK, THOROUGH
 from .leiden import Search
+from .presets import LEIDEN, LOUVAIN, THOROUGH
 
 NO_CLUSTER = np.iinfo(np.int32).min
 TIES_STAY_WHOLE = 1 - 2.0**-30  # rounding must not make a gain of a division that gains nothing
-# Below the top, clusters are small so one cycle finds nearly all that two would.
-CYCLES = {
-    "fast": (QUICK._replace(patient=False),),
-    "balanced": (LOUVAIN._replace(resolution_boost=1.0, patient=False),),
-    "best": (LOUVAIN, LEIDEN, THOROUGH, THOROUGH),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +62,8 @@ def divide(resolution: float, effort: str, seed: int, graph: Local, engine: Back
     """The job for a graph from `side_by_side`: connected clusters, each labelled by its lowest node."""
     search = Search(engine, graph.encoded, Modularity(resolution * TIES_STAY_WHOLE), seed)
     stage = search.start()
-    for cycle in CYCLES[effort]:
+    for cycle in (
+        (LOUVAIN, LEIDEN, THOROUGH, THOROUGH) if effort == "best" else (LOUVAIN,)
+    ):  # small clusters need no more
         stage = search.cycle(stage, cycle, search.objective)
     return to_host(search.connected(stage))

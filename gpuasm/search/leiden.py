@@ -16,15 +16,15 @@ from ..backends import to_host
 from ..backends.interface import Array, Backend, Contraction, Level, Partition, Schedule
 from ..graph.fixed_point import Encoded
 from ..graph.subgraphs import list_entries
-from ..objectives import Objective
+from ..objectives import FixedScaleModularity, Objective
 from ..objectives.information import FunctionOfSums
 from ..objectives.model import Model
 from ..objectives.tracing.formula import Formula, trace
-from .efforts import NOISY_BOOST, Cycle, is_noisy, paced, patiently
+from .presets import BUSY_DEGREE, FINER, HUGE, NOISY_NODES, NOISY_SHARE, PATIENT, Cycle
 from .scoring import FunctionScorer, SumScorer
 
 MAX_DEPTH = 64
-BOOSTED_DEPTH = 2
+LOWER_LEVELS = 2
 WORTH_A_LEVEL = 0.97  # a level that keeps more of its nodes than this, even with care for crowds, is the last
 
 
@@ -36,19 +36,40 @@ class Stage(NamedTuple):
     held: Array
 
 
+Trail = list[tuple[Stage, Contraction]]  # the way down, from the first level up
+
+
 class Search:
     """The steps that improve a clustering of one graph. Its random choices follow from the seed alone."""
 
-    def __init__(self, backend: Backend, graph: Encoded, objective: Objective, seed: int) -> None:
+    def __init__(self, backend: Backend, graph: Encoded, objective: Objective, seed: int, volume: float = 0) -> None:
         self.backend, self.graph, self.objective = backend, graph, objective
         self.random = random.Random(str(seed))  # as an integer, −1 would seed like 1
         self.held: Array = None  # a mask of the nodes that stay where they start
         self.fixed = np.empty(0, np.int64)  # nodes whose clusters may not merge with each other
         self.max_size = graph.size
-        self._top = graph.level  # the coarsest level of the last cycle
+        self.volume = volume or graph.total  # of the level, which may be a part of the graph
+        self.top = graph.level  # the coarsest level of the last cycle
         self._formulas: dict[Objective, Formula] = {}
         self._tangent: Objective | None = None
         self._function = FunctionScorer(graph, objective) if isinstance(objective, FunctionOfSums) else None
+
+    def on(self, level: Level) -> Search:
+        """The search on some of the nodes, whose clusters score as they do in the whole graph."""
+        volume, size = to_host(self.backend.xp.stack([level.volumes, level.sizes]).sum(axis=1)).tolist()
+        graph, seed = self.graph._replace(level=level, size=size), self.random.getrandbits(32)
+        return Search(self.backend, graph, self.as_sum(self.objective), seed, volume * graph.unit)
+
+    def under(self, objective: Objective, seed: int) -> Search:
+        return Search(self.backend, self.graph, objective, seed, self.volume)
+
+    def modularity(self, resolution: float) -> Objective:
+        """Modularity at a resolution that is relative to these nodes' own volume."""
+        return FixedScaleModularity(self.volume / resolution)
+
+    @property
+    def is_free(self) -> bool:
+        return self.held is None and self.max_size == self.graph.size
 
     @property
     def scorer(self) -> SumScorer:
@@ -89,20 +110,19 @@ class Search:
         """The formula that nodes move under."""
         return self.exact_formula(objective)
 
-    def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
-        """The first level, with the clusters that `labels` gives or with singletons."""
+    def start(self, labels: Array = None, objective: Objective | None = None, level: Level | None = None) -> Stage:
+        """A level, by default the first, with the clusters that `labels` gives or with single nodes."""
         if self._tangent is None and objective is None:
             self.linearise(labels)
-        level, formula = self.graph.level, self.formula(objective or self.objective)
+        level, formula = level or self.graph.level, self.formula(objective or self.objective)
+        held = self.held if level is self.graph.level else None
         if labels is None:
-            return Stage(level, self.backend.singletons(level, formula), self.held)
+            return Stage(level, self.backend.singletons(level, formula), held)
         totals = self.backend.totals(level, labels, formula.program.tracks_within, formula.program.tracks_size)
         if formula.program.n_columns:
-            totals = self.backend.xp.hstack([totals, self._column_sums(labels).astype(totals.dtype)])
-        return Stage(level, Partition(labels.copy(), totals), self.held)
-
-    def _column_sums(self, labels: Array) -> Array:
-        return self.backend.column_sums(self.graph.level.columns, labels, len(labels))
+            columns = self.backend.column_sums(level.columns, labels, len(labels))
+            totals = self.backend.xp.hstack([totals, columns.astype(totals.dtype)])
+        return Stage(level, Partition(labels.copy(), totals), held)
 
     def draws(self, count: int) -> np.ndarray:
         """Uniform numbers below 1, from the one generator that NumPy promises never to change."""
@@ -115,6 +135,9 @@ class Search:
             formula = self.formula(objective)
             if formula.program.is_signed:  # the strongest link says nothing where links may hurt
                 schedule = schedule._replace(prune_weak_links=False)
+            if schedule.full_iterations and level.n_entries >= HUGE and is_busy(level):
+                # Where many neighbours move at once, each acts on a stale view, and weak clusters never take hold.
+                schedule = schedule._replace(batches=16 if level.n_entries >= 16 * HUGE else 8)
             self.backend.move_nodes(level, partition, formula, schedule, self.random.getrandbits(32), held)
 
     def refine(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> Array:
@@ -137,44 +160,49 @@ class Search:
             held = held[contraction.origins]
         return Stage(level, contraction.partition, held), contraction
 
-    def project(self, coarse: Stage, contraction: Contraction, fine: Stage) -> Stage:
+    def project(self, coarse: Stage, fine: Stage, contraction: Contraction) -> Stage:
         """`fine` with the clusters of the stage that it was contracted into."""
         contraction = contraction._replace(partition=coarse.partition)
         return fine._replace(partition=self.backend.project(contraction, fine.partition))
 
-    def cycle(self, stage: Stage, cycle: Cycle, objective: Objective, groups: Array | None = None) -> Stage:
+    def cycle(self, stage: Stage, cycle: Cycle, objective: Objective, groups: Array = None) -> Stage:
         """Go up until nothing merges, and down again. Given `groups`, the stage is contracted by those."""
-        objective = self.as_sum(objective)
-        coarse_objective = objective.finer(cycle.resolution_boost)
-        trail: list[tuple[Stage, Contraction, Objective]] = []
+        objective, trail = self.as_sum(objective), Trail()
+        aims = [objective] * LOWER_LEVELS + [objective.finer(cycle.upper_factor)]
         while stage.level.n_entries and len(trail) < MAX_DEPTH:
-            level, depth = stage.level, len(trail)
-            aim = objective if depth < BOOSTED_DEPTH else coarse_objective
+            level, aim = stage.level, aims[min(len(trail), LOWER_LEVELS)]
             crowded = _is_crowded(level, trail[-1][0].level if trail else None)
-            if depth or groups is None:
-                schedule = paced(_at(cycle.up, depth, crowded), level)
-                if schedule and cycle.patient and is_noisy(level, self.graph.level):
-                    self.move_nodes(stage, objective.finer(NOISY_BOOST), patiently(schedule))
+            if trail or groups is None:
+                schedule = _with(cycle.later if trail else cycle.first, crowded)
+                if schedule and cycle.is_patient and self.is_noisy(level):
+                    schedule = schedule._replace(iterations=PATIENT.iterations, patience=PATIENT.patience)
+                    self.move_nodes(stage, objective.finer(FINER), schedule)
                 else:
                     self.move_nodes(stage, aim, schedule)
-                groups = self.refine(stage, aim, _at(cycle.refine, depth, crowded))
+                groups = self.refine(stage, aim, _with(cycle.refine, crowded))
             coarse, contraction = self.contract(stage, groups)
             stuck = crowded and coarse.level.n_nodes > WORTH_A_LEVEL * level.n_nodes
             if stuck or coarse.level.n_entries == level.n_entries:
                 break
-            trail.append((stage, contraction, aim))
+            trail.append((stage, contraction))
             stage = coarse
-        self._top = stage.level
+        self.top = stage.level
         while trail:
-            fine, contraction, aim = trail.pop()
-            stage = self.project(stage, contraction, fine)
-            del fine, contraction  # frees the coarser level
-            self.move_nodes(stage, aim, _at(cycle.down, len(trail)))
+            stage = self.project(stage, *trail.pop())
+            self.move_nodes(stage, aims[min(len(trail), LOWER_LEVELS)], cycle.down)
         return stage
 
-    def cut_at_top(self) -> float:
-        """The share of the weight that the last cycle cut when it turned back."""
-        return int((self._top.volumes - self._top.loops).sum()) * self.graph.unit / self.graph.total
+    def cycled(self, labels: Array, cycle: Cycle, groups: Array = None) -> Array:
+        """The connected clusters that one cycle makes of these."""
+        return self.connected(self.cycle(self.start(labels), cycle, self.objective, groups))
+
+    def is_noisy(self, level: Level) -> bool:
+        """Whether contraction has hidden so few edges that the groups so far are mostly noise.
+
+        Merging those in haste would lock the noise in. So here nodes move until they settle.
+        """
+        first = self.graph.level
+        return first.n_nodes > level.n_nodes >= NOISY_NODES and level.n_entries > NOISY_SHARE * first.n_entries
 
     def connected(self, stage: Stage) -> Array:
         return self.pieces(stage.partition.labels)
@@ -201,8 +229,8 @@ class Search:
         totals = self.backend.totals(self.graph.level, labels, within=True, size=True)
         used = self.backend.xp.flatnonzero(totals[:, 2])
         found = to_host(totals[used]).astype(np.int64)
-        if self.graph.level.columns.size:
-            found = np.hstack([found, to_host(self._column_sums(labels)[used])])
+        if (columns := self.graph.level.columns).size:
+            found = np.hstack([found, to_host(self.backend.column_sums(columns, labels, len(labels))[used])])
         return to_host(used), found
 
     def scores(self, totals: np.ndarray) -> np.ndarray:
@@ -210,15 +238,17 @@ class Search:
         return self.exact_formula(self.objective).scores(totals)
 
     def plain_scores(self, totals: np.ndarray) -> np.ndarray:
-        """For rows of only volume, within weight and size, as if the graph were plain and each node of mean size."""
+        """For rows of only volume, within weight and size, as if the graph were plain."""
         graph = self.graph
-        if not graph.model.kinds and graph.size == graph.level.n_nodes:
-            return self.scores(totals)
-        model = Model(size=graph.model.size, size_unit=graph.model.size / graph.level.n_nodes)
-        return trace(self.as_sum(self.objective), graph.total, graph.unit, model).scores(totals)
+        model = Model(size=graph.model.size, size_unit=graph.model.size_unit)
+        return trace(self.objective, graph.total, graph.unit, model).scores(totals)
 
     def score(self, labels: Array) -> float:
         return self.scorer.score(self.totals(labels)[1])
+
+
+def is_busy(level: Level) -> bool:
+    return level.n_entries >= BUSY_DEGREE * level.n_nodes
 
 
 def _is_crowded(level: Level, finer: Level | None) -> bool:
@@ -226,6 +256,5 @@ def _is_crowded(level: Level, finer: Level | None) -> bool:
     return 4 * level.n_entries > level.n_nodes**2 or (finer is not None and 4 * level.n_nodes > 3 * finer.n_nodes)
 
 
-def _at(schedules: tuple[Schedule | None, ...], depth: int, crowded: bool = False) -> Schedule | None:
-    schedule = schedules[min(depth, len(schedules) - 1)]
+def _with(schedule: Schedule | None, crowded: bool) -> Schedule | None:
     return schedule._replace(crowded=True) if schedule and crowded else schedule

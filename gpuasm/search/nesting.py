@@ -9,17 +9,15 @@ import numpy as np
 
 from ..backends.interface import Array, Schedule
 from ..objectives import Modularity
-from ..objectives.information import FunctionOfSums
-from .guiding import guide_for
 from .leiden import MAX_DEPTH, Search
+from .warm_start import resolutions_of
 
 GROUPING = Schedule(2)
 
 
 def nested_groups(search: Search, labels: Array) -> Iterator[tuple[int, Array]]:
     """Ever coarser connected groups inside connected clusters, by Leiden's refinement: their count and labels."""
-    needs_guide = isinstance(search.objective, FunctionOfSums) or guide_for(search)
-    aim = Modularity() if needs_guide else search.objective  # under which pairs may never gain
+    aim = Modularity() if resolutions_of(search).needs_warm_start else search.objective  # or pairs may never gain
     backend, stage, count = search.backend, search.start(labels, aim), len(labels)
     # For each node its group and its place on the current level; and for each place, one of its nodes.
     grouped = places = founders = backend.xp.arange(count, dtype=np.int32)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -42,6 +43,16 @@ class Overlaps(NamedTuple):
         """For each pair, the share of the nodes in either cluster that are in both."""
         first, second = self.sizes()
         return self.counts / (first[self.first] + second[self.second] - self.counts)
+
+    def best_jaccard(self) -> np.ndarray:
+        """For each first label, the overlap with the most similar second cluster."""
+        best = np.zeros(self.first.max(initial=-1) + 1)
+        np.maximum.at(best, self.first, self.jaccard())
+        return best
+
+    def mean_jaccard(self) -> float:
+        """The mean of that over the nodes."""
+        return math.fsum((self.best_jaccard() * self.sizes()[0]).tolist()) / int(self.counts.sum())
 
     def best_matches(self) -> np.ndarray:
         """For each first cluster, the second one that holds most of it; the lowest, if several do."""

@@ -9,13 +9,13 @@ from ..backends.interface import Array, Backend
 from ..graph.fixed_point import Encoded
 from ..objectives import Objective, Pruning, UnnormalizedCut
 from ..objectives.information import FunctionOfSums
-from .efforts import PROPAGATION
+from .improving import improve
 from .leiden import Search
-from .recombination import better_of
+from .presets import PROPAGATION
 
 TIE_WEIGHT = 1e-7  # times a node's volume: far below one link, far above the bits that the hash replaces
 LARGE_CLUSTER = 100  # nodes of average volume
-TANGENTS = 3  # for an objective that is not a plain sum
+LEAST_GAIN = 0.001  # of a round under a new tangent, for an objective that is not a plain sum
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,10 @@ def propagate(backend: Backend, graph: Encoded, objective: Objective, seed: int,
     search = Search(backend, graph, objective, seed)
 
     def moved(labels: Array | None) -> Array:
-        search.linearise(labels)
         stage = search.start(labels)
         search.move_nodes(stage, objective, PROPAGATION)
         return search.connected(stage)
 
     if not isinstance(objective, FunctionOfSums):
         return moved(initial)
-    labels = moved(None) if initial is None else search.pieces(initial)
-    for _ in range(TANGENTS):
-        labels = better_of(search, labels, moved(labels))
-    return labels
+    return improve(search, moved(None) if initial is None else search.pieces(initial), LEAST_GAIN, moved)

@@ -1,129 +1,118 @@
-"""Chooses an objective's scale from the graph.
-
-It climbs a ladder of resolutions, and takes the clusters that have much evidence, that persist when the resolution
-changes, and that are few. The objective then gets the scale at which it prefers those clusters to the
-others.
-"""
+"""The rule that chooses among clusterings at several scales, and the objective that prefers its choice."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
-from .evidence import ledger, negative_volume
-from .ladder import climb, effective_count
+from ..backends import to_host
+from ..objectives import Objective
+from .evidence import fit_of, negative_volume
 from .leiden import Search
+from .presets import CLEAR, HEAVIEST, LEAST_CUT, MANY, NEAR_BEST, REPEATS
 
-LEAST_EVIDENCE = 1 / 3  # as a share of the most at any resolution
-LEAST_DRIFT = 0.05  # a count that changes by less from one resolution to the next is as good as constant
-ONE_CLUSTER = 1.3  # the effective count of a giant with scraps
-COARSEST = 1 / 8
-# An objective's own scale for some clusters lies among these multiples of their resolution.
-NEARBY = tuple(math.sqrt(2.0**power) for power in range(-4, 3))
+SAMPLE = 4096  # nodes
+NEARBY = tuple(math.sqrt(2.0**power) for power in range(-4, 3))  # an objective's own scale lies among these multiples
 
 
-class Candidate(NamedTuple):
-    """What the choice needs to know of the clusters at one scale."""
+class Scales(NamedTuple):
+    """Clusterings of one graph from fine to coarse, and for each what the rule needs to know."""
 
-    evidence: float
-    cost: float  # the bits that the labels take
-    effective: float  # the effective count of clusters
-    totals: np.ndarray
+    totals: Sequence[np.ndarray]
+    support: np.ndarray  # the share of the best evidence; if none is positive, of the best return on the labels' cost
+    merit: np.ndarray
+    inside: np.ndarray
+    cut: np.ndarray  # as a share of what chance would cut
+    counts: np.ndarray  # of equal clusters that would hold two random nodes together as often
 
     @classmethod
-    def of(cls, search: Search, totals: np.ndarray) -> Candidate:
-        saved, cost = ledger(search, totals)
-        return cls(saved - cost, cost, effective_count(totals), totals)
+    def of(cls, search: Search, totals: Sequence[np.ndarray], median_volume: int) -> Scales:
+        fit, sizes = fit_of(search, totals, HEAVIEST * median_volume), [each[each[:, 0] > 0, 2] for each in totals]
+        counts = np.array([int(each.sum()) ** 2 / (int(each @ each) or 1) for each in sizes])
+        divides = np.array(list(map(_divides, sizes))) & (fit.saved > 0)
+        # The fewest clusters always lose least, so without evidence go by the share of their cost that they earn back.
+        support = fit.evidence if (fit.evidence[divides] > 0).any() else fit.saved / fit.cost.clip(1)
+        support = support * divides / (support[divides].max(initial=0) or 1)
+        # Evidence alone keeps rising towards small patches of a geometric graph, so the cut weighs against it.
+        cut = (1 - fit.inside) / (1 - fit.expected).clip(1e-12)
+        return cls(totals, support, support / (LEAST_CUT + cut), fit.inside, cut, counts)
 
-    @property
-    def divides(self) -> bool:
-        """Whether there are several clusters, with more inside them than chance would put there."""
-        return self.effective > ONE_CLUSTER and self.evidence > -self.cost
+    def chosen(self, agreement: Callable[[int], float]) -> int:
+        """The position of the best. `agreement` says how far a clustering repeats, and is asked only where needed."""
+        if not self.merit.max() > 0:  # nothing divides the graph
+            return len(self.merit) - 1
+        for at, totals in enumerate(self.totals[:3]):  # as in a ring of cliques, however dear the labels are in bits
+            if self.support[at] and _are_cohesive(totals) and agreement(at) > REPEATS:
+                return at
+        # Clusters that stand out and repeat where the evidence peaks are not given up for a smaller cut.
+        is_near = self.support > NEAR_BEST
+        finest = int(is_near.argmax())
+        is_clear = self.inside[finest] > CLEAR and self.inside[finest] * agreement(finest) > CLEAR
+        if is_clear and self.counts[finest] > MANY:  # the finest, unless it only has stray nodes that soon settle
+            is_steady = (self.counts[1:] > 0.99 * self.counts[:-1]) & (self.counts[1:] > 0.85 * self.counts[finest])
+            return finest + 1 + int(steady.argmax()) if (steady := is_steady[finest:]).any() else finest
+        merit = self.merit * is_near if is_clear else self.merit
+        ties = np.flatnonzero(merit == merit.max()).tolist()
+        best = ties[len(ties) // 2]
+        # Patches of one large group do not repeat, nor do mergers of small ones. The groups themselves do.
+        doubted = merit[best] * agreement(best) * agreement(best)
+        uncut = (at for at in range(best + 1, len(merit)) if self.cut[at] < LEAST_CUT)
+        return next(
+            (at for at in (finest, *uncut) if merit[at] > doubted and agreement(at) > REPEATS > agreement(best)), best
+        )
+
+    def rival(self, chosen: int, second: int) -> int | None:
+        """A quite different scale that is nearly as good, or that a second search has chosen."""
+        merit, ratios = np.pad(self.merit, 1), self.counts / self.counts[chosen]
+        is_close = (self.merit >= merit[:-2]) & (self.merit >= merit[2:]) & (self.merit > 0.8 * self.merit.max())
+        is_close[second] = True
+        rivals = np.flatnonzero(
+            is_close & (np.maximum(ratios, 1 / ratios) >= 2) & (self.merit < 1.25 * self.merit[chosen])
+        )
+        return max(rivals.tolist(), key=self.merit.item, default=None)
 
 
-def best_scale(candidates: Sequence[Candidate], eligible: int | None = None) -> int:
-    """The position of the best of the first `eligible` candidates, which are in the order of their scales."""
-    positions = range(eligible or len(candidates))
-    most = max(candidates[at].evidence for at in positions)
-    split = [at for at, each in enumerate(candidates) if each.divides or each.evidence == most > 0]
-    usable = [at for at in split if at in positions] or positions
-    if most <= 0:  # the fewest clusters always lose least, so go by the share of their cost that they earn back
-        return max(usable, key=lambda at: candidates[at].evidence / (candidates[at].cost or 1.0))
-
-    def merit(at: int) -> float:
-        bits, _, count, _ = candidates[at]
-        ratios = [count / candidates[other].effective for other in (at - 1, at + 1) if other in split] or [1.0]
-        drift = 1 - sum(min(ratio, 1 / ratio) for ratio in ratios) / len(ratios)
-        # Evidence alone keeps rising towards small patches of a geometric graph, so the count weighs against it.
-        return bits / math.sqrt((LEAST_DRIFT + drift) * math.sqrt(count))
-
-    merits = {at: merit(at) for at in usable if candidates[at].evidence >= LEAST_EVIDENCE * most}
-    ties = [at for at in merits if merits[at] == max(merits.values())]
-    return ties[len(ties) // 2]
+def typical_volumes(search: Search) -> tuple[int, float]:
+    """The median integer volume of a node with edges, and the mean without the heaviest hundredth, from a sample."""
+    level = search.graph.level
+    volumes = np.sort(to_host(level.volumes[:: 1 + level.n_nodes // SAMPLE]))
+    volumes = volumes[volumes > 0] if volumes.any() else np.ones(1, int)
+    light = volumes[: len(volumes) - len(volumes) // 100]
+    return int(volumes[len(volumes) // 2]), int(light.sum()) / len(light)
 
 
-def choose_scale(search: Search, n_clusters: int | None = None) -> Objective:
-    """`search.objective` at the scale that suits the graph, or that gives a little over `n_clusters`."""
-    if not search.graph.level.n_entries:
-        return search.objective.at_resolution(1.0, search.graph.total or 1.0, search.graph.level.n_nodes or 1)
-    resolutions: list[float] = []
-    candidates: list[Candidate] = []
-    for resolution, totals, _, _ in climb(search, None, 2):
-        last = candidates[-1] if candidates and totals is candidates[-1].totals else Candidate.of(search, totals)
-        resolutions.append(resolution)
-        candidates.append(last)
-        most = max(each.evidence for each in candidates)
-        is_spent = last.effective < n_clusters / 2 if n_clusters else last.evidence < LEAST_EVIDENCE * most > 0
-        if is_spent or resolution < COARSEST or last.effective <= ONE_CLUSTER:
-            break
-    if n_clusters:
-        n_isolated = search.graph.level.n_nodes - int(last.totals[:, 2].sum())
-        enough = [
-            len(each.totals) + n_isolated >= n_clusters and 2 * each.effective >= n_clusters for each in candidates
-        ]
-        chosen = max([at for at, resolution in enumerate(resolutions) if enough[at] and resolution >= 1], default=0)
-    elif _are_cohesive(candidates[0].totals):
-        chosen = 0
-    else:
-        chosen = best_scale(candidates, sum(resolution >= COARSEST for resolution in resolutions))
-    rivals = [each.totals for each in candidates[max(0, chosen - 2) : chosen + 3]]
-    objective, divides = _preferring(search, resolutions[chosen], candidates[chosen].totals, rivals)
-    if divides or n_clusters or search.objective != DEFAULT or not search.graph.model.factors:
-        return objective
-    # Groups that only direction or layer reveals keep no more weight inside than chance does, and at γ = 2 one
-    # cluster beats them at every scale. So the default takes γ = 0, which is modularity.
-    return AdaptiveScaleModularity(search.graph.total, gamma=0)
+def is_small_beside(sizes: np.ndarray, largest: int) -> np.ndarray:
+    """Whether parts of these sizes are scraps beside the largest."""
+    return (sizes * sizes <= max(largest, 400)) & (2 * sizes <= largest)
+
+
+def _divides(sizes: np.ndarray) -> bool:
+    return int((~is_small_beside(sizes, sizes.max(initial=0))).sum()) > 1
 
 
 def _are_cohesive(totals: np.ndarray) -> bool:
-    """Whether nearly all the groups have over two thirds of their weight inside.
-
-    If the first groups do, they are the clusters, as in a ring of cliques, however dear their labels are in bits.
-    """
-    volumes, within = totals[:, 0], totals[:, 1]
-    return 100 * int(volumes[within <= 2 * (volumes - within)].sum()) < int(volumes.sum())
+    """Whether nearly all nodes are in clusters with over two thirds of their weight inside."""
+    volumes, within, sizes = totals.T[:3]
+    return sizes[within > 2 * (volumes - within)].sum() > 0.99 * sizes[volumes > 0].sum()
 
 
-def _preferring(
-    search: Search, resolution: float, totals: np.ndarray, rivals: list[np.ndarray]
+def preferring(
+    search: Search, objectives: Sequence[Objective], totals: np.ndarray, rivals: Sequence[np.ndarray]
 ) -> tuple[Objective, bool]:
-    """The objective amid the scales at which these clusters beat their rivals and one cluster, or come closest.
+    """The middle one of the objectives under which these clusters beat their rivals and one cluster, or come closest.
 
     Also whether they do beat one cluster there.
     """
-    graph, whole = search.graph, totals.sum(axis=0, keepdims=True)
-    whole[0, 1] = whole[0, 0] - 2 * round(negative_volume(search, totals) / graph.unit)
-    entrants = [totals, whole, *(each for each in rivals if each is not totals)]
+    whole = totals.sum(axis=0, keepdims=True)
+    whole[0, 1] = whole[0, 0] - 2 * round(negative_volume(search, totals))
+    entrants = [totals, whole, *rivals]
     owners, clusters = np.repeat(np.arange(len(entrants)), list(map(len, entrants))), np.concatenate(entrants)
-    size = int(whole[0, 2]) * graph.model.size_unit
-    objectives = [search.objective.at_resolution(resolution * factor, graph.total, size) for factor in NEARBY]
     # bincount adds in order, so the sums have the same bits everywhere.
     scores = np.array([np.bincount(owners, search.exact_formula(each).scores(clusters)) for each in objectives])
     shortfalls = (scores.max(axis=1) - scores[:, 0]) / abs(scores).max(axis=1).clip(np.finfo(float).tiny)
-    closest = np.flatnonzero(shortfalls == shortfalls.min())
+    closest = np.flatnonzero(shortfalls <= shortfalls.min() + 1e-12)
     middle = closest[len(closest) // 2]
     return objectives[middle], bool(scores[middle, 0] > scores[middle, 1])

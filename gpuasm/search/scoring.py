@@ -45,8 +45,10 @@ class SumScorer:
         return changes
 
     def magnitude(self, totals: np.ndarray) -> float:
-        """Of the numbers that a gain is the difference of."""
-        return np.abs(self.parts(totals)).max()
+        """What a gain is measured against: the clusters' scores as they are, or would be if nothing were cut."""
+        uncut = totals.copy()
+        uncut[:, 1] = uncut[:, 0]
+        return math.fsum(np.fmax(abs(self.parts(totals)), abs(self.parts(uncut))))
 
 
 class FunctionScorer(SumScorer):

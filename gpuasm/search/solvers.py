@@ -19,18 +19,19 @@ from ..inputs.labels import encode_start
 from ..objectives import Objective, check_objective
 from ..objectives.information import FunctionOfSums
 from ..objectives.tracing.formula import expected_of
-from ..progress import Progress
+from ..progress import Progress, ignore, share_of
 from . import cugraph
+from .automatic import Choice
 from .constraints import ConstrainedSearch, Limits, constrain
-from .efforts import plan_for
-from .evolution import optimise
-from .finishing import finish
-from .guiding import guide_for
 from .leiden import Search
+from .local_optimum import local_optimum
+from .memetic import optimise, restart
+from .nesting import by_lowest_node
+from .path import finest_resolution
+from .presets import REWORKING, Preset, preset_for
 from .propagation import propagate
-from .restart import restart
-from .scale import choose_scale
 from .scoring import whole_of
+from .warm_start import resolutions_of
 
 
 class Found(NamedTuple):
@@ -41,6 +42,7 @@ class Found(NamedTuple):
     sizes: Array
     objective: Objective | None  # None if it is the one that was asked for, which need not travel back
     backend: str
+    choice: dict[str, Any] | None = None  # what choosing the scale has shown
 
 
 def whole_number(name: str, value: Any) -> int:
@@ -61,6 +63,8 @@ class Request:
     limits: Limits = field(default_factory=Limits)
     start: Array = None
     held: Array = None
+    choice: Choice | None = None  # once it is made
+    choice_seed: int = 0  # only a check of stability has another, so the scale depends on the graph alone
 
     @classmethod
     def of(
@@ -76,7 +80,7 @@ class Request:
     ) -> Request:
         """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
         check_objective(objective, may_be_auto=True)
-        plan_for(effort, 0)
+        preset_for(effort, 0)
         solver = SOLVERS[backend if backend == "cugraph" else objective.solver]
         request = cls(objective, solver, effort, whole_number("seed", seed), Limits(**limits))
         request.limits.check()
@@ -104,22 +108,38 @@ class Request:
 
     @classmethod
     def repeat(cls, objective: Objective, recipe: dict[str, Any]) -> Request:
-        """The same request with the next seed, and at no more than the default effort."""
-        solver, limits = SOLVERS[recipe["solver"]], Limits(**recipe["limits"])
-        effort = "balanced" if recipe["effort"] == "best" else recipe["effort"]
-        return cls(objective, solver, effort, recipe["seed"] + 1, limits, recipe["start"], recipe["held"])
+        """The same request with the next seed, from no start but the fixed nodes, and at most the default effort."""
+        solver, limits, held = SOLVERS[recipe["solver"]], Limits(**recipe["limits"]), recipe["held"]
+        effort, start = "balanced" if recipe["effort"] == "best" else recipe["effort"], None
+        if held is not None:
+            start, held = to_host(recipe["start"]), to_host(held)
+            start = by_lowest_node(np, np.unique(np.where(held, start, ~np.arange(len(held))), return_inverse=True)[1])
+        return cls(objective, solver, effort, recipe["seed"] + 1, limits, start, held, choice_seed=1)
 
     def __call__(self, graph: Local, engine: Backend, report: Progress) -> Found:
         start, held = (None if array is None else engine.asarray(array) for array in (self.start, self.held))
-        objective = scaled(self.objective, self.limits.n_clusters, graph, engine, report)
-        here = replace(self, objective=objective, start=start, held=held)
+        choice = choice_of(
+            self.objective, self.limits.n_clusters, graph, engine, share_of(report, 0, 0.6), self.choice_seed
+        )
+        objective = (
+            choice.objective if choice else scaled(self.objective, self.limits.n_clusters, graph, engine, report)
+        )
         objective.on(graph.encoded.model)  # refuses a kind of graph that it has no meaning on
         if isinstance(objective, FunctionOfSums):
             whole_of(graph.encoded, objective)
+        report = share_of(report, 0.6 * bool(choice), 1)
+        if self.solver is not SOLVERS["search"] or held is not None or any(self.limits):
+            choice = None  # its clusters are no guide to these
+        here = replace(self, objective=objective, start=start, held=held, choice=choice)
         labels, objective = self.solver.solve(graph, engine, here, report)
-        found = ranked(graph, engine, objective, labels)
-        reached = None if objective is self.objective else objective
-        return found._replace(objective=reached, backend=self.solver.backend or engine.name)
+        found, reached = ranked(graph, engine, objective, labels), None if objective is self.objective else objective
+        findings = choice.findings(found.labels) if choice else None
+        return found._replace(objective=reached, backend=self.solver.backend or engine.name, choice=findings)
+
+    def preset(self, graph: Local) -> Preset:
+        """The peaks of a graph that is not plain differ more in height, so a small one gets several runs."""
+        runs = 1 if not graph.encoded.model.factors else 8 if graph.encoded.kind.is_signed else 4
+        return preset_for(self.effort, graph.encoded.level.n_entries, runs)
 
 
 class Solver:
@@ -133,16 +153,21 @@ class Solver:
 
     def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
         """Clusters labelled by their lowest nodes, and the objective that they are for."""
-        objective, start, plan = request.objective, request.start, plan_for(request.effort, len(graph.rows.neighbours))
+        objective, start, preset = request.objective, request.start, request.preset(graph)
         if request.held is not None or any(request.limits):
             ties = None if request.held is None else engine.xp.where(request.held, start, -1)
             constrained = ConstrainedSearch(engine, graph.encoded, objective, request.seed, request.limits, ties)
-            return constrain(constrained, plan, start, report), constrained.objective
+            return constrain(constrained, preset, start, report), constrained.objective
         if not graph.encoded.level.n_entries:
             return components(graph, engine), objective
         search = Search(engine, graph.encoded, objective, request.seed)
-        labels = (optimise if start is None else restart)(search, plan, start, report)
-        return finish(search, labels) if plan.runs > 1 else labels, objective
+        if start is not None:
+            labels = restart(search, preset, start, report)
+        elif request.choice and graph.encoded.kind.node_weights is None:  # a choice counts each node once
+            labels = request.choice.cluster(preset, request.effort, request.seed, report)
+        else:
+            labels = optimise(search, preset, report)
+        return local_optimum(search, labels) if request.effort == "best" else labels, objective
 
     def shares(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
         """Each cluster's share of the quality."""
@@ -197,10 +222,21 @@ class CuGraph(Solver):
 SOLVERS = {"search": Solver(), "propagation": Propagation(), "components": Components(), "cugraph": CuGraph()}
 
 
+def choice_of(
+    objective: Objective, n_clusters: int | None, graph: Local, engine: Backend, report: Progress, seed: int = 0
+) -> Choice | None:
+    """None if there is none to make. Given a count of clusters, that decides the scale."""
+    if objective.is_auto and graph.encoded.level.n_entries and not n_clusters:
+        return Choice(Search(engine, graph.encoded.counted(engine), objective, seed), seed, report)
+    return None
+
+
 def scaled(objective: Objective, n_clusters: int | None, graph: Local, engine: Backend, report: Progress) -> Objective:
-    """The job that fills in an objective's scale. The choice depends on the graph alone, and not on a call's seed."""
+    """The job that fills in an objective's scale."""
+    if choice := choice_of(objective, n_clusters, graph, engine, report):
+        return choice.objective
     if objective.is_auto:
-        return choose_scale(Search(engine, graph.encoded.counted(engine), objective, 0), n_clusters)
+        return objective.at_resolution(1.0, graph.volume or 1.0, graph.encoded.model.size or 1)
     return objective.resolved(graph.volume)
 
 
@@ -209,12 +245,11 @@ def coarsening(requests: Sequence[Request], graph: Local, engine: Backend, repor
     outcomes, labels = list[Found](), None
     for request in requests:
         search = Search(engine, graph.encoded, request.objective, request.seed)
-        guide = guide_for(search)
-        if labels is None or (guide and guide.pairs_gain):  # clusters of a few nodes must be formed, not merged
-            labels, _ = request.solver.solve(graph, engine, request, lambda fraction: None)
+        # Clusters of a few nodes must be formed, not merged.
+        if labels is None or resolutions_of(search).highest >= finest_resolution(search):
+            labels, _ = request.solver.solve(graph, engine, request, ignore)
         else:
-            cycle = plan_for(request.effort, len(graph.rows.neighbours)).cycles[-1]
-            labels = search.connected(search.cycle(search.start(labels), cycle, request.objective))
+            labels = search.cycled(labels, REWORKING)
         outcomes.append(ranked(graph, engine, request.objective, labels))
         report(len(outcomes) / len(requests))
     return outcomes

@@ -19,9 +19,10 @@ from ..inputs.forms import plural
 from ..inputs.labels import encode_start
 from ..objectives import DEFAULT, AdaptiveScaleModularity, ConnectedComponents, FixedScaleModularity, Objective
 from ..progress import Progress
+from ..search.evidence import fit_of
 from ..search.leiden import Search
 from ..search.overlaps import Overlaps
-from ..search.scale import Candidate, best_scale
+from ..search.scale import Scales, typical_volumes
 from ..search.solvers import Request, coarsening
 from ..stored import stamped, unstamped
 
@@ -123,18 +124,19 @@ class Sweep(Sequence[Clustering]):
         return np.array([seeds_agreement(runs) for runs in self.runs])
 
     @cached_property
-    def _candidates(self) -> list[Candidate]:
-        return self[0].graph.run([partial(_candidate, result.labels, result.objective) for result in self])
+    def _judged(self) -> tuple[np.ndarray, int]:
+        job = partial(_judge, [result.labels for result in self], np.nan_to_num(self.agreement, nan=1.0))
+        return self[0].graph.run([job])[0]
 
     @property
     def evidence(self) -> np.ndarray:
         """At each scale, the bits that the clusters save in describing the graph."""
-        return np.array([candidate.evidence for candidate in self._candidates])
+        return self._judged[0]
 
     @property
     def chosen(self) -> int:
         """The position of the scale that "auto" chose, or else of the one that its rule prefers among these."""
-        return best_scale(self._candidates) if self._auto is None else self._auto
+        return self._judged[1] if self._auto is None else self._auto
 
     def best(self) -> Clustering:
         """The clustering at the chosen scale."""
@@ -239,9 +241,15 @@ def _exact_score(labels: Array, objective: Objective, graph: Local, engine: Back
     return Search(engine, graph.encoded, objective, 0).score(engine.asarray(labels))
 
 
-def _candidate(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> Candidate:
-    search = Search(engine, graph.encoded.counted(engine), objective, 0)
-    return Candidate.of(search, search.totals(engine.asarray(labels))[1])
+def _judge(
+    clusterings: list[Array], agreement: np.ndarray, graph: Local, engine: Backend, report: Progress
+) -> tuple[np.ndarray, int]:
+    """The evidence of each, and the position of the best."""
+    search = Search(engine, graph.encoded.counted(engine), DEFAULT, 0)
+    totals = [search.totals(engine.asarray(labels))[1] for labels in clusterings]
+    order = sorted(range(len(totals)), key=lambda at: -len(totals[at]))
+    scales = Scales.of(search, [totals[at] for at in order], typical_volumes(search)[0])
+    return fit_of(search, totals).evidence, order[scales.chosen(agreement[order].item)]
 
 
 def _parameters(objective: Objective) -> dict[str, Any]:

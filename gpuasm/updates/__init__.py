@@ -16,7 +16,7 @@ from ..inputs.matching import MISSING, listed
 from ..inputs.reading import Reading
 from ..objectives import Objective
 from ..progress import Progress
-from ..search.revising import Revision
+from ..search.incremental import Revision
 from ..search.solvers import Request
 from .naming import Lineage, handed_on
 from .previous import Previous

@@ -12,7 +12,7 @@ from ..graph import Graph
 from ..graph.difference import difference
 from ..inputs import ids
 from ..inputs.labels import MISSING, Keyed, label_codes, rows_by_node
-from ..search.revising import FIRST_INTERVAL
+from ..search.incremental import FIRST_INTERVAL
 from .naming import as_names, in_order
 from .result import Update
 

@@ -8,7 +8,7 @@ from sample_graphs import every_degree, from_pairs, planted, ring_of_cliques
 import gpuasm
 from gpuasm.backends import to_host
 from gpuasm.backends.interface import Rows
-from gpuasm.search import efforts
+from gpuasm.search import leiden
 
 ASM, MODULARITY = gpuasm.AdaptiveScaleModularity(), gpuasm.Modularity()
 
@@ -106,7 +106,7 @@ def test_a_hub_finds_its_one_best_cluster(cuda, n_leaves, objective):
 
 
 def test_the_most_batches(cuda, monkeypatch):
-    monkeypatch.setattr(efforts, "BUSY_BATCHES", [(0, 16)])
+    monkeypatch.setattr(leiden, "HUGE", 0)
     assert_same(gpuasm.cluster, planted(300, degree=60, block=100), MODULARITY, cuda, effort="fast")
 
 

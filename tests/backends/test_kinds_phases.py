@@ -14,7 +14,7 @@ from gpuasm.backends.cpu.intrinsics import pointers
 from gpuasm.backends.cpu.jit import compiled
 from gpuasm.backends.cpu.programs import ProgramArgument
 from gpuasm.backends.interface import Schedule
-from gpuasm.search import evolution
+from gpuasm.search import presets, solvers
 from gpuasm.search.leiden import Search
 
 MODULARITY, ASM = gpuasm.Modularity(1.2), gpuasm.AdaptiveScaleModularity(2000)
@@ -113,7 +113,7 @@ def assert_same(found, expected):
 @pytest.fixture
 def one_run(monkeypatch):
     """The shim would take long over the several runs that a small graph gets."""
-    monkeypatch.setattr(evolution, "runs_on_kind", lambda *_: 1)
+    monkeypatch.setattr(solvers, "preset_for", lambda effort, n_entries, runs=1: presets.preset_for(effort, n_entries))
 
 
 @pytest.mark.parametrize("objective", [MODULARITY, ASM], ids=repr)

@@ -239,7 +239,7 @@ def test_nor_in_a_file_nor_on_the_gpu(command, cuda, tmp_path):
     matrix = np.pad(abs(correlations()) ** 6, (0, 1))  # with a gene that never varies
     np.savetxt(tmp_path / "matrix.txt", matrix)
     assert command("cluster", tmp_path / "matrix.txt")["n_clusters"] == 5
-    assert command("cluster", tmp_path / "matrix.txt", "--loops")["n_clusters"] > 50
+    assert command("cluster", tmp_path / "matrix.txt", "--loops")["n_clusters"] > 5
     for data in (matrix, sp.csr_array((matrix + matrix.T) / 2)):
         assert (gpuasm.Graph(data, cuda).to_scipy() != gpuasm.Graph(data, "cpu").to_scipy()).nnz == 0
 

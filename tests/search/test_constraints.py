@@ -10,12 +10,12 @@ from sample_graphs import from_notation, from_pairs, planted, ring_of_cliques, s
 import gpuasm
 from gpuasm import AdaptiveScaleModularity as ASM
 from gpuasm import ConstraintError, Modularity, NormalizedCut
+from gpuasm.search import memetic
 from gpuasm.search.constraints.balancing import balance
 from gpuasm.search.constraints.constrained import ConstrainedSearch
 from gpuasm.search.constraints.limits import Limits
 from gpuasm.search.leiden import Search
 from gpuasm.search.merging import ClusterGraph
-from gpuasm.search.restart import restart
 
 SCALED = [ASM(), ASM(0, 2), Modularity(), gpuasm.FixedScaleModularity(50), NormalizedCut(0.5), gpuasm.CPM(0.5)]
 
@@ -332,7 +332,7 @@ def test_cuda_gives_the_same_labels(cuda, name):
 
 
 def test_cuda_restarts_alike(cuda, monkeypatch):
-    monkeypatch.setitem(restart.__globals__, "TINY_GRAPH", 0)
+    monkeypatch.setattr(memetic, "TINY", 0)
     matrix = planted(200, weights="whole")
     options = {"objective": Modularity(), "initial": np.arange(200) // 20}
     on_cpu, on_cuda = (gpuasm.cluster(matrix, backend=backend, **options) for backend in ("cpu", cuda))

@@ -3,6 +3,7 @@
 import json
 import math
 import pickle
+import re
 
 import networkx as nx
 import numpy as np
@@ -11,6 +12,7 @@ import scipy.sparse as sp
 from promises import faults
 from sample_graphs import from_pairs, groups, planted, ring_of_cliques, same_clusters, shared_file
 from scipy.special import gammaln
+from shapes import SHAPES, blobs, cliques, duplicates
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
@@ -20,6 +22,7 @@ import gpuasm
 from gpuasm import CPM, FixedScaleModularity, Modularity, sweeps
 from gpuasm import AdaptiveScaleModularity as ASM
 from gpuasm.cli import app
+from gpuasm.search.leiden import Search
 
 AUTOMATIC = [
     ASM("auto"),
@@ -60,8 +63,103 @@ def test_a_ring_of_cliques_has_no_resolution_limit(count, size):
 
 @pytest.mark.parametrize("n_points", [1000, 16_000])
 def test_blobs_are_not_cut_into_patches(n_points):
-    points, blobs = make_blobs(n_points, 4, centers=10 * np.eye(4), cluster_std=2, random_state=0)
-    assert adjusted_rand_score(blobs, gpuasm.cluster(neighbours(points)).labels) > 0.97
+    points, centres = make_blobs(n_points, 4, centers=10 * np.eye(4), cluster_std=2, random_state=0)
+    assert adjusted_rand_score(centres, gpuasm.cluster(neighbours(points)).labels) > 0.97
+
+
+def accuracy(matrix, truth):
+    result = gpuasm.cluster(gpuasm.Graph(matrix, loops=True))
+    return adjusted_rand_score(truth[truth >= 0], result.labels[truth >= 0])
+
+
+@pytest.mark.parametrize("seed", [100, 101])
+@pytest.mark.parametrize("name", SHAPES)
+def test_shapes_with_obvious_clusters(name, seed):
+    assert accuracy(*SHAPES[name](seed)) > (0.75 if name == "heavy-tail" else 0.9)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [lambda draw: blobs(draw, [6000] * 3, 2, 20), lambda draw: blobs(draw, [20_000, 600, 200], 8, 20)],
+    ids=["flat", "dominant"],
+)
+def test_large_blobs_are_not_taken_for_their_cheap_groups(make):
+    assert accuracy(*make(np.random.default_rng(0))) > 0.95
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_separate_small_components_change_no_other_cluster(request, seed):
+    random = np.random.default_rng(seed)
+    if seed % 2:
+        request.getfixturevalue("as_if_large")
+    main = planted(800, degree=6 + seed, block=int(random.choice([10, 80])), mixing=0.4, weights="whole", seed=seed)
+    path = from_pairs(15, np.arange(14), np.arange(1, 15))
+    more = [cliques(300, 2), cliques(40, 5), 50 * cliques(1, 60), path, sp.eye_array(3), sp.csr_array((500, 500))]
+    whole = sp.block_diag([main, *(more[at] for at in random.choice(6, 3, replace=False))], "csr")
+    is_main = random.permutation(whole.shape[0]) < 800  # among the others, but in their own order
+    order = np.empty(len(is_main), int)
+    order[is_main], order[~is_main] = np.arange(800), np.arange(800, len(is_main))
+    alone, beside = gpuasm.cluster(main), gpuasm.cluster(gpuasm.Graph(whole[order][:, order], loops=True))
+    assert same_clusters(alone.labels, beside.labels[is_main]) and alone.objective == beside.objective
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        ring_of_cliques(100, 3),
+        duplicates(np.random.default_rng(0), 300)[0],
+        sp.block_diag([groups(400, 4, 2000, 0.1), cliques(1000, 2)], "csr"),
+        cliques(100, 3),
+        nx.to_scipy_sparse_array(nx.karate_club_graph(), weight=None),
+        nx.to_scipy_sparse_array(nx.watts_strogatz_graph(1000, 4, 0.3, seed=0)),
+    ],
+    ids=["ring", "duplicates", "pairs", "triangles", "karate", "small world"],
+)
+@pytest.mark.parametrize("objective", [ASM("auto"), Modularity()], ids=str)
+def test_real_clusters_are_not_called_chance(matrix, objective):
+    result = gpuasm.cluster(matrix, objective)
+    assert "chance" not in " ".join([*result.cautions(), *result.cautions(stability=False)])
+
+
+@pytest.mark.parametrize("objective", [ASM("auto"), Modularity()], ids=str)
+def test_a_start_does_not_make_noise_seem_stable(objective):
+    first = gpuasm.cluster(NOISE["Erdős–Rényi"], objective)
+    assert max(first.stability, gpuasm.cluster(first.graph, objective, initial=first).stability) < 0.1
+
+
+@pytest.mark.parametrize("is_large", [False, True])
+def test_printing_a_default_result_does_not_cluster_again(request, monkeypatch, is_large):
+    if is_large:
+        request.getfixturevalue("as_if_large")
+    result = gpuasm.cluster(NOISE["Gaussian"])
+    monkeypatch.delattr(Search, "move_nodes")
+    assert "do not repeat" in repr(result) and "do not repeat" in repr(pickle.loads(pickle.dumps(result)))
+
+
+def test_printing_names_an_error():
+    result = gpuasm.cluster(MATRIX, Modularity())
+    result.graph.run = lambda *arguments, **options: 1 / 0
+    assert "ZeroDivisionError" in repr(result)
+
+
+def test_a_rival_scale_comes_with_the_objective_that_gives_it():
+    nodes = np.arange(288)
+    same_clique, same_group = (nodes[:, None] // size == nodes // size for size in (8, 48))
+    said = 0
+    for between in np.geomspace(0.005, 0.1, 14):
+        graph = gpuasm.Graph(np.where(same_clique, 1, np.where(same_group, between, 0.0002)) - np.eye(288))
+        result = gpuasm.cluster(graph)
+        for objective, count in re.findall(r"the objective (.*) gives about (\d+)", repr(result)):
+            assert {result.n_clusters, int(count)} == {6, 36}
+            assert gpuasm.cluster(graph, eval(objective)).n_clusters == int(count)
+            said += 1
+    assert 0 < said < 7
+
+
+def test_a_dominant_cluster_is_mentioned():
+    assert gpuasm.cluster(SHAPES["dominant-group"](0)[0]).cautions() == [
+        "One cluster holds 90% of the nodes; `subcluster` divides it."
+    ]
 
 
 def test_a_small_group_is_found_beside_a_giant():
@@ -76,10 +174,10 @@ def test_a_clique_stays_whole_and_lone_nodes_alone(objective, n):
     assert gpuasm.cluster(np.zeros((n, n)), objective).n_clusters == n
 
 
-def test_the_chosen_scale_gives_the_same_labels_again_and_is_the_same_for_every_seed():
+def test_the_chosen_scale_is_the_same_for_every_seed_and_gives_as_good_clusters_again():
     results = [gpuasm.cluster(MATRIX, seed=seed) for seed in (0, 5)]
     assert results[0].objective == results[1].objective == gpuasm.consensus(MATRIX, seeds=2).objective
-    np.testing.assert_array_equal(gpuasm.cluster(MATRIX, results[1].objective, seed=5).labels, results[1].labels)
+    assert gpuasm.cluster(MATRIX, results[1].objective).quality == pytest.approx(results[1].quality, rel=0.005)
 
 
 def test_neither_the_unit_of_weight_nor_isolated_nodes_change_the_choice():
@@ -205,9 +303,11 @@ def test_subclusters_get_a_scale_of_their_own():
 
 def test_a_sweep_marks_the_chosen_scale():
     sweep, result = gpuasm.sweep(MATRIX, seeds=1), gpuasm.cluster(MATRIX)
-    np.testing.assert_array_equal(sweep.best().labels, result.labels)
+    np.testing.assert_array_equal(sweep.best().labels, gpuasm.cluster(MATRIX, result.objective).labels)
     (row,) = sweep.to_frame().query("chosen").itertuples()
-    assert (row.resolution, row.evidence) == pytest.approx((MATRIX.sum() / result.objective.scale, result.evidence))
+    assert (row.resolution, row.evidence) == pytest.approx(
+        (MATRIX.sum() / result.objective.scale, sweep.best().evidence)
+    )
     assert pickle.loads(pickle.dumps(sweep)).chosen == sweep.chosen
 
 

@@ -12,7 +12,7 @@ from scipy.sparse.csgraph import connected_components
 import gpuasm
 from gpuasm import AdaptiveScaleModularity as ASM
 from gpuasm import Modularity, NormalizedCut
-from gpuasm.search import finishing, guiding, ladder
+from gpuasm.search import local_optimum, path, warm_start
 from gpuasm.search.leiden import Search
 
 
@@ -58,23 +58,23 @@ def test_no_objective_is_beaten_by_the_clusters_of_another(seed):
 
 
 @pytest.mark.parametrize(
-    ("objective", "guide"),
-    [(Modularity(), None), (Modularity(9), None), (ASM(), None), (Modularity(0.25), (1, 1, False))],
+    ("objective", "resolution", "needs_warm_start"),
+    [(Modularity(), 1, False), (Modularity(9), 9, False), (Modularity(0.25), 1, True)],
     ids=str,
 )
-def test_an_objective_acts_like_its_own_resolution(objective, guide):
-    assert guiding.guide_for(search_on(planted(2000), objective)) == (guide and pytest.approx(guide))
+def test_an_objective_acts_like_its_own_resolution(objective, resolution, needs_warm_start):
+    span = warm_start.resolutions_of(search_on(planted(2000), objective))
+    assert span == pytest.approx((resolution, resolution, needs_warm_start))
 
 
-def test_each_rung_holds_the_totals_of_its_labels(monkeypatch):
-    monkeypatch.setattr(ladder, "SMALL_BASE", 0)
+def test_each_step_of_the_path_holds_the_totals_of_its_labels(monkeypatch):
+    monkeypatch.setattr(path, "TINY", 0)
     matrix = sp.block_diag([planted(3000, loops=True), sp.eye_array(3), ring_of_cliques(1), sp.csr_array((2, 2))])
-    search, depths = search_on(matrix, Modularity()), set()
-    for rung, _ in zip(ladder.climb(search, 256, 3), range(7), strict=False):
-        totals = search.totals(rung.labels(search))[1]
-        assert sorted(rung.totals.tolist()) == sorted(totals[totals[:, 0] > 0].tolist())  # a rung omits edgeless nodes
-        depths.add(len(rung.trail))
-    assert len(depths) > 1
+    search, bases = search_on(matrix, Modularity()), set()
+    for step in path.resolution_path(search, search.start(), 256, 3):
+        np.testing.assert_array_equal(step.totals, search.totals(step.labels)[1])
+        bases.add(len(step.rows))
+    assert len(bases) > 2 and len(step.totals) == connected_components(matrix)[0]
 
 
 @pytest.mark.parametrize("shape", [(3000, 15_000), (2000, 60_000), "hubs"], ids=str)
@@ -117,11 +117,11 @@ def assert_no_step_gains(matrix, labels, objective):
 @pytest.mark.parametrize("objective", [ASM(0, 2), ASM(20, 2), Modularity(), gpuasm.CPM(0.3), density], ids=str)
 @pytest.mark.parametrize("seed", range(3))
 def test_finishing_leaves_no_move_or_merge_from_any_start(objective, seed, monkeypatch):
-    monkeypatch.setattr(finishing, "ENTRIES_AT_A_TIME", 40)
+    monkeypatch.setattr(local_optimum, "ENTRIES_AT_A_TIME", 40)
     matrix = planted(50, degree=3 + seed, block=10, weights="whole", seed=seed, loops=seed % 2)
     search = search_on(matrix, objective)
     start = search.pieces(np.random.default_rng(seed).integers(0, 1 + seed, 50).astype(np.int32))
-    labels = finishing.finish(search, start)
+    labels = local_optimum.local_optimum(search, start)
     np.testing.assert_array_equal(search.pieces(labels), labels)
     assert search.score(labels) >= search.score(start)
     assert_no_step_gains(matrix, labels, objective)

@@ -13,7 +13,7 @@ from sample_graphs import groups, planted, ring_of_cliques, same_clusters
 
 import gpuasm
 from gpuasm import CPM, AdaptiveScaleModularity, Graph, Modularity, update
-from gpuasm.search import revising
+from gpuasm.search import incremental
 from gpuasm.updates.previous import Previous
 
 LOCAL = [AdaptiveScaleModularity(resolution=4), AdaptiveScaleModularity(0, 4), CPM(0.15)]
@@ -24,7 +24,7 @@ POTTS = CPM(0.4)
 def regime(request, monkeypatch):
     """Also as on a large graph, where only worn clusters are reworked, or from time to time all near a change."""
     if request.param != "small":
-        monkeypatch.setattr(revising, "CHEAP", 0)
+        monkeypatch.setattr(incremental, "CHEAP", 0)
         interval = 1e-12 if request.param == "overhaul" else 9.0
         carried = Previous.carried
         monkeypatch.setattr(Previous, "carried", lambda *given: carried(*given)._replace(interval=interval))
@@ -180,7 +180,7 @@ def test_large_clusters_split_and_merge_when_the_changes_pile_up():
 
 @pytest.mark.parametrize("objective", [AdaptiveScaleModularity(resolution=1), Modularity()])
 def test_a_long_chain_follows_groups_that_dissolve_and_form(objective, monkeypatch):
-    monkeypatch.setattr(revising, "CHEAP", 0)
+    monkeypatch.setattr(incremental, "CHEAP", 0)
     random, before = np.random.default_rng(0), groups(480, 6, 3000, 0.15)
     order = random.permutation(480)
     after = groups(480, 8, 3000, 0.15)[order][:, order]

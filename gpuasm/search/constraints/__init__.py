@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from ...backends import to_host
 from ...backends.interface import Array
-from ...progress import Progress
-from ..efforts import REWORKING, Plan
-from ..evolution import optimise
+from ...progress import Progress, share_of
+from ..improving import improve
+from ..memetic import optimise, restart
 from ..merging import ClusterGraph
-from ..restart import restart
+from ..presets import REWORKING, Preset
+from ..runs import run
 from .constrained import ConstrainedSearch
 from .count import find_scale
 from .limits import Limits
@@ -19,51 +22,40 @@ from .repair import meets_limits, repair
 __all__ = ["ConstrainedSearch", "Limits", "constrain"]
 
 RETRIES = 2  # fresh runs, when no repair succeeds
-POLISHES = 2  # the most for each run of the plan
-SETBACKS = 4  # polishes that bring nothing
 
 
-def constrain(search: ConstrainedSearch, plan: Plan, initial: Array | None, report: Progress) -> Array:
+def constrain(search: ConstrainedSearch, preset: Preset, initial: Array | None, report: Progress) -> Array:
     """Clusters that meet the constraints, labelled by lowest node. `search.objective` becomes the one reached."""
     if not search.graph.level.n_entries:  # the checks have shown that the only clustering there is will do
         return search.backend.asarray(search.components)
 
-    def run(start: float, end: float) -> Array:
-        carry_out = optimise if initial is None else restart
-        return carry_out(search, plan, initial, lambda fraction: report(start + (end - start) * fraction))
+    def free(start: float, end: float) -> Array:
+        part = share_of(report, start, end)
+        return optimise(search, preset, part) if initial is None else restart(search, preset, initial, part)
 
     count, given = search.limits.n_clusters, search.objective
-    starts = [run(0.0, 0.3 if count else 0.8)]
+    starts = [free(0.0, 0.3 if count else 0.8)]
     if count:
-        search.objective, finer = find_scale(search, plan, starts[0], lambda fraction: report(0.3 + 0.3 * fraction))
+        search.objective, finer = find_scale(search, preset, starts[0])
         if search.objective != given:
-            starts = [*finer, run(0.6, 0.8)]
+            starts = [*finer, free(0.6, 0.8)]
     found = [labels for start in starts if (labels := repair(search, start)) is not None]
     if initial is not None:
         labels = search.united(search.pieces(initial))
         found = [labels] * meets_limits(search, ClusterGraph(search, labels)) + found
     for _ in range(RETRIES):
         if not found:
-            labels = repair(search, optimise(search, Plan(plan.cycles), None, lambda fraction: None))
+            labels = repair(search, run(search, preset))
             found = [] if labels is None else [labels]
     if not found:
         raise search.limits.none_found()
     best = max(found, key=search.score)
-    setbacks = 0
-    for _ in range(min(len(plan.cycles), POLISHES) * plan.runs if any(search.limits) else 0):
-        polished = _polish(search, best)
-        if polished is not None and search.score(polished) > search.score(best):
-            best = polished
-        elif (setbacks := setbacks + 1) == SETBACKS:
-            break
-    report(1.0)
-    return best
+    return improve(search, best, preset.least_gain, partial(_polish, search)) if any(search.limits) else best
 
 
 def _polish(search: ConstrainedSearch, labels: Array) -> Array | None:
     """Smooth the borders that a repair has left. To keep the count, each cluster's heaviest node stays put."""
     held = search.held
-    search.linearise(labels)
     if search.limits.n_clusters:
         clusters = to_host(labels)
         heaviest = np.zeros(len(clusters), np.int64)
@@ -72,6 +64,6 @@ def _polish(search: ConstrainedSearch, labels: Array) -> Array | None:
         anchors = np.zeros(len(clusters), bool)
         anchors[tops[np.unique(clusters[tops], return_index=True)[1]]] = anchors[search.fixed] = True
         search.held, search.may_found = search.backend.asarray(anchors), False
-    stage = search.cycle(search.start(search.pieces(labels)), REWORKING, search.objective)
+    labels = search.cycled(search.pieces(labels), REWORKING)
     search.held, search.may_found = held, True
-    return repair(search, search.connected(stage))
+    return repair(search, labels)

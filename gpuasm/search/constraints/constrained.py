@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...backends import to_host
-from ...backends.interface import Array, Backend, Schedule
+from ...backends.interface import Array, Backend, Level, Schedule
 from ...graph.fixed_point import Encoded
 from ...graph.subgraphs import running_total
 from ...objectives import Objective, Pruning
@@ -96,10 +96,10 @@ class ConstrainedSearch(Search):
         price = worth / (4 * (OVERSHOOT * cap + half_a_node)) if math.isfinite(worth) else 0.0
         return super().formula(Capped(objective, cap, price))
 
-    def start(self, labels: Array | None = None, objective: Objective | None = None) -> Stage:
+    def start(self, labels: Array = None, objective: Objective | None = None, level: Level | None = None) -> Stage:
         if labels is None and len(self.fixed):
             labels = self._tie(self.backend.xp.arange(self.graph.level.n_nodes, dtype=np.int32), self._local_ties)
-        return super().start(labels, objective)
+        return super().start(labels, objective, level)
 
     def move_nodes(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> None:
         if self.may_found:

@@ -12,15 +12,15 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array
-from .ladder import node_totals
 from .leiden import Search
 from .merging import FIXED, WITHIN, ClusterGraph, any_merge
+from .path import node_totals
 
 ENTRIES_AT_A_TIME = 2**21
-ROUNDING = 1e-12  # of the scores that a gain is the difference of
+ROUNDING = 1e-13  # of the scores that a gain is the difference of
 
 
-def finish(search: Search, labels: Array) -> Array:
+def local_optimum(search: Search, labels: Array) -> Array:
     """From connected clusters, ones that no merge improves, nor any move that keeps them connected."""
     while True:
         clusters = ClusterGraph(search, labels)

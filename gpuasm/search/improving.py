@@ -1,6 +1,8 @@
-"""Makes one clustering of two, no worse than either."""
+"""Makes clusters better, and never worse. All labels here are of connected clusters, each named by its lowest node."""
 
 from __future__ import annotations
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,6 +10,33 @@ from ..backends.interface import Array
 from ..objectives.information import FunctionOfSums
 from .leiden import Search
 from .overlaps import Overlaps
+from .presets import REWORKING, THOROUGH
+
+MAX_ROUNDS = 12
+
+
+def improve(
+    search: Search, labels: Array, least_gain: float, step: Callable[[Array], Array | None] | None = None
+) -> Array:
+    """Repeat a step, by default a Leiden cycle, for as long as it gains this share of the score."""
+    totals = search.totals(labels)[1]
+    score = search.scorer.score(totals)
+    for _ in range(MAX_ROUNDS):
+        search.linearise_at(totals)
+        if (trial := step(labels) if step else search.cycled(labels, REWORKING)) is None:
+            break
+        totals = search.totals(trial)[1]
+        if (gain := search.scorer.score(totals) - score) > 0:
+            labels, score = trial, score + gain
+        if not gain > least_gain * search.scorer.magnitude(totals):
+            break
+    return labels
+
+
+def recombine(search: Search, best: Array, other: Array) -> Array:
+    """Search on with the nodes on which both agree tied together. That can split a cluster down the middle."""
+    best = better_of(search, best, other)
+    return better_of(search, best, search.cycled(best, THOROUGH, Overlaps.of(best, other).pairs))
 
 
 def better_of(search: Search, incumbent: Array, challenger: Array) -> Array:

@@ -25,10 +25,10 @@ from ..objectives import Objective
 from ..objectives.information import FunctionOfSums
 from ..objectives.tracing.formula import trace
 from ..progress import Progress
-from .finishing import ENTRIES_AT_A_TIME
-from .ladder import node_totals
 from .leiden import Search, Stage
+from .local_optimum import ENTRIES_AT_A_TIME
 from .merging import SIZE, VOLUME, WITHIN
+from .path import node_totals
 from .regions import rework
 from .solvers import Request, score
 

@@ -1,0 +1,182 @@
+"""The default call: it follows the resolution path, chooses a step, and goes on from that step's clusters.
+
+The choice depends on the graph alone. Components that need no choice take no part in it, so they change nothing else.
+"""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from ..backends import to_host
+from ..backends.interface import Array, Level
+from ..graph.subgraphs import doubled_level
+from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
+from ..progress import Progress
+from .coarsening import first_groups, on_members
+from .improving import better_of
+from .leiden import Search, Trail
+from .memetic import afresh, optimise
+from .overlaps import Overlaps
+from .path import finest_resolution, resolution_path
+from .presets import (
+    COARSEST,
+    GROUPING,
+    GROUPING_RESOLUTION,
+    HUGE,
+    INDEPENDENT,
+    LARGE,
+    REWORKING,
+    THOROUGH,
+    Preset,
+    preset_for,
+)
+from .runs import finish, run
+from .scale import NEARBY, Scales, is_small_beside, preferring, typical_volumes
+
+
+class Choice:
+    """The path over the main components of a graph that has edges, and the `objective` that it leads to."""
+
+    def __init__(self, whole: Search, seed: int, report: Progress) -> None:
+        self.search, self.masks, self.rest = whole, _main_and_rest(whole), list[Level]()
+        if self.masks:
+            main, *self.rest = whole.backend.split(whole.graph.level, self.masks)
+            self.search = whole.on(main)
+        self.search = self.search.under(whole.objective, seed)
+        self.median, usual = typical_volumes(self.search)
+        # A few heavy edges swell the volume that a resolution is relative to.
+        self._follow_path(
+            max(1, self.search.volume / whole.graph.unit / self.search.graph.level.n_nodes / usual), report
+        )
+        self.scales, self.second, self.agreement = self._scales(0), cache(self._second), cache(self._agreement)
+        self.chosen = self.scales.chosen(self.agreement)
+        self.objective, divides = self._objective_for(self.chosen)
+        if not divides and whole.objective == DEFAULT and whole.graph.model.factors:
+            # Groups that only direction or layer reveals keep no more weight inside than chance does, and at γ = 2
+            # one cluster beats them at every scale. So the default takes γ = 0, which is modularity.
+            self.objective = AdaptiveScaleModularity(self.search.volume, gamma=0)
+
+    def _follow_path(self, swelling: float, report: Progress) -> None:
+        """Two copies of the base take the path side by side, unless that costs more than a run."""
+        search, level = self.search, self.search.graph.level
+        resolution, preset = finest_resolution(search) * swelling, preset_for("balanced", level.n_entries)
+        self.base, self.trail, self.has_twin, self.n_shared = level, Trail(), True, np.inf
+        if level.n_entries < LARGE:
+            start = search.start(None, objective := search.modularity(resolution), doubled_level(search.backend, level))
+            search.move_nodes(start, objective, GROUPING)
+        else:
+            objective = search.modularity(min(resolution, GROUPING_RESOLUTION * swelling))
+            start = first_groups(search, preset, objective)[0]
+            coarse, contraction = search.contract(start, start.partition.labels)
+            self.n_shared = coarse.level.n_nodes
+            resolution = min(resolution, self.n_shared * swelling / 4)
+            if not search.is_noisy(coarse.level):
+                start, self.base, self.trail = coarse, coarse.level, [(start, contraction)]
+            self.has_twin = self.base.n_entries <= min(HUGE, level.n_entries // 3)
+            start = search.start(None, objective, doubled_level(search.backend, self.base)) if self.has_twin else start
+        self.steps, expected = [], int(resolution / COARSEST).bit_length() + 1
+        for step in resolution_path(search, start, resolution, 2):
+            self.steps.append(step)
+            report(len(self.steps) / max(expected, len(self.steps)))
+            if step.resolution < COARSEST:
+                return
+        self.steps += [step._replace(resolution=step.resolution / 2**more) for more in (1, 2, 3, 4)]  # nothing is cut
+
+    def _labels(self, at: int, copy: int) -> np.ndarray:
+        """Of the base's nodes."""
+        return self.steps[at].rows.take(self.steps[at].places[copy * self.base.n_nodes :][: self.base.n_nodes])
+
+    def _scales(self, copy: int) -> Scales:
+        totals = [step.totals for step in self.steps]
+        if self.has_twin:
+            totals = [
+                each[np.bincount(self._labels(at, copy), minlength=len(each)) > 0] for at, each in enumerate(totals)
+            ]
+        return Scales.of(self.search, totals, self.median)
+
+    def _on_first_level(self, labels: np.ndarray) -> Array:
+        """Nodes without neighbours share a label."""
+        if not self.trail:
+            return self.search.backend.asarray(labels)
+        return on_members(self.search.backend.asarray(np.append(labels, labels.max() + 1)), self.trail[0][1])
+
+    def _trusts_twin(self, at: int) -> bool:
+        """Copies that began from the same groups agree for that reason, until their clusters are much larger."""
+        return self.has_twin and len(self.scales.totals[at]) * INDEPENDENT <= self.n_shared
+
+    def _second(self, at: int) -> Array:
+        """The first level's clusters in an independent search at this step's resolution."""
+        if self._trusts_twin(at):
+            return self._on_first_level(self._labels(at, 1))
+        search = self.search.under(
+            self.search.modularity(self.steps[at].resolution), self.search.random.getrandbits(32)
+        )
+        return run(search, preset_for("fast", LARGE)._replace(resolution=1.0))
+
+    def _agreement(self, at: int) -> float:
+        if self._trusts_twin(at):  # the base's nodes serve as well, and are fewer
+            return Overlaps.of(self._labels(at, 0), self._labels(at, 1)).mean_jaccard()
+        return Overlaps.of(self._on_first_level(self._labels(at, 0)), self.second(at)).mean_jaccard()
+
+    def _objective_for(self, at: int) -> tuple[Objective, bool]:
+        search, totals = self.search, self.scales.totals
+        size, resolution = search.graph.size * search.graph.model.size_unit, self.steps[at].resolution
+        objectives = [search.objective.at_resolution(resolution * factor, search.volume, size) for factor in NEARBY]
+        return preferring(search, objectives, totals[at], totals[max(0, at - 2) : at + 3])
+
+    def cluster(self, preset: Preset, effort: str, seed: int, report: Progress) -> Array:
+        """Connected clusters under the chosen objective, each labelled by its lowest node."""
+        search, totals = self.search.under(self.objective, seed), self.scales.totals[self.chosen]
+        labels = np.unique(self._labels(self.chosen, 0), return_inverse=True)[1].astype(np.int32)
+        stage = search.start(search.backend.asarray(labels), None, self.base)
+        trail = [(search.start(), contraction) for _, contraction in self.trail]  # with the totals that it keeps
+        cut = 1 - int(totals[:, 1].sum()) / int(totals[:, 0].sum())
+        main = finish(search, preset, stage, trail, len(totals), cut)
+        if preset.is_thorough:  # a cluster splits only if a label is free, which few are if all clusters are tiny
+            groups = search.refine(search.start(main), self.objective, THOROUGH.refine)
+            main = better_of(search, main, search.cycled(groups, REWORKING))
+        main = optimise(search, preset, report, main)
+        if not self.masks:
+            return main
+        xp, parts = search.backend.xp, [main, *(afresh(search, level, effort)[1] for level in self.rest)]
+        labels = xp.arange(len(self.masks[0]), dtype=np.int32)
+        for nodes, part in zip(map(xp.flatnonzero, self.masks), parts, strict=True):
+            labels[nodes] = nodes[part]
+        return labels
+
+    def findings(self, labels: Array) -> dict[str, Any]:
+        """What a result with these labels can say of the choice, as plain data."""
+        at, totals = self.chosen, self.scales.totals
+        if self._trusts_twin(at):  # it chooses for itself
+            at = self._scales(1).chosen(lambda at: self.agreement(at) if self._trusts_twin(at) else 0.0)
+        second = self.second(at)
+        if self.masks:
+            second, main = labels + (int(second.max()) + 1), second
+            second[self.masks[0]] = main
+        if (rival := self.scales.rival(self.chosen, at)) is None:
+            return {"second": second}
+        return {
+            "second": second,
+            "rival": (len(totals[rival]) - len(totals[self.chosen]), self._objective_for(rival)[0]),
+        }
+
+
+def _main_and_rest(search: Search) -> list[Array]:
+    """A mask of the components that need a choice, unless all do, and one of any small or dense ones with edges."""
+    level, xp = search.graph.level, search.backend.xp
+    if search.graph.kind.is_signed:  # negative edges join its components
+        return []
+    if not (components := search.pieces(xp.zeros(level.n_nodes, np.int32))).any():
+        return []
+    has_edges = level.ends > level.starts
+    roots, degrees = components[has_edges], (level.ends - level.starts)[has_edges]
+    sizes, entries = xp.bincount(roots), xp.bincount(roots, degrees)
+    is_main = ~is_small_beside(sizes, int(sizes.max())) & (sizes > 0)
+    is_sparse = is_main & (2 * entries < sizes * (sizes - 1))
+    is_main = xp.where(is_sparse.any(), is_sparse, is_main).take(components.clip(0, len(sizes) - 1)) & has_edges
+    if is_main.all():
+        return []
+    return [is_main, is_rest] if (is_rest := has_edges & ~is_main).any() else [is_main]
