@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_host
 from ..backends.interface import Array, Level
 from ..graph.subgraphs import doubled_level
 from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
