@@ -75,7 +75,7 @@ class _Edit:
         self.is_gone = np.zeros(self.count, bool)
         self.is_gone[self.gone] = True
         if added and (clash := self.is_gone[self.roster.added]).any():
-            raise ValueError(f"add has edges at {name_nodes(added.ids[clash])}, which remove_nodes removes")
+            raise ValueError(f"add has edges at {name_nodes(added.entries.nodes[clash])}, which remove_nodes removes")
         self.added = {} if added is None else checked_layers(added, graph, reading)
         self.ids = self.kept(np.arange(self.count) if self.roster.ids is None and len(self.gone) else self.roster.ids)
         self.reading = reading
@@ -109,8 +109,8 @@ class _Edit:
 
     def check_removed(self) -> None:
         if self.removed and not self.was_found.all():
-            entries, ids, at = self.removed.entries, self.removed.ids, self.was_found.argmin()
-            edge = ids.item(entries.sources[at]), ids.item(entries.targets[at])
+            entries, at = self.removed.entries, self.was_found.argmin()
+            edge = entries.nodes.item(entries.sources[at]), entries.nodes.item(entries.targets[at])
             others = f" and {n_more:,} more" if (n_more := np.count_nonzero(~self.was_found) - 1) else ""
             raise ValueError(f"remove has the edge {edge!r}{others}, which the graph does not have")
 

@@ -25,12 +25,8 @@ from .read_again import AS_BEFORE, fitted, has_columns
 
 
 class Batch(NamedTuple):
-    """Edges on the host. Their ends are positions among `ids`."""
-
-    entries: Entries
-    ids: np.ndarray
-    sides: np.ndarray | None
-    places: np.ndarray  # of the ids in the graph, or `MISSING`
+    entries: Any  # `Entries` on the host, with their own `nodes`
+    places: np.ndarray  # of those in the graph, or `MISSING`
 
 
 def read_batch(data: Any, graph: Graph, layer: Any, weighted: bool) -> Batch | None:
@@ -45,7 +41,7 @@ def read_batch(data: Any, graph: Graph, layer: Any, weighted: bool) -> Batch | N
         entries = replace(entries, layers=np.zeros_like(entries.sources), layer_names=tuple(unwrapped([layer])))
     entries = replace(entries, nodes=nodes_of(entries).nodes, sides=None, if_shared=None)
     edges: Any = entries if graph.sides is None else _on_two_sides(entries, nodes_of(entries).nodes, graph)
-    return Batch(edges, edges.nodes, edges.sides, places_in(graph, edges.nodes, edges.sides))
+    return Batch(edges, places_in(graph, edges.nodes, edges.sides))
 
 
 def places_in(graph: Any, ids: np.ndarray, sides: np.ndarray | None = None) -> np.ndarray:
@@ -91,7 +87,7 @@ def checked_layers(batch: Batch, graph: Graph, reading: Reading) -> dict[Any, tu
     layers = {}
     for name, part in split_layers(replace(batch.entries, **kind, loops=reading.loops is not False, notes=())).items():
         earlier, rule = {each.directions for each in reading.decided(name)}, reading.symmetrize
-        if rule is None and part.meaning is Meaning.EDGES and earlier & {"one-way", "two-way"} and batch.sides is None:
+        if rule is None and part.meaning is Meaning.EDGES and earlier & {"one-way", "two-way"} and graph.sides is None:
             rule = "sum"  # even if this batch happens to list each of its edges both ways
         _, (*_, now) = layers[name] = read_layer(backends.select("cpu", 0), part, name, rule)
         if "mutual" in earlier and now.directions in ("one-way", "two-way") and not now.is_undirected:
@@ -126,12 +122,12 @@ class Roster(NamedTuple):
         if batch is None or not len(new := np.flatnonzero(batch.places == MISSING)):
             added = np.empty(0, np.int64) if batch is None else batch.places
             return cls(graph.ids, graph.sides, np.zeros(graph.n_nodes, bool), added)
-        names, count = batch.ids[new], graph.n_nodes
+        names, count = batch.entries.nodes[new], graph.n_nodes
         if names.dtype.kind in "iu" and np.result_type(names, graph.nodes).kind not in "iu":
             are_text = set(map(type, graph.nodes)) == {str}  # in one table, too, 7 among names is text
             names = as_objects(list(map(str if are_text else int, names)))
         ids = np.concatenate([graph.nodes, names], dtype=np.result_type(graph.nodes, names))
-        sides = None if graph.sides is None else np.append(graph.sides, batch.sides[new])  # type: ignore[index]
+        sides = None if graph.sides is None else np.append(graph.sides, batch.entries.sides[new])
         order = _merged(ids, sides, count)
         is_new = order >= count
         added, places = batch.places.copy(), np.empty_like(order)

@@ -72,8 +72,6 @@ def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool
         return anndata_graphs.from_anndata(data)
     if "mudata" in libraries:
         raise TypeError("for a MuData, call gpuasm.scanpy.leiden(mdata), or pass one modality, such as mdata['rna']")
-    if libraries & {"scipy", "cupyx"} and hasattr(data, "tocoo"):
-        return matrices.from_sparse(data, bipartite)
     if "torch" in libraries and hasattr(data, "layout"):
         return matrices.from_torch(data, bipartite)
     if isinstance(data, list | tuple | set) and data and all(map(isinstance, data, repeat(tuple))):
@@ -83,8 +81,8 @@ def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool
         raise TypeError(f"this is a {type(data).__name__} of graphs. {_LAYERS_HINT}")
     if isinstance(data, tuple) and len(data) == 3:
         return matrices.from_csr_arrays(*data)
-    if isinstance(data, list) or hasattr(data, "__array__") or on_gpu(data):
-        return matrices.from_dense(data, bipartite)
+    if isinstance(data, list) or hasattr(data, "__array__") or libraries & {"scipy", "cupyx"} or on_gpu(data):
+        return matrices.from_matrix(data, bipartite)
     raise TypeError(
         f"cannot make a graph from a {type(data).__name__}. Pass a square matrix, a table of edges, "
         "a NetworkX, igraph or cuGraph graph, an AnnData, or the path of a file"

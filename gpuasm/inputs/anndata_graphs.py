@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .forms import Source
-from .matrices import from_dense, from_sparse
+from .matrices import from_matrix
 
 
 def graph_key(adata: Any, neighbors_key: str | None = None) -> str:
@@ -28,7 +28,7 @@ def graph_matrix(adata: Any, key: str) -> Any:
 
 def of_cells(matrix: Any, names: Any) -> Source:
     """The nodes get these names, a pandas index, unless some repeat, as they do after joining batches."""
-    source = replace(from_sparse(matrix) if hasattr(matrix, "tocoo") else from_dense(matrix), loops=None)
+    source = replace(from_matrix(matrix), loops=None)
     if names.is_unique:
         return replace(source, nodes=np.array(names, object))
     return replace(source, notes=("numbered the cells, since their names repeat",))

@@ -28,12 +28,9 @@ class Tally(NamedTuple):
 
 
 def tally(xp: Any, is_loop: Array, weights: Array | None) -> Tally:
-    if weights is None or not (len(weights) and weights.max() <= 1 + ROUNDING):
-        n_loops = int(xp.count_nonzero(is_loop))
-        n_links = len(is_loop) - n_loops
-        return Tally(n_loops, n_links, n_links, int(weights is not None and len(weights) > 0))
+    weights = xp.ones(len(is_loop)) if weights is None else weights
     is_unit = abs(weights - 1) <= ROUNDING
-    masks = is_loop, ~is_loop, is_unit & ~is_loop, is_loop & ~is_unit
+    masks = is_loop, ~is_loop, is_unit & ~is_loop, (is_loop | (weights > 1)) & ~is_unit
     return Tally(*(int(xp.count_nonzero(mask)) for mask in masks))
 
 

@@ -65,8 +65,10 @@ def from_coordinates(rows: Array, columns: Array, weights: Array, shape: tuple[i
     return replace(entries, nodes=ids[0]) if shape[0] == shape[1] else split_matrix(entries, *ids)
 
 
-def from_sparse(matrix: Any, bipartite: bool = False) -> Source:
-    """A SciPy or CuPy matrix. Its own methods trust its indices, so the common formats are read directly."""
+def from_matrix(matrix: Any, bipartite: bool = False) -> Source:
+    """A sparse matrix's own methods trust its indices, so the common formats are read directly."""
+    if not (hasattr(matrix, "tocoo") and library_of(matrix) & {"scipy", "cupyx"}):
+        return from_dense(matrix, bipartite)
     is_oblong = check_shape(matrix.shape, bipartite)
     if matrix.format in ("csr", "csc"):
         if not is_oblong:

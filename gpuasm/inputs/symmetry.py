@@ -183,13 +183,10 @@ def _asymmetry_error(grouped: SortedEntries, entries: Entries) -> ValueError:
 def arcs(xp: Any, entries: Entries) -> tuple[Rows, Decisions]:
     """Checked entries as the rows of a directed graph. An edge among them runs both ways."""
     if entries.undirected is not None:
-        back: Any = entries.only(entries.undirected & (entries.sources != entries.targets))
-        entries = replace(
-            entries,
-            sources=xp.append(entries.sources, back.targets),
-            targets=xp.append(entries.targets, back.sources),
-            weights=None if entries.weights is None else xp.append(entries.weights, back.weights),
-        )
+        ends, is_edge = (entries.sources, entries.targets), entries.undirected & (entries.sources != entries.targets)
+        weights = None if entries.weights is None else xp.append(entries.weights, entries.weights[is_edge])
+        sources, targets = (xp.append(one, other[is_edge]) for one, other in (ends, ends[::-1]))
+        entries = replace(entries, sources=sources, targets=targets, weights=weights)
     grouped, n_nodes, decided = SortedEntries(xp, entries), entries.n_nodes or 0, entries.decided._replace(noun="arc")
     upward, downward = grouped.directions()
     is_up, is_down = upward != 0, (downward != 0) & ~grouped.loops

@@ -11,7 +11,7 @@ import numpy as np
 from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Source, as_rows
-from ..inputs.matrices import from_dense, from_sparse
+from ..inputs.matrices import from_matrix
 from ..inputs.reading import Reading
 from ..optional import require
 from .streams import damage_to
@@ -22,13 +22,13 @@ def read_npz(stream: IO[bytes], options: Reading) -> Source:
 
     with damage_to("a matrix saved by scipy.sparse.save_npz"):
         matrix = load_npz(stream)
-    return replace(from_sparse(matrix, bool(options.bipartite)), notes=("SciPy .npz",))
+    return replace(from_matrix(matrix, bool(options.bipartite)), notes=("SciPy .npz",))
 
 
 def read_npy(stream: IO[bytes], options: Reading) -> Source:
     with damage_to("a matrix saved by numpy.save"):
         matrix = np.lib.format.read_array(BytesIO(stream.read()), allow_pickle=False)
-    return replace(from_dense(matrix, bool(options.bipartite)), notes=("NumPy .npy",))
+    return replace(from_matrix(matrix, bool(options.bipartite)), notes=("NumPy .npy",))
 
 
 def read_mat(stream: IO[bytes], options: Reading) -> Source:
@@ -44,8 +44,7 @@ def read_mat(stream: IO[bytes], options: Reading) -> Source:
     if (key := options.key or (keys[0] if len(keys) == 1 else None)) not in matrices:
         cause = f"there is no matrix {key!r}" if key else f"it holds {len(keys)} matrices"
         raise InputError(cause, *(Fix(f"For the variable {name}", {"key": name}) for name in keys))
-    convert = from_sparse if hasattr(matrices[key], "tocoo") else from_dense
-    return replace(convert(matrices[key], bool(options.bipartite)), notes=(f"MATLAB, variable {key}",))
+    return replace(from_matrix(matrices[key], bool(options.bipartite)), notes=(f"MATLAB, variable {key}",))
 
 
 def read_h5ad(stream: IO[bytes], options: Reading) -> Source:
@@ -72,7 +71,7 @@ def read_h5ad(stream: IO[bytes], options: Reading) -> Source:
             is_csc = stored.attrs["encoding-type"] == "csc_matrix"
             matrix = as_rows(offsets, neighbours, weights, int(stored.attrs["shape"][0]), transposed=is_csc)
         else:
-            matrix = from_dense(stored[()])
+            matrix = from_matrix(stored[()])
     if matrix.n_nodes != len(names):
         raise ValueError(f"obsp[{key!r}] has {matrix.n_nodes} rows, but there are {len(names)} cells")
     return replace(matrix, nodes=np.asarray(names), notes=(f"AnnData, obsp[{key!r}]",))

@@ -69,10 +69,8 @@ def split(text: str, separator: str) -> list[str]:
     if separator == WHITESPACE:
         text = re.sub(r'("[^"]*+")|[ \t]#(?!\S).*', r"\1", text) if "#" in text else text
         text = text.replace("\t", " ").strip(" ")
-    if '"' not in text and " " not in text and (separator == "\t" or "\t" not in text):
-        return text.split(separator)
-    if '"' not in text and separator == WHITESPACE:
-        return [field for field in text.split(" ") if field]
+    if '"' not in text:
+        return [field.strip(" \t") for field in text.split(separator) if field or separator != WHITESPACE] or [""]
     try:
         fields = next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     except csv.Error as error:

@@ -18,8 +18,6 @@ from ..inputs.threads import in_threads
 from .csv_dialect import ATTRIBUTES, WHITESPACE, Layout, split
 from .csv_header import is_number
 
-PIECE_BYTES = 2**20
-
 _NEWLINE = ord("\n")
 _SPREADSHEET_ERROR = re.compile(r"#N/A|#[A-Z/0]+[!?]")
 _LONE = re.compile(r'[^\s,;|"]+|"[^"\n]+"')
@@ -64,17 +62,13 @@ def parse(
 
 
 def _pieces(blocks: Iterable[bytes], first_line: int) -> Iterator[tuple[bytes, int]]:
-    """Pieces that fit the cache and give a small file to several threads, each with the number of its first line."""
+    """The blocks from `first_line` on, each with the number of its own first line."""
     number = 1
     for block in blocks:
-        end, step = 0, len(block) if b'"' in block else PIECE_BYTES  # a quote may hide a line's end
-        while end < len(block):
-            start, end = end, block.find(b"\n", end + step) + 1 or len(block)
-            piece, n_skipped = block[start:end], max(first_line - number, 0)
-            n_lines = int(np.count_nonzero(np.frombuffer(piece, np.uint8) == _NEWLINE))
-            if n_skipped < n_lines:
-                yield piece.split(b"\n", n_skipped)[-1], number + n_skipped
-            number += n_lines
+        n_skipped, n_lines = max(first_line - number, 0), np.count_nonzero(np.frombuffer(block, np.uint8) == _NEWLINE)
+        if n_skipped < n_lines:
+            yield block.split(b"\n", n_skipped)[-1], number + n_skipped
+        number += int(n_lines)
 
 
 class _Parser:

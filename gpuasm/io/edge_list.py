@@ -27,6 +27,7 @@ from .csv_parser import TextTable, parse
 from .numbers import parse_weights
 from .streams import text_blocks
 
+HEAD_BLOCKS = 4  # enough for the first rows of a wide matrix
 _KONECT = re.compile(rb"% *(sym|asym|bip)[ \t]+\w*(weighted|positive|signed|dynamic)\b")
 _KONECT_COLUMNS = ("source", "target", "weight", "time")
 _NO_WEIGHT = re.compile(rb"(?m)^[ \t]*\d+[ \t]+\d+(?=[ \t]*$)")
@@ -42,13 +43,13 @@ def read_table(stream: IO[bytes], options: Reading) -> Entries:
     blocks = text_blocks(stream, options.encoding)
     if options.format == "links":  # Infomap leaves out a weight of 1
         blocks = (_NO_WEIGHT.sub(rb"\g<0> 1", block) for block in blocks)
-    start = list(islice(blocks, 2)) or [b""]
+    start = list(islice(blocks, HEAD_BLOCKS + 1)) or [b""]
     asked = {name.casefold() for name in options.column_names}
 
     def is_header(names: Sequence[str]) -> bool:
         return (bool(asked) and asked <= {name.casefold() for name in names}) or names_both_ends(names)
 
-    layout = find_layout(start[0], options, is_header)
+    layout = find_layout(b"".join(start[:HEAD_BLOCKS]), options, is_header)
     names, width, rows = layout.names, layout.width, layout.sample
     layout = replace(layout, may_have_lone=width > 1 and (names is None or layout.separator == WHITESPACE))
     konect = None if options.skip_rows else _KONECT.match(start[0])
@@ -64,7 +65,7 @@ def read_table(stream: IO[bytes], options: Reading) -> Entries:
     def fetch(at: int, count: int | None) -> Any:
         return from_numpy(as_objects([row[at] for row in rows])) if count else text_of(range(width)).columns[at]
 
-    table = Table(names, width, fetch, is_partial=len(start) > 1 or len(rows) >= SNIFFED_LINES - TITLE_LINES)
+    table = Table(names, width, fetch, (), len(start) > HEAD_BLOCKS or len(rows) >= SNIFFED_LINES - TITLE_LINES)
     may_be_matrix = options.format != "edges" and not options.chooses_columns
     if may_be_matrix and (square := find_matrix(table, options.format == "matrix", options.bipartite)):
         return _read_matrix(chain(start, blocks), layout, table, square, options)
@@ -73,7 +74,7 @@ def read_table(stream: IO[bytes], options: Reading) -> Entries:
         raise table.refusal("this is no square matrix of numbers with the same nodes in its rows and columns", *fixes)
     try:
         if layout.n_ragged:  # the parser names the first, which says more than a doubt about the columns would
-            parse(start[:1], layout, [0], options)
+            parse(start, layout, [0], options)
         declared = konect[1] if konect else b""
         try:
             chosen = choose_columns(table, options, bool(options.bipartite) or declared == b"bip")

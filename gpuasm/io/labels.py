@@ -60,21 +60,14 @@ class NodeTable(NamedTuple):
 
 
 def read_labels(
-    file: File,
-    nodes: np.ndarray,
-    *,
-    node_column: Column | None = None,
-    label_column: Column | None = None,
-    encoding: str = "utf-8",
-    escape: bool = True,
-    allow_new: bool = False,
-    sides: np.ndarray | None = None,
+    file: File, nodes: np.ndarray, *, allow_new: bool = False, sides: np.ndarray | None = None, **how: Any
 ) -> Labels:
     """Read rows of node and label in any order, or one label a line in the order of `nodes`.
 
     With `allow_new`, a node that has no label gets one of its own. `sides` are those of a bipartite graph.
+    The other options are those of `read_values`.
     """
-    found, notes = read_values(file, len(nodes), node_column, label_column, encoding, escape)
+    found, notes = read_values(file, len(nodes), **how)
     with blaming(file):
         codes = label_codes(found.values, "the file")
         rows = rows_by_node(found, Named(len(nodes), nodes, sides), "the file")[1]

@@ -51,9 +51,8 @@ def read_matrix_market(stream: IO[bytes], options: Reading) -> Entries:
     if n_nodes != n_columns and not (options.bipartite and symmetry == "general"):
         cause = f"an adjacency matrix must be square, not {n_nodes} by {n_columns}"
         raise InputError(cause, *[TWO_SIDES] * (symmetry == "general"))
-    n_claimed = (
-        int(sizes[2]) if sparse else n_nodes * n_columns if symmetry == "general" else n_nodes * (n_nodes + 1) // 2
-    )
+    n_cells = n_nodes * n_columns if symmetry == "general" else n_nodes * (n_nodes + 1) // 2
+    n_claimed = int(sizes[2]) if sparse else n_cells
 
     width = 1 if not sparse else 2 if field == "pattern" else 3
     layout = Layout(WHITESPACE, width, first_line=head.count(b"\n", 0, line.end()) + 2, comment="%")

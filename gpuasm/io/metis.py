@@ -11,7 +11,7 @@ import numpy as np
 from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Compressed, as_rows
-from ..inputs.ids import first_true, pa, pc
+from ..inputs.ids import as_objects, first_true, from_numpy, pa, pc, to_numpy
 from ..inputs.reading import Reading
 from ..inputs.threads import in_threads
 from .numbers import to_floats
@@ -79,12 +79,7 @@ def _parse(blocks: list[bytes], threads: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _words_by_line(block: bytes) -> tuple[Any, np.ndarray]:
-    characters = np.frombuffer(block, np.uint8)
-    line_ends = characters == ord("\n")
-    blank = line_ends | (characters == ord(" ")) | (characters == ord("\t"))
-    follows_blank = np.concatenate([[True], blank])[:-1]
-    starts = np.flatnonzero(follows_blank & ~blank)
-    counts = np.diff(np.searchsorted(starts, np.flatnonzero(line_ends)), prepend=0)
-    offsets = np.append(starts, len(block))
-    words = pa.LargeStringArray.from_buffers(len(starts), pa.py_buffer(offsets), pa.py_buffer(block))
-    return pc.ascii_rtrim(words, " \t\n"), counts
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(from_numpy(as_objects([block.decode()])), "\n").flatten()[:-1])
+    is_filled = pc.binary_length(lines).cast(pa.bool_())  # an empty line would give one empty word
+    counts = pc.multiply(pc.list_value_length(words := pc.ascii_split_whitespace(lines)), is_filled.cast(pa.int32()))
+    return words.filter(is_filled).flatten(), to_numpy(counts)

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 from ..inputs.advice import Fix, InputError
 
-BLOCK_CHARACTERS = 2**22
+BLOCK_CHARACTERS = 2**20  # it fits the cache, and gives a small file to several threads
 MAX_LINE = 2**20
 
 COMPRESSORS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
@@ -95,15 +95,13 @@ def text_blocks(stream: IO[bytes], encoding: str, max_line: int = MAX_LINE) -> I
     try:
         block = text.read(BLOCK_CHARACTERS).removeprefix("\ufeff")
         while block:
-            block += text.readline(max_line)
+            block += text.readline(max_line + 2)
             if "\0" in block:
                 raise UnicodeError("it holds a zero byte")
             if '"' in block and block.count('"') % 2:
                 block += _rest_of_quoted_value(text, max_line)
-            start = 0
-            while len(block) - start > max_line:
-                if not (start := block.rfind("\n", start, start + max_line + 1) + 1):
-                    raise ValueError(f"a line is longer than the limit of {max_line:,} characters")
+            if len(block) - block.rfind("\n", 0, -1) > max_line + 2:  # the other lines fit in a block
+                raise ValueError(f"a line is longer than the limit of {max_line:,} characters")
             yield (block if block.endswith("\n") else block + "\n").encode()
             block = text.read(BLOCK_CHARACTERS)
     except UnicodeError as error:
@@ -125,6 +123,6 @@ def whole_text(stream: IO[bytes], encoding: str, max_line: int = 2**30) -> bytes
 def _rest_of_quoted_value(text: IO[str], max_line: int) -> str:
     """The lines up to the next unpaired quote, so that a value with line breaks is not cut in two."""
     rest = io.StringIO()
-    while rest.tell() < MAX_LINE and rest.write(line := text.readline(max_line + 1)) and not line.count('"') % 2:
+    while rest.tell() < MAX_LINE and rest.write(line := text.readline(max_line + 2)) and not line.count('"') % 2:
         pass
     return rest.getvalue()

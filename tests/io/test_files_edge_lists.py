@@ -10,7 +10,7 @@ import pytest
 from input_support import EDGES, both_ends, entries, read_text
 
 import gpuasm
-from gpuasm.io import csv_parser, streams
+from gpuasm.io import streams
 
 NAMES = {1: "Ann", 2: "Bob", 4: "NA", 5: "007", 10: "Zoë", 30: "7"}
 NAMED_EDGES = [(NAMES[source], NAMES[target], weight) for source, target, weight in EDGES]
@@ -83,8 +83,7 @@ def test_every_ordinary_way_to_save_gives_the_same_graph_and_labels(way, edges):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_blocks_can_end_anywhere(way, monkeypatch):
-    monkeypatch.setattr(streams, "BLOCK_CHARACTERS", 401)
-    monkeypatch.setattr(csv_parser, "PIECE_BYTES", 150)
+    monkeypatch.setattr(streams, "BLOCK_CHARACTERS", 150)
     edges = [(at, at * 7 % 90, at % 4 + 0.5) for at in range(150)] + [("late", 3, 1.0)]
     assert entries(read_text(saved(way, edges))) == both_ends((str(s), str(t), w) for s, t, w in edges)
 
