@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, ValuesView
 from dataclasses import replace
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import networkx as nx
@@ -11,9 +13,10 @@ import numpy as np
 from networkx.algorithms.community.quality import NotAPartition
 
 from . import api
+from .clustering import Clustering
 from .graph import Graph
 from .inputs.graph_objects import networkx_edges, with_weights
-from .objectives import CPM, Modularity, Objective
+from .objectives import CPM, Modularity
 
 Communities = list[set[Hashable]]
 
@@ -45,7 +48,12 @@ def louvain_communities(
     seed: Any = None,
     **options: Any,
 ) -> Communities:
-    return _Run(G, weight, Modularity(resolution), seed, **options).communities(max_level, threshold)
+    if max_level is not None and max_level <= 0:
+        raise ValueError(f"max_level argument must be a positive integer or None, not {max_level}")
+    result = _cluster(G, weight, resolution, seed, **options)
+    if max_level is None and threshold <= _NO_THRESHOLD:
+        return result.communities()
+    return list(_levels(result, threshold))[:max_level][-1].communities()
 
 
 def louvain_partitions(
@@ -56,11 +64,7 @@ def louvain_partitions(
     seed: Any = None,
     **options: Any,
 ) -> Iterator[Communities]:
-    return _Run(G, weight, Modularity(resolution), seed, **options).partitions(threshold)
-
-
-# NetworkX 3.7 always passes `metric` and `theta`. Earlier releases pass neither, and mean modularity.
-# `theta` tunes a random step of their refinement that ours does not have.
+    return map(Clustering.communities, _levels(_cluster(G, weight, resolution, seed, **options), threshold))
 
 
 def leiden_communities(
@@ -69,25 +73,15 @@ def leiden_communities(
     resolution: float = 1,
     max_level: int | None = None,
     seed: Any = None,
-    *,
-    metric: str = "modularity",
-    theta: float | None = None,
     **options: Any,
 ) -> Communities:
-    return _Run(G, weight, _objective(metric, resolution), seed, **options).communities(max_level)
+    return louvain_communities(G, weight, resolution, _NO_THRESHOLD, max_level, seed, **options)
 
 
 def leiden_partitions(
-    G: nx.Graph,
-    weight: Any = "weight",
-    resolution: float = 1,
-    seed: Any = None,
-    *,
-    metric: str = "modularity",
-    theta: float | None = None,
-    **options: Any,
+    G: nx.Graph, weight: Any = "weight", resolution: float = 1, seed: Any = None, **options: Any
 ) -> Iterator[Communities]:
-    return _Run(G, weight, _objective(metric, resolution), seed, **options).partitions()
+    return louvain_partitions(G, weight, resolution, _NO_THRESHOLD, seed, **options)
 
 
 def modularity(
@@ -126,44 +120,24 @@ def label_propagation_communities(G: nx.Graph, *, device: str = "auto") -> Value
     return dict(enumerate(asyn_lpa_communities(G, device=device))).values()
 
 
-class _Run:
-    """One search, seen as NetworkX's sequence of ever coarser partitions."""
-
-    def __init__(
-        self, G: nx.Graph, weight: Any, objective: Objective, seed: Any, effort: str = "balanced", device: str = "auto"
-    ) -> None:
-        self.graph = _read(G, weight, device)
-        self.result = api.cluster(
-            self.graph, objective, effort=effort, seed=_draw(seed), backend=device, progress=False
-        )
-
-    def communities(self, max_level: int | None, threshold: float = _NO_THRESHOLD) -> Communities:
-        if max_level is not None and max_level <= 0:
-            raise ValueError(f"max_level argument must be a positive integer or None, not {max_level}")
-        if max_level is None and threshold <= _NO_THRESHOLD:
-            return self.result.communities()
-        return self._as_sets(self._levels(threshold)[:max_level][-1])
-
-    def partitions(self, threshold: float = _NO_THRESHOLD) -> Iterator[Communities]:
-        return map(self._as_sets, self._levels(threshold))
-
-    def _as_sets(self, labels: Any) -> Communities:
-        return replace(self.result, labels=labels, sizes=np.bincount(labels)).communities()
-
-    def _levels(self, threshold: float) -> list[Any]:
-        """Up to the first level that gains no more than `threshold` on the one before."""
-        levels = self.result.levels
-        if threshold <= _NO_THRESHOLD:
-            return levels
-        singletons = np.arange(self.graph.n_nodes)
-        gains = np.diff([api.quality(self.graph, labels, self.result.objective) for labels in [singletons, *levels]])
-        return levels[: next((at + 1 for at, gain in enumerate(gains) if gain <= threshold), None)]
-
-
-def _objective(metric: str, resolution: float) -> Objective:
-    if metric not in _METRICS:
+def _cluster(
+    G: nx.Graph, weight: Any, resolution: float, seed: Any, device: str = "auto", **options: Any
+) -> Clustering:
+    # NetworkX 3.7 always passes `metric` and `theta`. Earlier releases pass neither, and mean modularity.
+    if (metric := options.pop("metric", "modularity")) not in _METRICS:
         raise nx.NetworkXError(f"metric must be 'cpm' or 'modularity', not {metric!r}")
-    return _METRICS[metric](resolution)
+    options.pop("theta", None)  # it tunes a random step of their refinement that ours does not have
+    objective = _METRICS[metric](resolution)
+    return api.cluster(_read(G, weight, device), objective, seed=_draw(seed), backend=device, progress=False, **options)
+
+
+def _levels(result: Clustering, threshold: float) -> Iterator[Clustering]:
+    """NetworkX's ever coarser partitions, up to the first that gains no more than `threshold` on the one before."""
+    score = partial(api.quality, result.graph, objective=result.objective)
+    for before, labels in pairwise([np.arange(result.graph.n_nodes), *result.levels]):
+        yield replace(result, labels=labels, sizes=np.bincount(labels))
+        if threshold > _NO_THRESHOLD and score(labels) - score(before) <= threshold:
+            return
 
 
 def _draw(seed: Any) -> int:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -20,7 +20,7 @@ from sklearn.utils.validation import check_is_fitted, check_non_negative, valida
 from .api import cluster
 from .backends import check_usable
 from .clustering import Clustering
-from .clustering.description import central_nodes
+from .clustering.description import central_nodes, own_shares
 from .graph import Graph
 from .neighbours import Neighbours, nearest_given
 from .neighbours.screening import distinct_rows, outlier_limits, row_means
@@ -33,6 +33,7 @@ _EXEMPLARS = 5
 _COPY_WEIGHT = 2.0**-30  # ties a copy to its original without changing the score
 
 
+@dataclass(eq=False, repr=False)
 class GraphClustering(ClusterMixin, BaseEstimator):
     """Cluster samples by their graph of nearest neighbours, or by a precomputed affinity. Equal rows count as one.
 
@@ -68,43 +69,21 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         old, new = model.labels_, model.predict(more_embeddings)
     """
 
-    # For an estimator that 0.2.0 or 0.3.0 saved.
-    recall, outliers, _limits = None, False, None
-    _firsts: Any = slice(None)
-    _search_arguments: Any = None
-
-    def __init__(
-        self,
-        objective: Objective | None = None,
-        *,
-        n_clusters: int | None = None,
-        affinity: str = "nearest_neighbors",
-        n_neighbors: int = 10,
-        metric: Any = "euclidean",
-        recall: float | None = None,
-        outliers: bool = False,
-        symmetrize: str | None = None,
-        min_size: int | None = None,
-        max_size: int | None = None,
-        effort: str = "balanced",
-        backend: str = "auto",
-        random_state: Any = 0,
-        n_jobs: int | None = None,
-    ) -> None:
-        self.objective = objective
-        self.n_clusters = n_clusters
-        self.affinity = affinity
-        self.n_neighbors = n_neighbors
-        self.metric = metric
-        self.recall = recall
-        self.outliers = outliers
-        self.symmetrize = symmetrize
-        self.min_size = min_size
-        self.max_size = max_size
-        self.effort = effort
-        self.backend = backend
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+    objective: Objective | None = None
+    _: KW_ONLY
+    n_clusters: int | None = None
+    affinity: str = "nearest_neighbors"
+    n_neighbors: int = 10
+    metric: Any = "euclidean"
+    recall: float | None = None
+    outliers: bool = False
+    symmetrize: str | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    effort: str = "balanced"
+    backend: str = "auto"
+    random_state: Any = 0
+    n_jobs: int | None = None
 
     @property
     def _takes_distances(self) -> bool:
@@ -134,9 +113,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> GraphClustering:
         """Cluster the rows of `X`. `y` is ignored."""
-        # Among features, clusters that no link joins are the clearest of all.
-        cautions = [caution for caution in self._fit(X).cautions() if "separate components" not in caution]
-        if cautions and self.n_clusters != 1:
+        if (cautions := self._fit(X).cautions()) and self.n_clusters != 1:
             warnings.warn(" ".join(cautions), stacklevel=2)
         return self
 
@@ -165,11 +142,9 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         result = cluster(
             graph, DEFAULT if self.objective is None else self.objective, seed=seed, progress=False, **options
         )
-        self.result_ = result if len(rows) == len(places) else _AllRows.around(result, rows, places)
+        self.result_ = SampleClustering.around(result, rows, places)
         self.labels_, self.n_clusters_ = np.where(places < 0, -1, self.result_.labels), result.n_clusters
-        shares = result.memberships().tocoo()
-        own = np.bincount(shares.row, shares.data * (shares.col == result.labels[shares.row]), len(rows) + 1)
-        self.probabilities_ = own.clip(0.0, 1.0)[places]  # the last, 0, is for outliers
+        self.probabilities_ = np.append(own_shares(result), 0.0)[places]  # the last is for outliers
         self.quality_, self.objective_ = result.quality, result.objective
         self.affinity_matrix_ = self.result_.graph.to_scipy()
         if self.recall is None and self.recall_ < _LOW_RECALL:
@@ -185,7 +160,8 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         arguments = {name: getattr(self, name) for name in ("metric", "recall", "n_jobs")}
         arguments |= {"samples": X, "count": self.n_neighbors, "seed": seed}
         search = None if self._takes_pairs else Neighbours(**arguments, backend=self.backend)
-        self._search_arguments, self.recall_ = (None, 1.0) if search is None else (arguments, search.recall)
+        self._search_arguments: Any = None if search is None else arguments
+        self.recall_ = 1.0 if search is None else search.recall
         self.__dict__["_search"], self._limits, is_kept = search, None, np.ones(X.shape[0], bool)
         if self.affinity == "precomputed":
             if self.outliers:
@@ -263,6 +239,10 @@ class GraphClustering(ClusterMixin, BaseEstimator):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_search"}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """An estimator that 0.2.0 or 0.3.0 saved lacks some of these."""
+        super().__setstate__({"_limits": None, "_firsts": slice(None), "_search_arguments": None} | state)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
@@ -271,14 +251,16 @@ class GraphClustering(ClusterMixin, BaseEstimator):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _AllRows(Clustering):
+class SampleClustering(Clustering):
     """A clustering with its copies and outliers put back. Whether to trust it is still judged without them."""
 
     distinct: Clustering
 
     @classmethod
-    def around(cls, result: Clustering, rows: np.ndarray, places: np.ndarray) -> _AllRows:
+    def around(cls, result: Clustering, rows: np.ndarray, places: np.ndarray) -> SampleClustering:
         """`rows` were clustered. `places` has each row's position among them, or −1 for an outlier."""
+        if len(rows) == len(places):
+            return cls(**{each.name: getattr(result, each.name) for each in fields(result)}, distinct=result)
         (kept,), links = np.nonzero(places >= 0), result.graph.to_scipy().tocoo()
         _, firsts, sizes = np.unique(result.labels[places[kept]], return_index=True, return_counts=True)
         labels = (result.n_clusters - 1 + np.cumsum(places < 0)).astype(np.int32)
@@ -299,7 +281,8 @@ class _AllRows(Clustering):
         return self.distinct.stability
 
     def cautions(self, stability: bool = True) -> list[str]:
-        return self.distinct.cautions(stability)
+        """Among features, clusters that no link joins are the clearest of all."""
+        return [caution for caution in self.distinct.cautions(stability) if "separate components" not in caution]
 
 
 def _bridged(links: csr_array, X: Any, most_components: int, holds_distances: bool) -> csr_array:

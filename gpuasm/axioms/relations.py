@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..graph import as_graph
+from ..graph import Graph, as_graph
+from ..inputs.ids import as_names
 from ..inputs.labels import encode_labels
+from ..inputs.matching import MISSING, name_nodes, positions_in
 from .small_graphs import together
 
 
@@ -18,8 +20,7 @@ def improved(weights: np.ndarray, towards: np.ndarray, labels: np.ndarray) -> np
     return np.where(together(labels), np.maximum(weights, towards), np.minimum(weights, towards))
 
 
-def _matrix(graph: Any) -> sparse.csr_array:
-    graph = as_graph(graph, "cpu")
+def _matrix(graph: Graph) -> sparse.csr_array:
     if graph.kinds:
         raise ValueError(f"the axioms are about plain undirected graphs, and this one is {', '.join(graph.kinds)}")
     return sparse.csr_array(graph.to_scipy(), dtype=np.float64)
@@ -36,10 +37,7 @@ def is_consistent_improvement(graph: Any, improvement: Any, labels: Any) -> bool
     before, after = _matrix(graph), _matrix(improvement)
     if before.shape != after.shape:
         raise ValueError(f"the graphs must have the same nodes, but have {before.shape[0]} and {after.shape[0]}")
-    names, later_names = graph.nodes.tolist(), improvement.nodes.tolist()
-    if set(names) == set(later_names):  # otherwise one is a bare matrix, in the order of the other's nodes
-        position = {name: index for index, name in enumerate(later_names)}
-        order = [position[name] for name in names]
+    if MISSING not in (order := positions_in(improvement.nodes, graph.nodes)):  # else one is a bare matrix, in order
         after = after[order][:, order]
     clusters = encode_labels(labels, graph, "labels")
     change = (after - before).tocoo()
@@ -72,16 +70,12 @@ def agree_on_neighbourhood(graph: Any, other: Any, nodes: Iterable[Any]) -> bool
         >>> gpuasm.axioms.agree_on_neighbourhood([(0, 1), (1, 2)], [(0, 1), (1, 3)], [0])
         True
     """
-    chosen = list(nodes)
+    chosen = as_names(nodes)
 
-    def edges_in(data: Any) -> dict[tuple[Any, Any], float]:
-        checked = as_graph(data, "cpu")
-        names = list(checked.nodes)
-        position = {name: index for index, name in enumerate(names)}
-        for node in chosen:
-            if node not in position:
-                raise ValueError(f"node {node!r} must be in both graphs")
-        rows = _matrix(checked)[[position[node] for node in chosen]].tocoo()
-        return {(chosen[i], names[j]): weight for i, j, weight in zip(rows.row, rows.col, rows.data, strict=True)}
+    def edges_in(checked: Graph) -> set[tuple[int, Any, float]]:
+        if MISSING in (places := positions_in(checked.nodes, chosen)):
+            raise ValueError(f"{name_nodes(chosen[places == MISSING])} must be in both graphs")
+        rows = _matrix(checked)[places].tocoo()
+        return set(zip(rows.row, checked.nodes[rows.col], rows.data, strict=True))
 
-    return edges_in(graph) == edges_in(other)
+    return edges_in(as_graph(graph, "cpu")) == edges_in(as_graph(other, "cpu"))

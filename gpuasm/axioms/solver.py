@@ -5,14 +5,13 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
-from ..backends import to_host
-from ..backends.interface import Rows
-from ..graph import Graph, as_graph
+from ..clustering.inspection import host_matrix
+from ..graph import as_graph
 from ..graph.fixed_point import Encoded
-from ..graph.storage import Local, as_source, store
+from ..graph.storage import as_source, store
+from ..inputs.to_csr import rows_of
 from ..objectives import Objective
 from ..objectives.information import Significance
 from ..search.scoring import whole_of
@@ -43,7 +42,9 @@ def optimum(graph: Any, objective: Any, *, connected: bool = False) -> Optimum:
     if not isinstance(subject, Quality):
         raise TypeError(f"{subject.name} is a clustering function, which has no score to maximise")
     graph = as_graph(graph, "cpu")
-    matrix, encoded = _on_host(graph)
+    matrix = host_matrix(graph)
+    encoded = store(as_source(rows_of(matrix)), "cpu", kind=graph.kind).storage.encoded  # type: ignore[attr-defined]
+    matrix = matrix.astype(np.float64)
     if isinstance(subject, ComponentsIndicator):
         labels, quality = connected_components(matrix > 0, directed=False)[1], 1.0
     elif isinstance(subject, SumOverClusters) or isinstance(objective, Significance):
@@ -62,16 +63,6 @@ def optimum(graph: Any, objective: Any, *, connected: bool = False) -> Optimum:
     labels = numbered(labels)
     by_size = np.argsort(-np.bincount(labels), kind="stable")
     return Optimum(np.argsort(by_size)[labels].astype(np.int32), float(quality))
-
-
-def _on_host(graph: Graph) -> tuple[csr_array, Encoded]:
-    """The one symmetric matrix and the encoding, wherever the graph lies and whatever its kind."""
-    rows = Rows(*map(to_host, graph.storage.whole_rows()))
-    local = store(as_source(rows), "cpu", kind=graph.kind).storage
-    assert isinstance(local, Local)
-    return csr_array(
-        (rows.weights.astype(np.float64), rows.neighbours, rows.offsets), (graph.n_nodes,) * 2
-    ), local.encoded
 
 
 def _subset_scores(matrix: np.ndarray, encoded: Encoded, objective: Objective) -> np.ndarray:

@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..backends import to_host
-from ..graph.storage import Local, as_matrix
+from ..graph.storage import Local
 from ..inputs.column_names import plain_name
+from ..inputs.ids import as_names
 from ..inputs.labels import MISSING, Named, by_node, name_nodes
-from ..inputs.matching import positions_in
+from ..inputs.matching import are_same, positions_in
 from ..inputs.sorting import stable_order
 from ..io.labels import NODE_NAMES
 from ..search.overlaps import Overlaps
 from ..search.solvers import whole_number
-from .inspection import host_rows
+from .inspection import host_matrix
 from .notebook import format_cell, short_name
 
 NAMES_SHOWN = 3
@@ -25,7 +26,7 @@ NAMES_SHOWN = 3
 
 def central_nodes(result: Any, top: int) -> list[np.ndarray]:
     """For each cluster, the `top` nodes with the most weight to its other members. Ties go to the lowest node."""
-    matrix, labels, sizes = as_matrix(host_rows(result.graph)), to_host(result.positions), to_host(result.sizes)
+    matrix, labels, sizes = host_matrix(result.graph), to_host(result.positions), to_host(result.sizes)
     is_inside = labels.take(matrix.indices) == labels.repeat(np.diff(matrix.indptr))
     matrix.data = np.multiply(matrix.data, is_inside, dtype=np.float64)
     order = np.argsort(matrix.diagonal() - matrix @ np.ones(len(labels)), kind="stable")
@@ -37,6 +38,12 @@ def central_text(result: Any, count: int) -> list[str]:
     """A few names for each of the first clusters. None on a Dask cluster, whose rows a summary must not fetch."""
     central = central_nodes(result, NAMES_SHOWN)[:count] if isinstance(result.graph.storage, Local) else []
     return [", ".join(map(short_name, result.graph.nodes[nodes])) for nodes in central]
+
+
+def own_shares(result: Any) -> np.ndarray:
+    """Each node's share of its weight in its own cluster."""
+    labels, shares = to_host(result.positions), result.memberships().tocoo()
+    return np.bincount(shares.row, shares.data * (shares.col == labels[shares.row]), len(labels)).clip(0.0, 1.0)
 
 
 def describe(result: Any, attributes: Any, top: int) -> Any:
@@ -61,6 +68,9 @@ def _in_node_order(attributes: Any, graph: Any) -> Any:
 
     if not pd.api.types.is_list_like(attributes) and not hasattr(attributes, "to_pandas"):
         raise TypeError(f"attributes must be a table with a row for each node, not {type(attributes).__name__}")
+    is_nested = isinstance(attributes, Mapping) and all(isinstance(each, Mapping) for each in attributes.values())
+    if is_nested and (positions_in(graph.nodes, as_names(attributes)) != MISSING).sum() > len(attributes) / 2:
+        attributes = pd.DataFrame(list(attributes.values()), list(attributes)).to_dict()  # as NetworkX has them
     is_one_column = isinstance(attributes, Mapping) and not all(map(pd.api.types.is_list_like, attributes.values()))
     given = pd.Series(attributes, name="value") if is_one_column else attributes
     table = pd.DataFrame(given.to_pandas() if hasattr(given, "to_pandas") else given)
@@ -84,6 +94,13 @@ def _id_column(table: Any, graph: Any) -> Any:
         if is_usual or (column.dtype.kind in "iuO" and column.is_unique):
             n_found = np.count_nonzero(positions_in(graph.nodes, column.to_numpy()) != MISSING)
             if 2 * n_found > min(len(table), graph.n_nodes):
+                # Any small distinct numbers, such as ranks, look like the ids of nodes that are numbered in turn.
+                is_small = column.dtype.kind in "iu" and column.median() <= len(table) == graph.n_nodes
+                if is_small and not (is_usual or str(name).lower().endswith("_id") or are_same(column, graph.nodes)):
+                    raise ValueError(
+                        f"cannot tell whether {name!r} holds node ids. If so, rename it 'node'. "
+                        "If the rows are in the order of the nodes, pass attributes.assign(node=result.nodes)"
+                    )
                 return name
     return next((name for name in ("node", "id") if name in table), None)  # other ids must not go by position
 

@@ -13,11 +13,9 @@ import numpy as np
 
 from ..backends import to_host
 from ..graph import Graph
-from ..graph.kinds import Layers
-from ..graph.storage import as_matrix
+from ..graph.difference import layers_of
 from ..io.streams import suffix_of
 from ..io.writing import ROWS_PER_WRITE, check_writable, compressing, replacing
-from .inspection import host_rows
 
 GRAPH_FORMATS = ("gexf", "graphml")
 _NOT_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -31,7 +29,7 @@ def _node_attributes(result: Any) -> dict[str, np.ndarray]:
 
 def _edges(graph: Graph) -> Iterator[tuple[Any, Iterator[tuple[int, int, float]]]]:
     """Each edge once and as it was given, in batches: the layer's name or None, then source, target and weight."""
-    layers = graph.layers or Layers((as_matrix(host_rows(graph)),))
+    layers = layers_of(graph)
     for layer, matrix in zip(layers.names or [None], layers.matrices, strict=True):
         entries = matrix.tocoo(copy=False)
         for start in range(0, entries.nnz, ROWS_PER_WRITE):
@@ -68,8 +66,10 @@ def write_graph(result: Any, path: str | os.PathLike[str], *, format: str | None
     Example:
         >>> gpuasm.write_graph(gpuasm.cluster("examples/towns.csv"), "towns.gexf")
     """
+    if not hasattr(result, "communities"):
+        raise TypeError(f"write_graph takes the result of cluster() or the like, not a {type(result).__name__}")
     if (format := format or suffix_of(path)[1:]) not in GRAPH_FORMATS:
-        raise ValueError(f"cannot tell the format of {path}; end it in .gexf or .graphml, or pass format='gexf'")
+        raise ValueError(f"cannot write {path} as {format!r}; end it in .gexf or .graphml, or pass either as format")
     check_writable(path)
     ids = list(map(_quoted, result._node_names().tolist()))
     if len(set(ids)) < len(ids):

@@ -9,6 +9,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Rows
 from ..graph import Graph
+from ..graph.difference import layers_of
 from ..graph.kinds import Layers
 from ..graph.storage import Local, as_matrix, as_source, store_layers
 from ..graph.subgraphs import induced_rows
@@ -47,9 +48,9 @@ def columns(labels: Array, objective: Objective, graph: Local, engine: Backend, 
     return table | ({} if graph.encoded.kind.is_signed else {"conductance": conductance}) | {"quality": shares}
 
 
-def host_rows(graph: Graph) -> Rows:
+def host_matrix(graph: Graph) -> Any:
     """Unlike `to_scipy`, this copies nothing that is on the host already."""
-    return Rows(*map(to_host, graph.storage.whole_rows()))
+    return as_matrix(Rows(*map(to_host, graph.storage.whole_rows())))
 
 
 def _members(labels: np.ndarray, count: int) -> Any:
@@ -66,7 +67,7 @@ def _links(matrix: Any, labels: np.ndarray, count: int) -> Any:
 
 def cluster_graph(graph: Graph, labels: np.ndarray, count: int) -> Graph:
     """It keeps the layers, signs and directions. A bipartite graph's becomes directed, from side 0 to side 1."""
-    layers, clusters = graph.layers or Layers((as_matrix(host_rows(graph)),)), _members(labels, count).T.tocsr()
+    layers, clusters = layers_of(graph), _members(labels, count).T.tocsr()
     sums = [clusters @ _links(matrix, labels, count) for matrix in layers.matrices]
     sums = sums if layers.has_arcs else [(matrix + matrix.T) / 2 for matrix in sums]
     options: dict[str, Any] = {"loops": True, "directed": layers.has_arcs, "signed": layers.signed}
@@ -80,10 +81,9 @@ def cluster_graph(graph: Graph, labels: np.ndarray, count: int) -> Graph:
 def memberships(graph: Graph, labels: np.ndarray, count: int) -> Any:
     from scipy.sparse import eye_array
 
-    matrix, members = as_matrix(host_rows(graph)), _members(labels, count)
-    shares = _links(matrix.maximum(0) if graph.kind.is_signed else matrix, labels, count) @ eye_array(
-        count, format="csr"
-    )
+    matrix, members = host_matrix(graph), _members(labels, count)
+    matrix = matrix.maximum(0) if graph.kind.is_signed else matrix
+    shares = _links(matrix, labels, count) @ eye_array(count, format="csr")
     degrees = shares.sum(axis=1)
     shares.data /= np.repeat(degrees, np.diff(shares.indptr))
     members.data[degrees > 0] = 0  # a node without edges belongs wholly to its own cluster

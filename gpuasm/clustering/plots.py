@@ -13,10 +13,9 @@ from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import breadth_first_order
 
 from ..backends import to_host
-from ..graph.storage import as_matrix
 from ..inputs.forms import plural
 from .description import central_nodes
-from .inspection import host_rows
+from .inspection import host_matrix
 from .layout import pack_discs, spring_layout
 from .notebook import short_name
 
@@ -94,7 +93,7 @@ def plot_clusters(result: Any, axes: Any) -> Any:
 
 
 def plot_nodes(result: Any, chosen: np.ndarray, axes: Any) -> Any:
-    axes, labels, matrix = new_axes(axes, (8.0, 8.0)), to_host(result.positions), as_matrix(host_rows(result.graph))
+    axes, labels, matrix = new_axes(axes, (8.0, 8.0)), to_host(result.positions), host_matrix(result.graph)
     if not len(shown := _largest(result, chosen, MOST_NAMES, axes)):
         return axes
     sizes, central = to_host(result.sizes)[shown], central_nodes(result, max(1, MOST_NAMES // len(shown) ** 2))
@@ -144,10 +143,10 @@ def plot_matrix(result: Any, axes: Any) -> Any:
     sizes, ranks = to_host(result.sizes)[shown], np.full(result.n_clusters, count)
     ranks[shown] = np.arange(len(shown))
     n_nodes, positions = max(sizes.sum(), 1), np.argsort(np.argsort(ranks[to_host(result.positions)], kind="stable"))
-    side, rows = min(n_nodes, PIXELS), host_rows(result.graph)
+    side, rows = min(n_nodes, PIXELS), host_matrix(result.graph)
     pixels = np.minimum(positions * side // n_nodes, side)  # one more row and column take the other clusters
-    cells = np.repeat(pixels * (side + 1), np.diff(rows.offsets)) + pixels.astype(np.int16)[rows.neighbours]
-    image = np.bincount(cells, rows.weights.clip(0), (side + 1) ** 2).reshape(side + 1, -1)[:-1, :-1]
+    cells = np.repeat(pixels * (side + 1), np.diff(rows.indptr)) + pixels.astype(np.int16)[rows.indices]
+    image = np.bincount(cells, rows.data.clip(0), (side + 1) ** 2).reshape(side + 1, -1)[:-1, :-1]
     weights = image[image > 0] if image.any() else np.ones(1)
     shades = colors.LogNorm(weights.min() / 3, weights.max())  # the lightest edge must not be white
     picture = axes.imshow(image, cmap="Blues", norm=shades, extent=(0, n_nodes, n_nodes, 0), interpolation="nearest")

@@ -15,6 +15,7 @@ import pandas as pd
 
 from .. import updates
 from ..api import cluster
+from ..clustering.description import own_shares
 from ..objectives import DEFAULT, Modularity, Objective, check_objective
 from . import records
 from .columns import AllCells, Labelled, Restriction, column_name
@@ -89,13 +90,13 @@ def leiden(
     outcomes = {}
     for key, each in objectives.items():
         result = cluster(graph, each, seed=seed, backend=backend, **options)
-        outcomes[key] = Outcome(scope.column(result), records.record(result, seed, choice, options))
+        record, shares = records.record(result, seed, choice, options), None
         if each.is_auto if diagnose is None else diagnose:
-            found = records.diagnosis(result, scope.names(result))
-            shares = records.confidence(result, adata.n_obs, scope.cells)
-            outcomes[key] = Outcome(outcomes[key].column, outcomes[key].record | found, shares)
-            if found["cautions"]:
-                warnings.warn(f"{key}: {found['cautions']}", stacklevel=2)
+            record, shares = record | records.diagnosis(result, scope.names(result)), np.full(adata.n_obs, np.nan)
+            shares[slice(None) if scope.cells is None else scope.cells] = own_shares(result)
+            if record["cautions"]:
+                warnings.warn(f"{key}: {record['cautions']}", stacklevel=2)
+        outcomes[key] = Outcome(scope.column(result), record, shares)
     return _delivered(adata, outcomes, out, copy)
 
 
@@ -154,7 +155,7 @@ def update(
     result = updates.update(labelled.previous(), graph, objective, hold=hold, seed=seed, backend=backend, **options)
     column, changes = labelled.after(result)
     record = records.record(result, seed, choice, options) | {"changes": changes}
-    return _delivered(adata, {target: Outcome(column, record, records.confidence(result, adata.n_obs))}, out, copy)
+    return _delivered(adata, {target: Outcome(column, record, own_shares(result))}, out, copy)
 
 
 def _sorted_out(adata: Any, out: Any, copy: bool, state: Any, /, **options: Any) -> tuple[Choice, int, dict[str, Any]]:
@@ -201,7 +202,9 @@ def _delivered(adata: Any, outcomes: dict[str, Outcome], out: Any, copy: bool) -
         columns = {key: each.column for key, each in outcomes.items()}
         return pd.DataFrame(columns, adata.obs_names) if len(columns) > 1 else columns.popitem()[1]
     for key, outcome in outcomes.items():
-        outcomes[key] = outcome.sparing(adata, key)
+        if outcome.confidence is not None and records.is_taken(adata, key):
+            advice = "is in use and stays as it is; delete it to get the confidence"
+            warnings.warn(f"adata.obs[{f'{key}_confidence'!r}] {advice}", stacklevel=3)
     adata = adata.copy() if copy else adata
     for key, outcome in outcomes.items():
         outcome.write(adata, key)

@@ -82,7 +82,7 @@ def test_features_give_what_the_estimator_gives(run, name):
     summary = json.loads(run(f"cluster {name} --features --metric cosine --n-neighbors 7 -o out.parquet --json"))
     found, model = pd.read_parquet("out.parquet"), GraphClustering(metric="cosine", n_neighbors=7).fit(X)
     assert found.node.tolist() == list(ids or range(len(X))) and found.cluster.tolist() == model.labels_.tolist()
-    assert summary["quality"] == model.quality_
+    assert (summary["quality"], summary["cautions"]) == (model.quality_, [])
 
 
 def test_a_caution_about_features_is_given_once(run, recwarn):

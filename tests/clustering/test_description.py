@@ -36,6 +36,7 @@ def test_the_table(stars):
     [
         lambda table: table,
         lambda table: table.to_dict(),
+        lambda table: table.to_dict("index"),
         lambda table: table.convert_dtypes().astype({"town": "category"}),
         lambda table: table.reset_index(names="id"),
         lambda table: table.reset_index(names="person")[["age", "town", "person"]].sample(frac=1, random_state=0),
@@ -55,6 +56,22 @@ def test_numbered_nodes_are_found_by_their_column_of_ids():
     assert result.describe(table).loc[0, ["rank", "kind"]].tolist() == ["3 vs 0.5", "a (100% vs 0%)"]
     in_order = pd.DataFrame({"count": [1, 1, 1, 4, 4]})
     assert result.describe(in_order)["count"].tolist() == ["1 vs 4", "4 vs 1"]
+
+
+@pytest.mark.parametrize("numbers", [[4, 2, 3, 0, 1], [2, 3, 4, 5, 6]])
+def test_small_distinct_numbers_are_not_silently_taken_for_ids(numbers):
+    result = gpuasm.cluster([(0, 1), (1, 2), (3, 4)], gpuasm.ConnectedComponents())
+    table = pd.DataFrame({"rank": numbers, "kind": list("aaabb")})
+    with pytest.raises(ValueError, match="cannot tell whether 'rank'"):
+        result.describe(table)
+    assert result.describe(table.assign(node=result.nodes)).kind[0] == "a (100% vs 0%)"
+
+
+@pytest.mark.parametrize(("name", "first"), [("user_id", 0), ("user", 1000)])
+def test_numbers_that_are_clearly_ids_are_taken_for_them(name, first):
+    result = gpuasm.cluster(pd.DataFrame([(0, 1), (1, 2), (3, 4)]) + first, gpuasm.ConnectedComponents())
+    table = pd.DataFrame({name: result.nodes[::-1], "kind": list("bbaaa")})
+    assert result.describe(table).kind[0] == "a (100% vs 0%)"
 
 
 def test_a_column_of_varied_numbers_is_no_column_of_ids():

@@ -102,3 +102,11 @@ def test_a_refusal_leaves_the_earlier_file(graph, name, message, tmp_path):
     with pytest.raises(ValueError, match=message):
         gpuasm.write_graph(gpuasm.cluster(graph), path)
     assert path.read_text() == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+def test_a_graph_without_clusters_and_an_unknown_format_are_refused(tmp_path):
+    result = gpuasm.cluster([("a", "b")])
+    with pytest.raises(TypeError, match="not a Graph"):
+        gpuasm.write_graph(result.graph, tmp_path / "out.gexf")
+    with pytest.raises(ValueError, match="as 'gml'"):
+        gpuasm.write_graph(result, tmp_path / "out.gexf", format="gml")

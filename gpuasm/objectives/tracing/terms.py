@@ -39,6 +39,10 @@ def refuse(operation: str) -> NoReturn:
     )
 
 
+def _refusing(operation: str) -> Any:
+    return lambda *_: refuse(operation)
+
+
 class Term(NDArrayOperatorsMixin):
     """Stands in for a number while a formula runs. An operand is another term or a plain float."""
 
@@ -68,32 +72,19 @@ class Term(NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         return _decide.get()(self)
 
-    def __float__(self) -> NoReturn:
-        refuse("float(), or a function that calls it (NumPy's sqrt, log and exp never do),")
-
-    def __int__(self) -> NoReturn:
-        refuse("int()")
-
-    def __index__(self) -> NoReturn:
-        refuse("range() or an index that depends on the cluster")
-
     def __iter__(self) -> NoReturn:
         raise FormulaError(f"cannot loop over a number: {ONE_CLUSTER}")
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"a number in an objective has no attribute {name!r}: {ONE_CLUSTER}")
 
-    def __hash__(self) -> NoReturn:
-        refuse("a dict, set or cache keyed by the cluster's totals")
-
-    def __round__(self, digits: int = 0) -> NoReturn:
-        refuse("round()")
-
-    def __format__(self, specification: str) -> NoReturn:
-        refuse("formatting as text")
-
-    def __str__(self) -> NoReturn:
-        refuse("str() or print()")
+    __float__ = _refusing("float(), or a function that calls it (NumPy's sqrt, log and exp never do),")
+    __int__ = _refusing("int()")
+    __index__ = _refusing("range() or an index that depends on the cluster")
+    __hash__ = _refusing("a dict, set or cache keyed by the cluster's totals")
+    __round__ = _refusing("round()")
+    __format__ = _refusing("formatting as text")
+    __str__ = _refusing("str() or print()")
 
 
 def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
