@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 
 from .backends import to_host
+from .backends.interface import Array, Backend
 from .calls import Call
 from .clustering import Clustering
-from .graph import Graph
-from .graph.difference import layers_of
+from .graph.kinds import Layers
+from .graph.storage import Local
+from .graph.subgraphs import induced_level, layers_inside
 from .inputs.forms import plural
 from .objectives import Modularity, Objective
-from .progress import Progress, reporting
-from .search.dividing import divide, inside, side_by_side
+from .progress import Progress, reporting, share_of
+from .search.dividing import as_own_graphs, divide
 from .search.solvers import Request, whole_number
 
 NO_PARENT = -1
@@ -141,12 +143,16 @@ def hierarchy(
     request = Request.of(objective, backend, effort=effort, seed=seed)
     call = Call(graph, backend, threads, client)
     resolution = objective.resolution if type(objective) is Modularity and not objective.is_auto else 1.0
-    job = partial(divide, resolution, request.effort, request.seed)
     with reporting(progress) as report:
-        top = call.cluster([request], lambda fraction: report(_TOP_SHARE * fraction))[0]
-        tree = _grown(call, top, max_size, job, report)
-        report(1.0)
-    return tree
+        top = call.cluster([request], share_of(report, 0, _TOP_SHARE))[0]
+        if call.graph.in_blocks and call.client is None:  # the edges inside the clusters would not fit the GPU either
+            call = Call(call.graph, "cpu", threads)
+        layers = call.graph.layers if call.graph.kind.strengths is not None else None
+        job = partial(_grow, top.labels, layers, max_size, resolution, request.effort, request.seed)
+        leaves, parents, sizes = call.run([job], share_of(report, _TOP_SHARE, 1))[0]
+    levels = np.repeat(np.arange(len(sizes), dtype=np.int32), list(map(len, sizes)))
+    undivided = np.flatnonzero(np.bincount(leaves, call.graph.kind.node_weights) > max_size)
+    return Hierarchy(top, leaves, np.concatenate(parents), levels, np.concatenate(sizes), undivided, max_size)
 
 
 def check_max_size(max_size: Any) -> None:
@@ -156,40 +162,43 @@ def check_max_size(max_size: Any) -> None:
         raise ValueError(f"max_size must be above 0, not {max_size}")
 
 
-def _grown(call: Call, top: Clustering, max_size: float, job: Any, report: Progress) -> Hierarchy:
-    graph, leaves, weights = call.graph, to_host(top.labels).copy(), call.graph.kind.node_weights
-    parents, sizes = [np.full(top.n_clusters, NO_PARENT)], [to_host(top.sizes)]
-    # The nodes that are still being divided, their edges, and their clusters counted from the level's `first`.
-    nodes, layers, labels, first = np.arange(graph.n_nodes), None, leaves.copy(), 0
-    is_open = np.ones(graph.n_nodes, bool)
-    while True:
-        is_large = (sizes[-1] if weights is None else np.bincount(labels[is_open], weights[nodes[is_open]])) > max_size
-        if not (is_open := is_open & is_large[labels]).any():
+def _grow(
+    top: Array,
+    layers: Layers | None,
+    max_size: float,
+    resolution: float,
+    effort: str,
+    seed: int,
+    graph: Local,
+    engine: Backend,
+    report: Progress,
+) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+    """The job that gives each node's smallest cluster, and level by level the clusters' parents and sizes."""
+    xp, level, weights = engine.xp, graph.encoded.level, graph.encoded.kind.node_weights
+    if not graph.n_nodes:
+        return np.empty(0, np.int32), [np.empty(0, np.int32)], [np.empty(0, np.int64)]
+    # The nodes of `level`, and their clusters counted from the `first` of the latest level. The last label is for none.
+    nodes, labels, first = xp.arange(graph.n_nodes), engine.asarray(top), 0
+    leaves, sizes = labels.copy(), [xp.bincount(labels)]
+    parents = [xp.full(len(sizes[0]), NO_PARENT, np.int32)]
+    while count := len(sizes[-1]):
+        loads = sizes[-1] if weights is None else np.bincount(to_host(labels), weights[to_host(nodes)])[:count]
+        is_large = xp.append(engine.asarray(loads > max_size), False)
+        if not len(kept := xp.flatnonzero(is_large[labels])):
             break
-        report(1 - (1 - _TOP_SHARE) ** len(sizes))
-        layers = inside(layers or layers_of(graph), labels, is_open)
-        nodes, labels = nodes[is_open], labels[is_open]
-        if not any(matrix.nnz for matrix in layers.matrices):
+        if not (level := induced_level(engine, level, kept, labels)).n_entries:
             break
-        # On a Dask cluster the backend is the workers'.
-        backend = "cpu" if call.client else graph.backend.name if call.backend == "auto" else call.backend
-        level = Call(Graph.of(side_by_side(layers, labels, backend)), call.backend, call.threads, call.client)
-        pieces = level.run([job])[0]
-        counts = np.bincount(pieces, minlength=len(pieces))
-        roots = np.flatnonzero((counts > 0) & (counts < sizes[-1][labels]))
-        if not len(roots):
-            break
-        roots = roots[np.lexsort((-counts[roots], labels[roots]))]
+        layers = layers and layers_inside(layers, to_host(kept), to_host(labels))
+        nodes, labels = nodes[kept], labels[kept]
+        pieces = divide(as_own_graphs(engine, graph.encoded, level, labels, layers, resolution, seed), effort)
+        counts = xp.bincount(pieces, minlength=len(pieces))
+        roots = xp.flatnonzero((counts > 0) & (counts < sizes[-1][labels]))
+        roots = roots[xp.lexsort(xp.stack([-counts[roots], labels[roots]]))]
         parents.append(first + labels[roots])
-        first += len(sizes[-1])
         sizes.append(counts[roots])
-        numbers = np.full(len(pieces), -1, np.int32)
-        numbers[roots] = np.arange(len(roots))
-        labels = numbers[pieces]
-        is_open = labels >= 0
-        leaves[nodes[is_open]] = first + labels[is_open]
-    levels = np.repeat(np.arange(len(sizes), dtype=np.int32), list(map(len, sizes)))
-    undivided = np.flatnonzero(np.bincount(leaves, weights) > max_size)
-    return Hierarchy(
-        top, leaves, np.concatenate(parents).astype(np.int32), levels, np.concatenate(sizes), undivided, max_size
-    )
+        numbers = xp.full(len(pieces), len(roots), np.int32)
+        numbers[roots] = xp.arange(len(roots), dtype=np.int32)
+        labels, first = numbers[pieces], first + count
+        leaves[nodes] = xp.where(labels < len(roots), first + labels, leaves[nodes])
+        report(1 - (1 - _TOP_SHARE) ** (len(sizes) - 1))
+    return to_host(leaves), list(map(to_host, parents)), list(map(to_host, sizes))

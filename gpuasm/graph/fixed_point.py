@@ -71,9 +71,9 @@ def encode(
     elif is_whole and bound < 2**ENOUGH_BITS:
         level, unit, total = attempt(1.0, weight_sum or float(rows.weights.sum(dtype=np.float64)))
     else:
-        level, unit, total = attempt(_unit_for(bound), math.inf)
+        level, unit, total = attempt(unit_for(bound), math.inf)
         if total < unit * 2**ENOUGH_BITS:  # a few heavy edges made the bound loose
-            level, unit, total = attempt(_unit_for(total), math.inf)
+            level, unit, total = attempt(unit_for(total), math.inf)
 
     size, size_unit, sums, units = level.n_nodes, 1.0, np.empty(0), np.empty(0)
     if kind.node_weights is not None:
@@ -97,12 +97,12 @@ def _is_narrow(values: np.ndarray) -> bool:
 
 def _own_unit(values: np.ndarray) -> float:
     total = float(values.sum())
-    return 1.0 if total < 2**ENOUGH_BITS and _is_whole(values) else _unit_for(total)
+    return 1.0 if total < 2**ENOUGH_BITS and _is_whole(values) else unit_for(total)
 
 
 def _rounded(values: np.ndarray, unit: float | np.ndarray, dtype: type) -> np.ndarray:
     return np.rint(values / unit).astype(dtype)
 
 
-def _unit_for(total: float) -> float:
+def unit_for(total: float) -> float:
     return math.ldexp(1.0, math.frexp(total)[1] - TOTAL_BITS)

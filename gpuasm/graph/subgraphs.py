@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,8 @@ from ..backends import to_host
 from ..backends.arrays import running_total, with_nodes
 from ..backends.interface import Array, Backend, Level, Rows
 from ..inputs.sorting import run_heads, stable_order
+from ..inputs.to_csr import as_matrix
+from .kinds import Layers
 
 
 def list_entries(xp: Any, starts: Array, ends: Array) -> tuple[Array, Array]:
@@ -18,14 +21,17 @@ def list_entries(xp: Any, starts: Array, ends: Array) -> tuple[Array, Array]:
     return xp.arange(int(offsets[-1])) + xp.repeat(starts - offsets[:-1], ends - starts), offsets
 
 
-def _induce(xp: Any, level: Level, nodes: Array) -> tuple[Array, Array, Array]:
+def _induce(xp: Any, rows: tuple[Array, ...], nodes: Array, parts: Array = None) -> tuple[Array, Array, Array]:
     """The offsets and neighbours of the subgraph on these ascending nodes, and the entries that it keeps."""
-    entries, offsets = list_entries(xp, level.starts[nodes], level.ends[nodes])
-    numbers = xp.full(level.n_nodes, -1, np.int32)
+    starts, ends, neighbours = rows[:3]
+    entries, offsets = list_entries(xp, starts[nodes], ends[nodes])
+    numbers, neighbours = xp.full(len(starts), -1, np.int32), neighbours.take(entries)
     numbers[nodes] = xp.arange(len(nodes), dtype=np.int32)
-    neighbours = numbers.take(level.neighbours.take(entries))
-    kept = neighbours >= 0
-    return running_total(xp, kept)[offsets], neighbours[kept], entries[kept]
+    if parts is None:
+        kept = xp.flatnonzero((numbers >= 0).take(neighbours))
+    else:
+        kept = xp.flatnonzero(parts.take(neighbours) == xp.repeat(parts[nodes], xp.diff(offsets)))
+    return xp.searchsorted(kept, offsets), numbers.take(neighbours.take(kept)), entries.take(kept)
 
 
 def induced_rows(xp: Any, rows: Rows, level: Level, nodes: Array) -> Rows:
@@ -40,11 +46,24 @@ def _packed_level(backend: Backend, level: Level, offsets: Array, neighbours: Ar
     return backend.first_level(bare, 1.0, level.volumes.dtype, uniform=True)._replace(weights=weights)
 
 
-def induced_level(backend: Backend, level: Level, nodes: Array) -> Level:
-    """The subgraph on `nodes`. They keep their volumes, so its clusters score as they do in the whole graph."""
-    offsets, neighbours, entries = _induce(backend.xp, level, nodes)
+def induced_level(backend: Backend, level: Level, nodes: Array, parts: Array = None) -> Level:
+    """The subgraph on `nodes`. They keep their volumes, so its clusters score as they do in the whole graph.
+
+    Given a label for each of the level's nodes, `nodes` holds such parts whole, and the edges between parts are cut.
+    """
+    offsets, neighbours, entries = _induce(backend.xp, level, nodes, parts)
     weights = level.weights.take(entries) if len(level.weights) else level.weights
     return with_nodes(_packed_level(backend, level, offsets, neighbours, weights), level, nodes)
+
+
+def layers_inside(layers: Layers, nodes: np.ndarray, parts: np.ndarray) -> Layers:
+    """The edges as they were given of what `induced_level` keeps of these parts."""
+    matrices = []
+    for matrix in layers.matrices:
+        rows = matrix.indptr[:-1], matrix.indptr[1:], matrix.indices
+        offsets, neighbours, entries = _induce(np, rows, nodes, parts)
+        matrices.append(as_matrix(Rows(offsets, neighbours, matrix.data.take(entries))))
+    return replace(layers, matrices=tuple(matrices), sides=None if layers.sides is None else layers.sides[nodes])
 
 
 def doubled_level(backend: Backend, level: Level) -> Level:

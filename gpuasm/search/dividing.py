@@ -1,69 +1,57 @@
-"""Divides many clusters in one run, each by the modularity that it has as a graph of its own.
+"""Searches many parts of a graph in one run, each under a null model of its own.
 
-Without the edges between them, the clusters differ from one graph only in their null models: each has its own volume.
-A null model is made of columns by node, so dividing those by the root of that volume gives each cluster its own.
+A null model is made of columns by node, so dividing those by the root of a part's volume gives that part its own.
 """
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass, replace
-
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Backend, Rows
-from ..graph.kinds import Kind, Layers
-from ..graph.storage import Local, Stored, as_source, store
+from ..backends.arrays import running_total
+from ..backends.interface import Array, Backend, Level
+from ..graph.fixed_point import Encoded, unit_for
+from ..graph.kinds import Layers
 from ..objectives import Modularity
-from ..progress import Progress
 from .leiden import Search
 from .presets import LEIDEN, LOUVAIN, THOROUGH
 
-NO_CLUSTER = np.iinfo(np.int32).min
 TIES_STAY_WHOLE = 1 - 2.0**-30  # rounding must not make a gain of a division that gains nothing
 
 
-@dataclass(frozen=True, eq=False)
-class _SideBySide(Kind):
-    scaled: np.ndarray | None = None
-
-    def columns(self) -> np.ndarray | None:
-        return self.scaled
-
-
-def inside(layers: Layers, labels: np.ndarray, is_kept: np.ndarray) -> Layers:
-    """The nodes under a mask that takes whole clusters, with only the edges inside those."""
-    places, matrices = np.cumsum(is_kept, dtype=np.int32) - 1, []
-    for matrix in layers.matrices:
-        owners = np.repeat(np.where(is_kept, labels, NO_CLUSTER), np.diff(matrix.indptr))
-        kept = np.flatnonzero(labels.take(matrix.indices) == owners)
-        offsets = np.searchsorted(kept, matrix.indptr[np.append(is_kept, True)]).astype(matrix.indptr.dtype)
-        arrays = matrix.data.take(kept), places.take(matrix.indices.take(kept)), offsets
-        matrices.append(type(matrix)(arrays, shape=(len(offsets) - 1,) * 2))
-    return replace(layers, matrices=tuple(matrices), sides=None if layers.sides is None else layers.sides[is_kept])
+def with_columns(engine: Backend, whole: Encoded, level: Level, columns: Array, factors: list[float]) -> Encoded:
+    """A level made from `whole`, on which the products of these columns, times the factors, are the expected weight."""
+    xp, step = engine.xp, float(columns.max()) / 1024 or 1.0
+    unit = unit_for(step * float(xp.ceil(columns / step).sum()))  # whole numbers add up alike in any order
+    wide = {
+        name: getattr(level, name).astype(np.int64, copy=False) for name in ("weights", "volumes", "loops", "sizes")
+    }
+    level = level._replace(columns=xp.rint(columns / unit).astype(np.int64), **wide)
+    model = whole.model._replace(factors=tuple(factor * unit * unit for factor in factors), pair_factors=())
+    return whole._replace(level=level, model=model)
 
 
-def side_by_side(layers: Layers, labels: np.ndarray, backend: str) -> Stored:
-    """Clusters with no edge between them as one graph, on which modularity judges each as if it were alone."""
-    kind = layers.kind()
-    matrix = layers.summed() if kind.names else layers.matrices[0]
-    strengths = (matrix @ np.ones(len(labels)))[:, None] if kind.strengths is None else kind.strengths
-    scaled, step = strengths.copy(), 1 + layers.has_arcs
-    for at in range(0, strengths.shape[1], step):
-        # The model divides by the column's sum, which this makes the square of the common factor.
-        roots = np.sqrt(np.bincount(labels, strengths[:, at]))
-        scaled[:, at : at + step] *= (math.fsum(roots) / np.where(roots > 0, roots, 1.0))[labels, None]
-    own = _SideBySide(kind.names, strengths, kind.signs or (1,), kind.n_entries, scaled=scaled)
-    return store(as_source(Rows(matrix.indptr, matrix.indices, matrix.data)), backend, kind=own)
+def as_own_graphs(
+    engine: Backend, whole: Encoded, level: Level, parts: Array, layers: Layers | None, resolution: float, seed: int
+) -> Search:
+    """The search in which modularity judges each part as if it were alone. No edge of `level` joins two."""
+    xp, kind, step = engine.xp, layers and layers.kind(), 1 + whole.model.is_paired
+    sums = running_total(xp, abs(level.weights)) if len(level.weights) else xp.arange(level.n_entries + 1)
+    volumes = sums[level.ends] - sums[level.starts] + abs(level.loops)
+    unit, strengths, signs = whole.unit, volumes[:, None], (1,)
+    if kind and kind.strengths is not None:
+        unit, signs = unit_for(whole.total), kind.signs
+        strengths = engine.asarray(np.rint(kind.strengths / unit).astype(np.int64))
+    totals = engine.column_sums(strengths, parts, int(parts.max()) + 1)
+    columns = strengths / xp.sqrt(xp.maximum(totals, 1))[parts]
+    graph = with_columns(
+        engine, whole, level._replace(volumes=volumes), columns, [sign * step * unit for sign in signs]
+    )
+    return Search(engine, graph, Modularity(resolution * TIES_STAY_WHOLE), seed)
 
 
-def divide(resolution: float, effort: str, seed: int, graph: Local, engine: Backend, report: Progress) -> np.ndarray:
-    """The job for a graph from `side_by_side`: connected clusters, each labelled by its lowest node."""
-    search = Search(engine, graph.encoded, Modularity(resolution * TIES_STAY_WHOLE), seed)
+def divide(search: Search, effort: str) -> Array:
+    """Connected clusters, each labelled by its lowest node."""
     stage = search.start()
-    for cycle in (
-        (LOUVAIN, LEIDEN, THOROUGH, THOROUGH) if effort == "best" else (LOUVAIN,)
-    ):  # small clusters need no more
+    for cycle in (LOUVAIN, LEIDEN, THOROUGH, THOROUGH) if effort == "best" else (LOUVAIN,):  # small parts need no more
         stage = search.cycle(stage, cycle, search.objective)
-    return to_host(search.connected(stage))
+    return search.connected(stage)

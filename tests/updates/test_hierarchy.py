@@ -9,11 +9,12 @@ import scipy.sparse as sp
 from kind_graphs import KINDS, random_case
 from promises import faults
 from sample_graphs import groups, planted, ring_of_cliques, same_clusters
+from shim import counting
 
 import gpuasm
 from gpuasm import CPM, Graph, Modularity, hierarchy
-from gpuasm.search.dividing import inside, side_by_side
-from gpuasm.search.leiden import Search
+from gpuasm.graph.subgraphs import induced_level, layers_inside
+from gpuasm.search.dividing import as_own_graphs
 
 
 @pytest.mark.parametrize("weights", ["unit", "float64"])
@@ -51,9 +52,10 @@ def test_each_cluster_is_divided_as_well_as_on_its_own():
 def test_every_kind_keeps_its_null_model_in_each_cluster(kind):
     case, halves = random_case(kind), (np.arange(120) % 10 < 3).astype(np.int32)
     graph, labels = case.graph(), np.arange(120, dtype=np.int32) % 10
-    stored = side_by_side(inside(graph.layers, halves, np.ones(120, bool)), halves, "cpu")
-    search = Search(graph.backend, stored.storage.encoded, Modularity(), 0)
-    scores = search.scores(search.totals(labels)[1]) * stored.storage.volume
+    whole, nodes = graph.storage.encoded, np.arange(120)
+    level, layers = induced_level(graph.backend, whole.level, nodes, halves), layers_inside(graph.layers, nodes, halves)
+    search = as_own_graphs(graph.backend, whole, level, halves, layers, 1.0, 0)
+    scores = search.scores(search.totals(labels)[1]) * graph.volume
     for half, found in ((halves == 1, scores[:3]), (halves == 0, scores[3:])):
         within, _, expected = case._replace(layers=[layer[half][:, half] for layer in case.layers]).totals(labels[half])
         assert found == pytest.approx(within - expected)
@@ -97,3 +99,16 @@ def test_the_same_tree_everywhere(cuda, kind):
 def test_a_bad_limit(max_size):
     with pytest.raises((TypeError, ValueError), match="max_size must be"):
         hierarchy([(0, 1)], max_size=max_size)
+
+
+def test_the_edges_stay_on_the_gpu(host_shim):
+    graph = Graph(planted(1500, degree=40, block=100), "cuda")
+    with counting() as counts:
+        assert hierarchy(graph, max_size=20).n_levels > 2
+    assert counts["bytes up"] + counts["bytes down"] < 4 * graph.n_edges
+
+
+def test_a_streamed_graph_gives_the_same(host_shim):
+    streamed = Graph(matrix := planted(3000, weights="whole"), "cuda", gpu_memory=900_000)
+    assert streamed.in_blocks
+    assert hierarchy(streamed).to_frame().equals(hierarchy(Graph(matrix, "cpu")).to_frame())
