@@ -37,9 +37,9 @@ def as_own_graphs(
     xp, kind, step = engine.xp, layers and layers.kind(), 1 + whole.model.is_paired
     sums = running_total(xp, abs(level.weights)) if len(level.weights) else xp.arange(level.n_entries + 1)
     volumes = sums[level.ends] - sums[level.starts] + abs(level.loops)
-    unit, strengths, signs = whole.unit, volumes[:, None], (1,)
+    unit, strengths, signs = whole.unit, volumes[:, None], [1]
     if kind and kind.strengths is not None:
-        unit, signs = unit_for(whole.total), kind.signs
+        unit, signs = unit_for(whole.total), list(kind.signs)
         strengths = engine.asarray(np.rint(kind.strengths / unit).astype(np.int64))
     totals = engine.column_sums(strengths, parts, int(parts.max()) + 1)
     columns = strengths / xp.sqrt(xp.maximum(totals, 1))[parts]
