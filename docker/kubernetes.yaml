@@ -45,7 +45,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: scheduler
-          image: registry.example/gpuasm:0.3.0
+          image: registry.example/gpuasm:0.4.0
           command: [dask, scheduler]
           # Even with --no-dashboard, Dask serves HTTP on every interface unless it is given an address.
           args: ["--host=$(POD_IP)", --port=8786, --no-dashboard, "--dashboard-address=127.0.0.1:8787"]
@@ -83,7 +83,7 @@ spec:
       automountServiceAccountToken: false
       containers:
         - name: worker
-          image: registry.example/gpuasm:0.3.0
+          image: registry.example/gpuasm:0.4.0
           command: [dask, worker]
           args:
             - tcp://gpuasm-scheduler:8786
@@ -125,7 +125,7 @@ spec:
       securityContext: { fsGroup: 1000 } # lets the image's user write the labels
       initContainers:
         - name: wait-for-workers
-          image: registry.example/gpuasm:0.3.0
+          image: registry.example/gpuasm:0.4.0
           command: [python, -c]
           args:
             - |
@@ -142,7 +142,7 @@ spec:
             seccompProfile: { type: RuntimeDefault }
       containers:
         - name: gpuasm
-          image: registry.example/gpuasm:0.3.0
+          image: registry.example/gpuasm:0.4.0
           args: [cluster, /data/edges.parquet, --scheduler, "tcp://gpuasm-scheduler:8786", -o, /data/labels.csv]
           resources:
             limits: { cpu: "2", memory: 8Gi }
