@@ -1,7 +1,7 @@
 """Clusters a graph that no worker could hold, and works out what far larger ones would need.
 
     python -m benchmarks.dask_cluster          # prints the figures
-    python -m benchmarks.dask_cluster --save   # also writes results/dask.json and the end of docs/dask.md
+    python -m benchmarks.dask_cluster --save   # also writes results/dask.json and results/dask.md
 
 Linux only: peaks are the kernel's own high-water marks of resident memory.
 """
@@ -32,8 +32,8 @@ import gpuasm
 from gpuasm.backends.cores import available_cores
 
 ROOT = Path(__file__).parent.parent
-RESULTS, PAGE = ROOT / "benchmarks" / "results" / "dask.json", ROOT / "docs" / "dask.md"
-HEADING = "## Measurements\n"
+RESULTS = ROOT / "benchmarks" / "results" / "dask.json"
+HEADING = f"# Dask, with gpuasm {gpuasm.__version__}\n"
 
 OBJECTIVE = gpuasm.AdaptiveScaleModularity()
 PART_ROWS = 1_000_000
@@ -225,7 +225,7 @@ def main() -> None:
         raise SystemExit("one process needed no more than twice a worker's limit; raise --edges or lower --limit")
     if options.save:
         RESULTS.write_text(json.dumps(results, indent=1) + "\n")
-        PAGE.write_text(PAGE.read_text("utf-8").partition(HEADING)[0] + text, "utf-8")
+        RESULTS.with_suffix(".md").write_text(text, "utf-8")
 
 
 if __name__ == "__main__":

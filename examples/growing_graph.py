@@ -50,7 +50,7 @@ def main():
         moved = np.count_nonzero(result.labels[:N_NODES] != first.labels)
         draw(axes, result, places, f"{name}\n{moved} of {N_NODES} old nodes move", first)
     draw(panels[0], first, places, "At first\nunder either objective", first)
-    figure.savefig(Path(__file__).parents[1] / "docs/images/updates.png", dpi=100)
+    figure.savefig(Path(__file__).parents[1] / "docs/images/updates.png", dpi=100, bbox_inches="tight")
 
 
 if __name__ == "__main__":

@@ -9,9 +9,11 @@ import gpuasm
 
 HERE = Path(__file__).parent
 X, digits = load_digits(return_X_y=True)
-result = gpuasm.sweep(gpuasm.Graph(kneighbors_graph(X, 10), symmetrize="max"), gpuasm.Modularity()).best()
+sweep = gpuasm.sweep(gpuasm.Graph(kneighbors_graph(X, 10), symmetrize="max"), gpuasm.Modularity())
+result = sweep.best()
 pictures = {
-    "nodes": gpuasm.cluster(HERE / "towns.csv").plot(),
+    "sweep": sweep.plot(),
+    "splits": sweep.plot_splits(),
     "comparison": result.compare(digits).plot(),
     "clusters": result.plot_clusters(),
     "matrix": result.plot_matrix(),

@@ -23,7 +23,7 @@ def ring(n_cliques: int) -> gpuasm.Graph:
 
 objectives = {
     "modularity": gpuasm.Modularity(),
-    "the default: M is each ring's volume": gpuasm.AdaptiveScaleModularity(),
+    "M = each ring's volume": gpuasm.AdaptiveScaleModularity(),
     "M frozen on the ring of 10": gpuasm.cluster(ring(10)).objective,
     "M = 0": gpuasm.AdaptiveScaleModularity(scale=0),
 }

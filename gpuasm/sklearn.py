@@ -65,8 +65,8 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         recall_: The share of the true neighbours that were found, measured on a sample. 1 if the search was exact.
 
     Example:
-        model = GraphClustering(metric="cosine").fit(embeddings)
-        old, new = model.labels_, model.predict(more_embeddings)
+        >>> gpuasm.sklearn.GraphClustering(n_neighbors=1).fit([[0], [1], [8], [9]]).predict([[2], [7]]).tolist()
+        [0, 1]
     """
 
     objective: Objective | None = None

@@ -10,7 +10,7 @@ from docs_examples import DOCS, run_page
 
 import gpuasm
 
-PAGES = [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))]
+PAGES = [DOCS.parent / "README.md", *sorted(DOCS.rglob("*.md"))]
 
 
 @pytest.mark.parametrize("page", ["../README.md", "clustering.md"])
@@ -41,6 +41,11 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
+def test_the_reference_has_every_public_name():
+    listed = re.findall(r"^\.\. auto\w+:: (?:gpuasm\.)?(\w+)", (DOCS / "api.rst").read_text("utf-8"), re.MULTILINE)
+    assert set(gpuasm.__all__) - set(listed) == {"__version__"}
+
+
 def public_functions():
     modules = gpuasm, gpuasm.axioms, gpuasm.scanpy
     found = [getattr(module, name) for module in modules for name in module.__all__]
@@ -50,6 +55,7 @@ def public_functions():
 def documented():
     classes = [each for name in gpuasm.__all__ if inspect.isclass(each := getattr(gpuasm, name))]
     members = [getattr(cls, name) for cls in classes for name in vars(cls) if not name.startswith("_")]
+    classes.append(gpuasm.sklearn.GraphClustering)
     return public_functions() + [
         each for each in classes + members if callable(each) and "Example:" in (each.__doc__ or "")
     ]

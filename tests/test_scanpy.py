@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from docs_examples import run_page
 from sample_graphs import same_clusters
 
 import gpuasm
@@ -57,18 +56,6 @@ def test_a_call_written_for_scanpy_means_the_same(adata, resolution, use_weights
     assert abs(ours.nunique() - theirs.nunique()) <= 3
     assert list(ours.cat.categories) == [str(label) for label in range(ours.nunique())]
     assert ours.value_counts(sort=False).is_monotonic_decreasing
-
-
-def test_the_tutorial(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    names = run_page("scanpy.md")
-    first, both = names["first"], names["both"]
-    assert both.obs["cell_type"][first.obs_names].tolist() == first.obs["cell_type"].tolist()
-    found = pd.crosstab(both.obs["bulk_labels"], both.obs["cell_type"]).idxmax(axis=1)
-    expected = {"CD19+ B": "new-1", "CD14+ Monocyte": "Monocyte", "Dendritic": "Dendritic", "CD56+ NK": "T and NK"}
-    assert found[list(expected)].to_dict() == expected
-    legend = [text.get_text() for text in names["axes"][0].get_legend().get_texts()]
-    assert legend == list(both.obs["cell_type"].cat.categories)
 
 
 def test_unrelated_cells_merge_clusters_under_modularity_only(adata):

@@ -58,7 +58,7 @@ def test_the_docs_example():
     names = run_page("scikit-learn.md")
     assert adjusted_mutual_info_score(names["digits"], [*names["old"], *names["new"]]) > 0.85
     assert len(set(names["ten"])) == 10
-    assert names["finer"].n_clusters_ > names["model"].n_clusters_
+    assert GraphClustering(gpuasm.Modularity(4)).fit(names["X"][:1500]).n_clusters_ > names["model"].n_clusters_
 
 
 def test_two_moons():

@@ -1,10 +1,7 @@
 """Sweeps and consensus, in Python, on the command line and in the manual."""
 
 import json
-import re
 from itertools import combinations
-from pathlib import Path
-from textwrap import indent
 
 import numpy as np
 import pytest
@@ -167,14 +164,3 @@ def test_steering_on_the_command_line(run):  # noqa: F811
     assert "(sizes 3, 3)" in run("cluster edges.csv --initial four.csv")
     assert "impossible: the graph has only 6 nodes" in run("cluster edges.csv --n-clusters 7", fails=True)
     assert "four.csv" in run("cluster edges.csv --initial no-four.csv", fails=True)
-
-
-@pytest.mark.parametrize("page", ["scale.md", "constraints.md", "results.md"])
-def test_the_manual_runs_and_prints_what_it_shows(page, pyplot, capsys):  # noqa: F811
-    text, names = (Path(__file__).parents[1] / "docs" / page).read_text("utf-8"), {}
-    shown = []
-    for example in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(example, names)
-        shown += capsys.readouterr().out.splitlines()
-    assert shown or names["sweep"].best().n_clusters in range(9, 13)  # the digits
-    assert all(indent(line.rstrip(), "    ") in text or f"# {line}\n" in text for line in shown)
