@@ -116,9 +116,6 @@ def precompile(folder: Path, target: str | None = None, work: Callable[[], objec
     os.environ.pop(kernel_store.FOLDER_VARIABLE, None)
     with tempfile.TemporaryDirectory() as empty_cache:  # code that Numba has loaded cannot be saved again
         os.environ.update(NUMBA_CPU_NAME=target, NUMBA_CPU_FEATURES="", NUMBA_CACHE_DIR=empty_cache)
-        from .backends.cpu import meanwhile
-
-        meanwhile.listener.is_enabled = False  # it would fill that cache
         work()
     from .backends.cpu.jit import kernels_in_use
 

@@ -1,5 +1,9 @@
 """Small graphs share one kernel that calls the formula. It must decide as the kernels of large graphs do."""
 
+import os
+import subprocess
+import sys
+
 import numba
 import numpy as np
 import pytest
@@ -7,7 +11,7 @@ from kind_graphs import random_case
 from sample_graphs import planted
 
 import gpuasm
-from gpuasm.backends.cpu import CpuBackend, jit, meanwhile, programs
+from gpuasm.backends.cpu import CpuBackend, jit, programs
 from gpuasm.backends.cpu.team import Team
 from gpuasm.precompile import as_if_large
 
@@ -50,19 +54,24 @@ def test_further_objectives_and_weights_compile_only_their_formulas():
     assert "move_nodes" not in {name for name, _ in compiled() - before} and compiled() > before
 
 
-def test_the_second_process_compiles_the_very_kernels_that_a_run_needs(monkeypatch):
-    def signatures(work):
-        seen, run = set(), Team.run
+def test_one_move_kernel_serves_every_kind_of_graph(monkeypatch):
+    seen, run = set(), Team.run
 
-        def record(team, function, variant, *arguments):
-            seen.add((function.__name__, variant, *map(numba.typeof, arguments)))
-            run(team, function, variant, *arguments)
+    def record(team, function, variant, *arguments):
+        if function.__name__ == "move_nodes":
+            seen.add((variant, *map(numba.typeof, arguments)))
+        run(team, function, variant, *arguments)
 
-        with monkeypatch.context() as patch:
-            patch.setattr(Team, "run", record)
-            work()
-        return {each for each in seen if each[0] != "move_nodes"}
+    monkeypatch.setattr(Team, "run", record)
+    monkeypatch.setattr(CpuBackend, "_has_inlined", staticmethod(lambda variant: False))
+    gpuasm.cluster(planted(300), gpuasm.MapEquation(), max_size=40)
+    gpuasm.cluster(planted(300, weights="whole"))
+    gpuasm.cluster(random_case("directed signed multiplex", n=300, whole=False).graph(), gpuasm.Modularity())
+    assert len(seen) == 1
 
-    graph = gpuasm.Graph(planted(300).astype(np.float32), "cpu")
-    needed = signatures(lambda: gpuasm.cluster(graph))
-    assert signatures(lambda: meanwhile.compile_other_phases(np.dtype(np.int64).char)) == needed
+
+def test_switching_the_compiler_off_is_a_clear_error():
+    program = "import gpuasm; gpuasm.cluster([(0, 1)], backend='cpu')"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run([sys.executable, "-c", program], env=environment, capture_output=True, text=True)
+    assert done.stderr.strip().endswith("unset NUMBA_DISABLE_JIT")

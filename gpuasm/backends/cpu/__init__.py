@@ -11,12 +11,10 @@ from ..arrays import ArrayBackend
 from ..cores import available_cores
 from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
 from ..transfer import to_host
-from . import components, contraction, grouping, meanwhile, moves, programs, totals, validation
+from . import components, contraction, grouping, moves, programs, totals, validation
 from .jit import compiled
 from .links import allocate_tables
 from .team import Team
-
-__all__ = ["CpuBackend", "meanwhile"]
 
 ENTRIES_PER_CHUNK = 8192
 
@@ -31,7 +29,7 @@ class CpuBackend(ArrayBackend):
     name = "cpu"
     xp: Any = np
     # With fewer entries, time to compile matters more than time to run. So such graphs all share one set of kernels.
-    few_entries = 2**16
+    few_entries = 2**20
 
     def __init__(self, threads: int | None = None) -> None:
         self.threads = min(threads or available_cores(), available_cores())
@@ -167,7 +165,7 @@ class CpuBackend(ArrayBackend):
         variant = dtype.char + program._numba_type_.name
         if level.n_entries < self.few_entries and not self._has_inlined(variant):
             program, constants = programs.called(formula.program), np.array(constants)
-            variant = dtype.char + "on a kind" * bool(program.on_kind)
+            variant = dtype.char
         team.run(moves.move_nodes, variant, level, arguments, tables, program, constants, schedule, steps)
 
     def contract(self, level: Level, groups: Array, partition: Partition, linked: Array = None) -> Contraction:

@@ -8,21 +8,48 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from ...progress import announce_compiling
 from .. import kernel_store
+from ..faults import BackendError
 
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-INLINED = {"forceinline": True, "no_cpython_wrapper": True, **_OPTIONS}
+
+class _Unfinished(JITCodeLibrary):
+    """A helper's code, which is only ever linked into kernels.
+
+    Numba would optimise each helper and make machine code of it too, in a fifth of the whole time to compile.
+    """
+
+    codegen = SimpleNamespace(set_env=lambda name, environment: None)
+
+    def get_pointer_to_function(self, name: str) -> int:
+        return 0
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+class _HelperCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
+        super().__init__(typing, target, _Unfinished(target.codegen(), "helper"), *others)
+
+
+INLINED = {"forceinline": True, "no_cpython_wrapper": True, "pipeline_class": _HelperCompiler, **_OPTIONS}
 
 # Unlike a jitted function, such a one is not compiled again for each literal that it is called with.
 helper: Callable[[Any], Any] = register_jitable(**INLINED)
@@ -73,6 +100,8 @@ def compiled(function: Any, variant: str) -> Any:
     Numba's cache goes by name. Naming each variant apart, after all our sources, keeps it from going stale
     when a helper changes, and keeps processes that compile different variants from sharing a file.
     """
+    if numba.config.DISABLE_JIT:
+        raise BackendError("gpuasm's CPU kernels run only when compiled; unset NUMBA_DISABLE_JIT")
     copy = FunctionType(function.__code__, function.__globals__, function.__name__)
     copy.__qualname__ = f"{function.__name__}_{digest(_sources_digest() + variant)}"
     kernel = numba.njit(nogil=True, **_OPTIONS)(copy)
@@ -81,11 +110,6 @@ def compiled(function: Any, variant: str) -> Any:
     kernel_store.load(kernel)
     kernels_in_use.append(kernel)
     return kernel
-
-
-def is_cached(kernel: Any) -> bool:
-    """Whether there is a place to keep it."""
-    return isinstance(kernel._cache, _QuickCache)
 
 
 def compile_for(kernel: Any, *arguments: Any) -> None:

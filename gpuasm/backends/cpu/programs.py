@@ -1,7 +1,7 @@
 """How a kernel gets its objective's formula: inlined, or by its address.
 
-The moves take seconds to compile, and a formula alone a twentieth of that. So small graphs share one kernel that
-calls the formula. It takes the same steps in the same order, and so gives the same labels.
+The moves take seconds to compile, and a formula alone a twentieth of that. So all but large graphs share one
+kernel that calls the formula. It takes the same steps in the same order, and so gives the same labels.
 """
 
 from __future__ import annotations
@@ -46,11 +46,11 @@ class ProgramArgument:
 
 
 class Called(NamedTuple):
-    """Any program, as one of two types. Without the loops over columns, a plain graph's kernel compiles far sooner."""
+    """Any program, as one type."""
 
     address: int
     tracked: tuple[bool, bool, int]
-    on_kind: tuple[int, bool, bool] | None
+    on_kind: tuple[int, bool, bool]
 
 
 def _traits(program: Program) -> tuple[tuple[bool, bool, int], tuple[int, bool, bool]]:
@@ -65,8 +65,8 @@ def inlined(program: Program) -> ProgramArgument:
 
 @cache
 def called(program: Program) -> Called:
-    argument, (tracks, kind) = inlined(program), _traits(program)
-    return Called(compiled(_address, argument._numba_type_.name)(argument), tracks, kind if any(kind) else None)
+    argument = inlined(program)
+    return Called(compiled(_address, argument._numba_type_.name)(argument), *_traits(program))
 
 
 def _address(program: Any) -> int:
@@ -134,6 +134,6 @@ def _tracked(program: Any) -> Any:
 @overload(on_kind, jit_options=INLINED, strict=False)
 def _on_kind(program: Any) -> Any:
     if not isinstance(program, ProgramType):
-        return (lambda program: (0, False, False)) if program[2] == types.none else lambda program: program.on_kind
+        return lambda program: program.on_kind
     n_columns, is_paired, is_signed = _traits(program.program)[1]
     return lambda program: (n_columns, is_paired, is_signed)
