@@ -11,7 +11,7 @@ from .clustering import Clustering
 from .inputs.labels import encode_labels
 from .objectives import DEFAULT, AdaptiveScaleModularity, Objective, UnnormalizedCut, check_objective
 from .progress import Progress
-from .search.solvers import SOLVERS, Request, score
+from .search.solvers import Request, score
 
 _PLAIN = UnnormalizedCut()
 
@@ -92,10 +92,12 @@ def label_propagation(
         [0, 0, 1, 1]
     """
     request = Request.of(objective, backend, seed=seed)
-    if not request.solver.has_levels or request.solver.backend:
-        raise ValueError(f"{request.solver.backend or objective} has no local moves; pass it to cluster() instead")
+    if request.solver != "search":
+        raise ValueError(
+            f"{backend if backend == 'cugraph' else objective} has no local moves; pass it to cluster() instead"
+        )
     call = Call(graph, backend, threads, client)
-    return call.cluster([replace(request, solver=SOLVERS["propagation"]).starting(call.graph, initial)])[0]
+    return call.cluster([replace(request, solver="propagation").starting(call.graph, initial)])[0]
 
 
 def quality(
@@ -116,4 +118,4 @@ def quality(
         objective = labels.objective if isinstance(labels, Clustering) else AdaptiveScaleModularity()
     check_objective(objective, may_be_auto=True)
     call = Call(graph, backend, None, client)
-    return call.run([partial(score, encode_labels(labels, call.graph, "labels"), objective)])[0][0]
+    return call.run([partial(score, encode_labels(labels, call.graph, "labels"), objective)], objective=objective)[0][0]

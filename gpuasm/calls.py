@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,11 @@ import numpy as np
 from . import dask
 from .clustering import Clustering
 from .graph import as_graph
+from .graph.flow import under
 from .graph.storage import Job
 from .objectives import Objective
-from .progress import Progress
+from .objectives.information import MapEquation
+from .progress import Progress, reporting, share_of
 from .search.solvers import Found, Request, scaled, whole_number
 
 
@@ -26,13 +29,19 @@ class Call:
         self.backend, self.threads, self.client = backend, threads, dask.client_for(data, client)
         self.graph = as_graph(data, backend) if self.client is None else dask.graph_for(data, backend, self.client)
 
-    def run(self, jobs: Sequence[Job], progress: Progress | bool | None = False) -> list[Any]:
-        with dask.lent(self.graph, self.backend, self.client) as graph:
+    def run(self, jobs: Sequence[Job], progress: Progress | bool | None = False, objective: Any = None) -> list[Any]:
+        graph, jobs = under(objective, self.graph, jobs)
+        with dask.lent(graph, self.backend, self.client) as graph:
             return graph.run(jobs, self.backend, self.threads, progress)
 
     def cluster(self, requests: Sequence[Request], progress: Progress | bool | None = False) -> list[Clustering]:
         """The requests are independent, so they may run in any order or place."""
-        return list(map(self.result, requests, self.run(requests, progress)))
+        found: list[Found] = []
+        with reporting(progress) as report:
+            for _, (*some,) in groupby(requests, lambda request: isinstance(request.objective, MapEquation)):
+                part = share_of(report, len(found) / len(requests), (len(found) + len(some)) / len(requests))
+                found += self.run(some, part, some[0].objective)
+        return list(map(self.result, requests, found))
 
     def result(self, request: Request, found: Found) -> Clustering:
         return Clustering.of(self.graph, request.objective, found, asked=request.objective, recipe=request.recipe())

@@ -77,7 +77,7 @@ def consensus(
     for _ in range(2):
         labels = _vote(votes, labels)
     job = partial(_settled, labels.astype(np.int32), votes, scaled)
-    (found,) = call.graph.run([job], backend, threads)
+    (found,) = call.graph.run([job], backend, threads, objective=scaled)
     overlaps = (Overlaps.of(vote, to_host(found.labels)) for vote in votes)
     confidence = delivered(call.graph, sum(each.jaccard()[each.pairs] for each in overlaps) / len(runs))
     return Consensus.of(call.graph, scaled, found, asked=objective, confidence=confidence, runs=runs)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from ..clustering.inspection import host_matrix
-from ..graph import as_graph
-from ..graph.fixed_point import Encoded
-from ..graph.storage import as_source, store
+from ..graph import Graph, as_graph
+from ..graph.flow import under
+from ..graph.storage import Local, as_matrix, as_source, store
 from ..inputs.to_csr import rows_of
 from ..objectives import Objective
 from ..objectives.information import Significance
@@ -41,23 +42,9 @@ def optimum(graph: Any, objective: Any, *, connected: bool = False) -> Optimum:
     subject = as_subject(objective)
     if not isinstance(subject, Quality):
         raise TypeError(f"{subject.name} is a clustering function, which has no score to maximise")
-    graph = as_graph(graph, "cpu")
-    matrix = host_matrix(graph)
-    encoded = store(as_source(rows_of(matrix)), "cpu", kind=graph.kind).storage.encoded  # type: ignore[attr-defined]
-    matrix = matrix.astype(np.float64)
-    if isinstance(subject, ComponentsIndicator):
-        labels, quality = connected_components(matrix > 0, directed=False)[1], 1.0
-    elif isinstance(subject, SumOverClusters) or isinstance(objective, Significance):
-        refuse_beyond(graph.n_nodes, MAX_NODES, "the exact optimum")
-        labels, quality = _best_sum(matrix.toarray(), _subset_scores(matrix.toarray(), encoded, objective), connected)
-    else:
-        if isinstance(subject, OfSums):
-            whole_of(encoded, objective)
-        elif graph.kind.names:
-            raise ValueError(f"a function Q(graph, labels) is given one symmetric matrix, not a {encoded.model} graph")
-        name = subject.name if isinstance(subject, OfSums) else "a function Q(graph, labels)"
-        refuse_beyond(graph.n_nodes, MAX_ENUMERATED_NODES, f"the exact optimum of {name}")
-        labels, quality = _best_partition(matrix.toarray(), subject, connected)
+    graph, (job,) = under(objective, as_graph(graph, "cpu"), [partial(_solved, subject, connected)])
+    on_host = store(as_source(rows_of(host_matrix(graph))), "cpu", kind=graph.kind)
+    ((labels, quality),) = Graph.of(on_host).run([job])
     if not np.isfinite(quality):
         raise ValueError(f"{subject.name} has no finite maximum on this graph")
     labels = numbered(labels)
@@ -65,15 +52,39 @@ def optimum(graph: Any, objective: Any, *, connected: bool = False) -> Optimum:
     return Optimum(np.argsort(by_size)[labels].astype(np.int32), float(quality))
 
 
-def _subset_scores(matrix: np.ndarray, encoded: Encoded, objective: Objective) -> np.ndarray:
-    """For each set of nodes, as a bit mask, its score as a cluster."""
-    members = members_of(np.arange(2 ** len(matrix)), len(matrix)).astype(np.float64)
+def _solved(subject: Quality, connected: bool, graph: Local, *_: Any) -> tuple[np.ndarray, float]:
+    """A set of nodes goes by its bit mask."""
+    matrix, encoded, objective = as_matrix(graph.rows).astype(np.float64), graph.encoded, subject.given
+    if isinstance(subject, ComponentsIndicator):
+        return connected_components(matrix > 0, directed=False)[1], 1.0
+    is_sum = isinstance(subject, SumOverClusters) or isinstance(objective, Significance)
+    if isinstance(objective, Objective):
+        objective = objective.on(encoded.model)
+    elif encoded.model.kinds:
+        raise ValueError(f"a function Q(graph, labels) is given one symmetric matrix, not a {encoded.model} graph")
+    name = subject.name if isinstance(subject, OfSums) else "a function Q(graph, labels)"
+    limit = (MAX_NODES, "the exact optimum") if is_sum else (MAX_ENUMERATED_NODES, f"the exact optimum of {name}")
+    refuse_beyond(graph.n_nodes, *limit)
+    matrix, members = matrix.toarray(), members_of(np.arange(2**graph.n_nodes), graph.n_nodes).astype(np.float64)
+    is_allowed = _connected_subsets(matrix) | (not connected)
     within, volumes, sizes, total = totals(matrix, members)
-    if isinstance(objective, Significance):
-        return objective.parts(within, volumes, sizes, whole_of(encoded, objective))[0]
-    objective = objective.on(encoded.model)
-    volumes, sizes, expected = totals_on_kind(encoded.kind, members.dot, volumes, sizes, objective.counts_pairs)
-    return objective.scores(within, volumes, sizes, encoded.total if encoded.kind.names else total, expected)
+    if isinstance(subject, SumOverClusters):
+        volumes, sizes, expected = totals_on_kind(encoded.kind, members.dot, volumes, sizes, objective.counts_pairs)
+        scores = objective.scores(within, volumes, sizes, encoded.total if encoded.kind.names else total, expected)
+        return _best_sum(np.where(is_allowed, scores, -np.inf))
+    if isinstance(subject, OfSums):
+        whole, visits = whole_of(encoded, objective), encoded.visits()
+        parts = np.array(objective.parts(within, volumes, sizes, members @ visits, whole))
+        if is_sum:
+            return _best_sum(np.where(is_allowed, parts[0], -np.inf))
+    partitions = all_partitions(graph.n_nodes)
+    partitions = partitions[is_allowed[bit_masks(partitions)].all(1)]
+    if isinstance(subject, OfSums):
+        sums = parts[:, bit_masks(partitions)].sum(-1)
+        values = objective.share(sums, sums, whole) + objective.node_terms(visits, whole).sum()
+    else:
+        values = np.fmax(subject.values(matrix[None], partitions)[0], -np.inf)
+    return partitions[values.argmax()], values.max()
 
 
 def _connected_subsets(matrix: np.ndarray) -> np.ndarray:
@@ -88,21 +99,10 @@ def _connected_subsets(matrix: np.ndarray) -> np.ndarray:
     return reached == subsets
 
 
-def _best_partition(matrix: np.ndarray, quality: Quality, connected: bool) -> tuple[np.ndarray, float]:
-    partitions = all_partitions(len(matrix))
-    if connected:
-        partitions = partitions[_connected_subsets(matrix)[bit_masks(partitions)].all(1)]
-    values = np.fmax(quality.values(matrix[None], partitions)[0], -np.inf)
-    return partitions[values.argmax()], values.max()
-
-
-def _best_sum(matrix: np.ndarray, scores: np.ndarray, connected: bool) -> tuple[np.ndarray, float]:
+def _best_sum(scores: np.ndarray) -> tuple[np.ndarray, float]:
     """best(S) is the maximum of score(T) + best(S − T), over the subsets T that hold the lowest node of S."""
-    n_nodes = len(matrix)
-    subsets = np.arange(2**n_nodes)
+    n_nodes, subsets = len(scores).bit_length() - 1, np.arange(len(scores))
     members = members_of(subsets, n_nodes)
-    if connected:
-        scores[~_connected_subsets(matrix)] = -np.inf
     best, first_cluster = np.zeros(len(subsets)), np.zeros_like(subsets)
     needed = (subsets & 1 == 0) | (subsets == subsets[-1])  # node 0 leaves with the very first cluster
     sizes = np.bitwise_count(subsets)

@@ -123,9 +123,10 @@ class OfSums(Quality):
         whole = Whole(total, n_nodes, 1)
         if graphs.dtype == object:
             size, whole = exact.fractions(size), whole._replace(log=partial(exact.operate_on_fractions, "log"))
-        parts = np.broadcast_arrays(within, *objective.parts(within, volume, size, whole))[1:]
+        parts = np.broadcast_arrays(within, *objective.parts(within, volume, size, None, whole))[1:]
         sums = [part[:, positions.reshape(clusters.shape)].sum(-1) for part in parts]
-        return objective.share(sums, sums, whole) + objective.node_terms(graphs.sum(-1), whole).sum(-1)[:, None]
+        visits = graphs.sum(-1) / np.where(total > 0, total, 1)
+        return objective.share(sums, sums, whole) + objective.node_terms(visits, whole).sum(-1)[:, None]
 
     def tolerance(self, graphs: np.ndarray, values: np.ndarray) -> np.ndarray:
         magnitude = _largest_finite(values) + self.given.magnitude(Whole(graphs.sum((1, 2)), graphs.shape[-1]))

@@ -17,10 +17,10 @@ from ..inputs.labels import by_node
 from ..inputs.sides import share_ids, sided
 from ..inputs.sorting import stable_order
 from ..io.writing import label_columns
-from ..objectives import AdaptiveScaleModularity, Objective
+from ..objectives import AdaptiveScaleModularity, Modularity, Objective
 from ..search.constraints.limits import ConstraintError
 from ..search.overlaps import agreements
-from ..search.solvers import SOLVERS, Found, Request
+from ..search.solvers import Found, Request
 from ..stored import stamped, unstamped
 from . import description, diagnosis, export, inspection
 from .comparison import Comparison
@@ -67,7 +67,8 @@ class Clustering:
         return self.labels
 
     def _inspect(self, job: Any, *arguments: Any, progress: Any = False) -> Any:
-        return self.graph.run([partial(job, self.positions, self.objective, *arguments)], progress=progress)[0]
+        jobs = [partial(job, self.positions, self.objective, *arguments)]
+        return self.graph.run(jobs, progress=progress, objective=self.objective)[0]
 
     @property
     def n_clusters(self) -> int:
@@ -80,7 +81,7 @@ class Clustering:
 
     @cached_property
     def _figures(self) -> diagnosis.Figures:
-        return self._inspect(diagnosis.figures)
+        return self.graph.run([partial(diagnosis.figures, self.positions, Modularity())])[0]
 
     def _other_runs(self) -> list[Array]:
         if self.choice:
@@ -88,7 +89,7 @@ class Clustering:
         with suppress(ConstraintError):  # another seed may not meet tight constraints
             if self.recipe is not None:
                 objective = self.asked if self.asked and self.asked.is_auto else self.objective
-                return [self.graph.run([Request.repeat(objective, self.recipe)])[0].labels]
+                return [self.graph.run([Request.repeat(objective, self.recipe)], objective=objective)[0].labels]
         return []
 
     @cached_property
@@ -112,7 +113,7 @@ class Clustering:
 
     def cautions(self, stability: bool = True) -> list[str]:
         """A sentence for each reason not to trust the clusters. `stability=False` spares the second run."""
-        if not SOLVERS[self.objective.solver].has_levels:
+        if self.objective.solver != "search":
             return []
         repeats, rival = self.stability if stability else math.nan, (self.choice or {}).get("rival")
         return diagnosis.cautions(self._figures, repeats, self.n_clusters, rival)
@@ -186,7 +187,8 @@ class Clustering:
         )
 
     def _columns(self) -> dict[str, Any]:
-        return self._inspect(inspection.columns) | {"stability": self._repeats.by_cluster}
+        totals = self.graph.run([partial(inspection.columns, self.positions)])[0]
+        return totals | {"quality": self._inspect(inspection.quality_shares), "stability": self._repeats.by_cluster}
 
     def cluster_graph(self) -> Graph:
         """A graph with a node for each cluster. Edges add up, and the diagonal holds the within weights."""
@@ -205,7 +207,13 @@ class Clustering:
                 objective = replace(objective, scale="volume")  # now that of each cluster
         progress = options.pop("progress", False)
         found = self._inspect(
-            inspection.divide, chosen.tolist(), objective, options, self.graph.layers, progress=progress
+            inspection.divide,
+            chosen.tolist(),
+            objective,
+            options,
+            self.graph.layers,
+            self.graph.reading,
+            progress=progress,
         )
         return Clustering.of(self.graph, self.objective, found, asked=self.asked)
 

@@ -13,15 +13,16 @@ from ..graph.difference import layers_of
 from ..graph.kinds import Layers
 from ..graph.storage import Local, as_matrix, as_source, store_layers
 from ..graph.subgraphs import induced_rows
+from ..inputs.reading import Reading
 from ..objectives import Objective
 from ..progress import Progress
 from ..search.leiden import Search
 from ..search.nesting import by_lowest_node, nested_groups
-from ..search.solvers import SOLVERS, Found, Request, own_totals, ranked
+from ..search.solvers import Found, Request, own_totals, ranked, shares
 
 
 def finer_levels(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> list[Array]:
-    if not (SOLVERS[objective.solver].has_levels and graph.n_edges):
+    if objective.solver != "search" or not graph.n_edges:
         return []
     search, labels = Search(engine, graph.encoded, objective, 0), engine.asarray(labels)
     finer, last_count, n_clusters = [], len(labels), int(labels.max()) + 1
@@ -32,7 +33,7 @@ def finer_levels(labels: Array, objective: Objective, graph: Local, engine: Back
     return finer
 
 
-def columns(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> dict[str, Any]:
+def columns(labels: Array, graph: Local, engine: Backend, report: Progress) -> dict[str, Any]:
     """The table of clusters."""
     labels, level = engine.asarray(labels), graph.encoded.level
     clusters = engine.cluster_totals(graph.rows, level, labels)
@@ -42,10 +43,14 @@ def columns(labels: Array, objective: Objective, graph: Local, engine: Backend, 
     exact = to_host(engine.totals(level, labels, within=True, size=False)[: len(sizes)])
     smaller_side = np.minimum(exact[:, 0], exact[:, 0].sum() - exact[:, 0])
     conductance = (exact[:, 0] - exact[:, 1]) / np.maximum(smaller_side, 1)
-    shares = SOLVERS[objective.solver].shares(graph, engine, objective, clusters)
     table = {"size": sizes} | ({} if graph.encoded.kind.node_weights is None else {"node_weight": weights})
     table |= {"volume": volumes, "within": within}
-    return table | ({} if graph.encoded.kind.is_signed else {"conductance": conductance}) | {"quality": shares}
+    return table | ({} if graph.encoded.kind.is_signed else {"conductance": conductance})
+
+
+def quality_shares(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> np.ndarray:
+    clusters = engine.cluster_totals(graph.rows, graph.encoded.level, engine.asarray(labels))
+    return shares(graph, engine, objective, clusters)
 
 
 def host_matrix(graph: Graph) -> Any:
@@ -97,6 +102,7 @@ def divide(
     inner: Objective,
     options: dict[str, Any],
     layers: Layers | None,
+    reading: Reading,
     graph: Local,
     engine: Backend,
     report: Progress,
@@ -112,9 +118,10 @@ def divide(
         if layers is None:
             rows = induced_rows(engine.xp, graph.rows, graph.encoded.level, nodes)
             part = Graph(as_source(rows), backend, node_weights=weights)
+            part.reading = reading  # which says how its loops count
         else:
             part = Graph.of(store_layers(layers.on(to_host(nodes)), backend, None, weights))
         job = request.starting(part, options.get("initial"), options.get("fixed"))
-        parts = engine.asarray(part.run([job], backend, threads)[0].labels)
+        parts = engine.asarray(part.run([job], backend, threads, objective=inner)[0].labels)
         divided[nodes] = nodes[by_lowest_node(engine.xp, parts)]
     return ranked(graph, engine, objective, divided)

@@ -28,6 +28,7 @@ from ..io.streams import blaming, suffix_of
 from ..progress import Progress, reporting
 from ..stored import stamped, unstamped
 from .build import build, in_layer, source_of
+from .flow import store_flows, under
 from .kinds import Layers
 from .layers import as_entries_of, check_count
 from .storage import Job, Storage, Stored, as_matrix, as_source, store_layers
@@ -180,16 +181,25 @@ class Graph:
         self._layers = self._layers and self._layers.on_host()
         return self._layers
 
+    @cached_property
+    def _flows(self) -> Graph:
+        """A directed graph's copy for the map equation, kept in the same place."""
+        if client := getattr(self.storage, "client", None):
+            return Graph(Graph.of(store_flows(self, "cpu")), self.backend.name, client=client)
+        return Graph.of(store_flows(self, self.backend.name))
+
     def run(
         self,
         jobs: Sequence[Job],
         backend: str = "auto",
         threads: int | None = None,
         progress: Progress | bool | None = False,
+        objective: Any = None,
     ) -> list[Any]:
-        """Run the library's own jobs beside the rows, wherever those are."""
+        """Run the library's own jobs beside the rows, wherever those are. They score clusters by `objective`."""
+        graph, jobs = under(objective, self, jobs)
         with reporting(progress) as report:
-            return self.storage.run(jobs, backend, threads, report)
+            return graph.storage.run(jobs, backend, threads, report)
 
     @classmethod
     def from_edges(

@@ -84,6 +84,8 @@ class _Edit:
         for name, (_, (*_, now)) in self.added.items():  # a layer's first edges settle how its directions count
             if not (reading.decided(name) and graph.n_edges):
                 self.steps.append(Decisions(name, directions=now.directions, is_undirected=now.is_undirected))
+            if now.loops == "kept" and not any(each.loops == "kept" for each in reading.decided(name)):
+                self.steps.append(Decisions(name, noun=now.noun).with_loops(now.n_loops))  # and its first loops theirs
         if None in self.added and "multiplex" in graph.kinds:
             example = graph.layers.names[0]  # type: ignore[union-attr, index]
             raise ValueError(

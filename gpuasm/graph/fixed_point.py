@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends.interface import Backend, Findings, Level, Rows
-from ..objectives.model import Model
+from ..backends.transfer import to_host
+from ..objectives.model import Model, Walk
 from .kinds import PLAIN, Kind
 
 TOTAL_BITS = 61  # leaves room in an int64 for twice any sum
@@ -35,6 +36,26 @@ class Encoded(NamedTuple):
             return self
         level, n_nodes = self.level._replace(sizes=backend.xp.ones_like(self.level.sizes)), self.level.n_nodes
         return self._replace(level=level, size=n_nodes, model=self.model._replace(size_unit=self.model.size / n_nodes))
+
+    def walked(self, backend: Backend) -> Encoded:
+        """A plain graph with one column, in proportion to the visits of Infomap's walk.
+
+        That counts an edge list's loop once, the flow into a directed graph's nodes, and only a bipartite one's side 0.
+        """
+        level, strengths, is_directed = self.level, self.kind.strengths, "directed" in self.kind.names
+        if strengths is None:
+            visits = (2 * level.volumes - level.loops).astype(np.int64)
+        else:
+            visits = backend.asarray(_rounded(2 * strengths[:, int(is_directed)], self.unit, np.int64))
+        total = float(visits.sum()) or 1.0
+        walk = Walk(total * self.unit / (2 * self.total or 1), is_directed)
+        model = Model((), self.model.size, self.model.size_unit, pair_factors=(1 / total / total,), walk=walk)
+        return self._replace(level=level._replace(columns=visits[:, None]), model=model)
+
+    def visits(self) -> np.ndarray:
+        """Each node's share of a random walk's steps, on a plain graph."""
+        visits = to_host(self.level.columns[:, 0] if self.level.columns.size else self.level.volumes)
+        return visits / max(visits.sum(), 1)
 
 
 def encode(

@@ -45,6 +45,7 @@ class Local:
 
     in_blocks = False
     is_shared = False  # whether other processes hold some of the rows
+    room: float | None = None  # what the user's `gpu_memory` leaves for another graph, while this one is idle
 
     def __init__(self, backend: Backend, placed: Placed, weight_sum: float | None = None, kind: Kind = PLAIN) -> None:
         self.backend, self.rows = backend, placed.rows
@@ -126,7 +127,9 @@ def store(
         with GpuAttempt(backend):
             if memory.fits(engine, n_entries, source.n_nodes or 0, source.weights, gpu_memory, kind.n_columns):
                 placed = placing(engine, source)
-                return Stored(Resident(engine, placed, kind=kind), placed.nodes, placed.notes, from_gpu, kind)
+                resident = Resident(engine, placed, kind=kind)
+                resident.room = gpu_memory and gpu_memory - 2 * sum(array.nbytes for array in placed.rows)
+                return Stored(resident, placed.nodes, placed.notes, from_gpu, kind)
     placed = placing(cpu(), source)
     is_streamed = engine.name != "cpu" and backend != "auto"  # the CPU is faster than streaming
     storage = streamed(engine, placed.rows, gpu_memory, kind) if is_streamed else Resident(cpu(), placed, kind=kind)
@@ -160,7 +163,9 @@ def _as_given(backend: Backend, source: Any) -> Placed:
 
 def streamed(engine: Any, rows: Rows, gpu_memory: float | None, kind: Kind = PLAIN) -> Blocked:
     with GpuAttempt("cuda"):
-        return Blocked(memory.streaming(engine, rows, gpu_memory, kind.n_columns), rows, kind)
+        blocked = Blocked(memory.streaming(engine, rows, gpu_memory, kind.n_columns), rows, kind)
+        blocked.room = gpu_memory
+        return blocked
     raise memory.out_of_gpu_memory(engine, len(rows.neighbours), rows.n_nodes, kind.n_columns, gpu_memory)
 
 

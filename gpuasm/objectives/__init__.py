@@ -36,8 +36,8 @@ class Objective:
     """
 
     pruning = Pruning.NONE
-    solver = "search"  # a key of `search.solvers.SOLVERS`
-    counts_pairs = False  # whether its `expected` is the pairs that could be linked, and not a weight
+    solver = "search"  # or "components", under which nodes neither move nor merge
+    counts_pairs = False  # whether its `expected` comes from `Model.pair_factors`, and is not a weight
 
     def __init_subclass__(cls) -> None:
         if "score" in vars(cls) and "pruning" not in vars(cls):  # a proof does not carry over to another formula

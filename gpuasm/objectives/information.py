@@ -7,12 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import CPM, Objective
-from .model import Model
+from .model import Model, Walk
 from .tracing.formula import rough_log
 
 
@@ -22,6 +23,7 @@ class Whole(NamedTuple):
     total: Any
     n_nodes: int
     edge: float = 1.0  # the weight of each edge, if all are equal
+    walk: Walk = Walk()
     log: Callable[[Any], Any] = np.log
 
     @property
@@ -35,16 +37,17 @@ class FunctionOfSums(Objective):
     counts_nodes = False  # so that node weights have no meaning
     counts_edges = False  # so that edge weights and loops have none
 
-    def parts(self, within: Any, volume: Any, size: Any, whole: Whole) -> tuple[Any, ...]:
+    def parts(self, within: Any, volume: Any, size: Any, visits: Any, whole: Whole) -> tuple[Any, ...]:
+        """`visits` is the share of a walk's steps that end in the cluster. None is its share of the volume."""
         raise NotImplementedError
 
     def share(self, parts: Any, sums: Any, whole: Whole) -> Any:
         """A cluster's share of Q. It is linear in `parts`, so `share(sums, sums)` is Q but for `node_terms`."""
         raise NotImplementedError
 
-    def node_terms(self, strengths: Any, whole: Whole) -> Any:
+    def node_terms(self, visits: Any, whole: Whole) -> Any:
         """What each node adds to Q in any clustering."""
-        return 0 * strengths
+        return 0 * visits
 
     def magnitude(self, whole: Whole) -> float:
         """Of the terms in Q, which may cancel."""
@@ -56,10 +59,7 @@ class FunctionOfSums(Objective):
 
     def on(self, model: Model) -> Objective:
         if model.kinds:
-            raise ValueError(
-                f"{type(self).__name__} has no meaning on a {model} graph: it is for plain undirected ones. "
-                "Use Modularity or the default objective"
-            )
+            raise ValueError(f"{type(self).__name__} does not take a {model} graph. Use Modularity or the default")
         return self
 
 
@@ -77,35 +77,46 @@ def _log(x: Any, whole: Whole) -> Any:
 class MapEquation(FunctionOfSums):
     """Minus the bits that a step of a random walk takes to describe: Infomap's two-level code length.
 
-    For undirected graphs (Rosvall and Bergstrom 2008). It has no scale to choose.
+    For undirected, directed and bipartite graphs (Rosvall and Bergstrom 2008). It has no scale to choose.
 
         result = gpuasm.cluster(graph, gpuasm.MapEquation())
         bits = -result.quality
     """
 
-    def parts(self, within: Any, volume: Any, size: Any, whole: Whole) -> tuple[Any, ...]:
-        exits, visits = _ratio(volume - within, whole.total), _ratio(2 * volume - within, whole.total)
-        return exits, 2 * exits * _log(exits, whole) - visits * _log(visits, whole)
+    def parts(self, within: Any, volume: Any, size: Any, visits: Any, whole: Whole) -> tuple[Any, ...]:
+        return _codebook(within, volume, visits, whole, partial(_log, whole=whole))
 
     def share(self, parts: Any, sums: Any, whole: Whole) -> Any:
         return (parts[1] - parts[0] * _log(sums[0], whole)) / whole.log(np.array(2))
 
-    def node_terms(self, strengths: Any, whole: Whole) -> Any:
-        visits = _ratio(strengths, whole.total)
+    def node_terms(self, visits: Any, whole: Whole) -> Any:
         return visits * _log(visits, whole) / whole.log(np.array(2))
 
     def tangent(self, sums: Any, whole: Whole) -> Objective:
         # At no exits the slope is infinite, and would reward any cut.
-        return _MapTangent(1 + float(whole.log(np.array(max(sums[0], 1 / whole.n_nodes)))))
+        return _MapTangent(1 + float(whole.log(np.array(max(sums[0], 1 / whole.n_nodes)))), whole.walk)
+
+
+def _codebook(within: Any, volume: Any, visits: Any, whole: Whole, log: Callable[[Any], Any]) -> tuple[Any, Any]:
+    """The flow into a cluster, and minus its terms in the code length."""
+    entries = exits = _ratio(volume - within, whole.total * whole.walk.share)
+    visits = _ratio(volume, whole.total) if visits is None else visits
+    if whole.walk.is_directed:
+        entries = visits - _ratio(within, whole.total)
+        exits = exits - entries
+    return entries, entries * log(entries) + exits * log(exits) - (exits + visits) * log(exits + visits)
 
 
 @dataclass(frozen=True)
 class _MapTangent(Objective):
     slope: float
+    walk: Walk
+    counts_pairs = True
 
-    def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
-        exits, visits = (volume - within) / total, (2 * volume - within) / total
-        return exits * (2 * rough_log(exits) - self.slope) - visits * rough_log(visits)
+    def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
+        visits = None if expected is None else np.sqrt(expected)
+        entries, terms = _codebook(within, volume, visits, Whole(total, 0, walk=self.walk), rough_log)
+        return terms - self.slope * entries
 
     def finer(self, factor: float) -> Objective:
         return replace(self, slope=self.slope + 2 * (1 - factor))
@@ -122,7 +133,7 @@ class Surprise(FunctionOfSums):
 
     counts_nodes = True
 
-    def parts(self, within: Any, volume: Any, size: Any, whole: Whole) -> tuple[Any, ...]:
+    def parts(self, within: Any, volume: Any, size: Any, visits: Any, whole: Whole) -> tuple[Any, ...]:
         return within, volume - within, size * (size - 1)
 
     def share(self, parts: Any, sums: Any, whole: Whole) -> Any:
@@ -163,7 +174,7 @@ class Significance(FunctionOfSums):
 
     counts_nodes = counts_edges = True
 
-    def parts(self, within: Any, volume: Any, size: Any, whole: Whole) -> tuple[Any, ...]:
+    def parts(self, within: Any, volume: Any, size: Any, visits: Any, whole: Whole) -> tuple[Any, ...]:
         return (_significance(within / whole.edge, size, _ratio(whole.total / whole.edge, whole.pairs), whole),)
 
     def share(self, parts: Any, sums: Any, whole: Whole) -> Any:

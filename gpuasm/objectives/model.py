@@ -5,6 +5,13 @@ from __future__ import annotations
 from typing import NamedTuple
 
 
+class Walk(NamedTuple):
+    """How the weight of a cut becomes the flow of a random walk across it."""
+
+    share: float = 1  # of the graph's volume, that stands for a flow of 1
+    is_directed: bool = False  # then it is the flow in plus the flow out, and else each of them
+
+
 class Model(NamedTuple):
     """The kind of a graph, and how the sums of a cluster's columns give its `expected` within weight.
 
@@ -17,7 +24,9 @@ class Model(NamedTuple):
     size_unit: float = 1.0  # the size that the integer 1 stands for
     layer_weight: float = 1.0  # summed over the layers
     factors: tuple[float, ...] = ()
-    pair_factors: tuple[float, ...] = ()  # in a bipartite graph, these give the ordered pairs that span the sides
+    # These give ordered pairs instead: those of nodes that span a bipartite graph's sides, or those of a walk's visits.
+    pair_factors: tuple[float, ...] = ()
+    walk: Walk = Walk()
 
     @property
     def is_paired(self) -> bool:

@@ -24,7 +24,7 @@ def whole_of(graph: Encoded, objective: FunctionOfSums) -> Whole:
             f"{name} has no meaning on a weighted graph, or on one with loops. Use Surprise, "
             "or drop them: gpuasm.Graph(gpuasm.Graph(data), weight=False, loops=False)"
         )
-    return Whole(graph.total, graph.level.n_nodes, graph.unit)
+    return Whole(graph.total, graph.level.n_nodes, graph.unit, graph.model.walk)
 
 
 class SumScorer:
@@ -56,12 +56,14 @@ class FunctionScorer(SumScorer):
 
     def __init__(self, graph: Encoded, objective: FunctionOfSums) -> None:
         super().__init__(self._parts)
-        self.objective, self.unit = objective, graph.unit
+        self.objective, self.graph = objective, graph
         self.whole = whole_of(graph, objective)._replace(log=portable_log)
 
     def _parts(self, totals: np.ndarray) -> np.ndarray:
-        volumes, within, sizes = totals.T.astype(np.float64)
-        return np.array(self.objective.parts(within * self.unit, volumes * self.unit, sizes, self.whole))
+        volumes, within, sizes, *columns = totals.T.astype(np.float64)
+        visits = columns[0] * math.sqrt(self.graph.model.pair_factors[0]) if columns else None
+        unit = self.graph.unit
+        return np.array(self.objective.parts(within * unit, volumes * unit, sizes, visits, self.whole))
 
     def sums(self, parts: np.ndarray) -> np.ndarray:
         return np.array([math.fsum(part.tolist()) for part in parts])

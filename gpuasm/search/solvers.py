@@ -28,7 +28,7 @@ from .local_optimum import local_optimum
 from .memetic import optimise, restart
 from .nesting import by_lowest_node
 from .path import finest_resolution
-from .presets import REWORKING, Preset, preset_for
+from .presets import REWORKING, preset_for
 from .propagation import propagate
 from .scoring import whole_of
 from .warm_start import resolutions_of
@@ -57,13 +57,12 @@ class Request:
     """The options of one clustering. It is a job: calling it beside the rows gives the clusters."""
 
     objective: Objective
-    solver: Solver
+    solver: str  # "search", "propagation", "components" or "cugraph"
     effort: str = "balanced"
     seed: int = 0
     limits: Limits = field(default_factory=Limits)
     start: Array = None
     held: Array = None
-    choice: Choice | None = None  # once it is made
     choice_seed: int = 0  # only a check of stability has another, so the scale depends on the graph alone
 
     @classmethod
@@ -81,12 +80,15 @@ class Request:
         """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
         check_objective(objective, may_be_auto=True)
         preset_for(effort, 0)
-        solver = SOLVERS[backend if backend == "cugraph" else objective.solver]
+        solver = backend if backend == "cugraph" else objective.solver
         request = cls(objective, solver, effort, whole_number("seed", seed), Limits(**limits))
         request.limits.check()
         if fixed is not None and initial is None:
             raise ValueError("fixed holds nodes to their initial labels, so it needs initial too")
-        solver.check(objective, initial=initial, fixed=fixed, **request.limits._asdict())
+        if solver == "cugraph":
+            cugraph.check_request(objective, initial=initial, fixed=fixed, **request.limits._asdict())
+        if solver == "components" and (fixed is not None or any(request.limits)):
+            raise ValueError("ConnectedComponents has only one answer, so it takes no constraints")
         return request
 
     def starting(self, graph: Graph, initial: Any = None, fixed: Any = None) -> Request:
@@ -96,20 +98,17 @@ class Request:
     @property
     def is_plain(self) -> bool:
         """Whether it is one run of the search from single nodes, without constraints."""
-        return (
-            self.solver is SOLVERS["search"] and self.effort != "best" and self.start is None and not any(self.limits)
-        )
+        return self.solver == "search" and self.effort != "best" and self.start is None and not any(self.limits)
 
     def recipe(self) -> dict[str, Any]:
         """The options besides the objective, as plain data that a result can keep and save."""
-        solver = next(name for name, each in SOLVERS.items() if type(each) is type(self.solver))
-        plain = {name: getattr(self, name) for name in ("effort", "seed", "start", "held")}
-        return plain | {"solver": solver, "limits": self.limits._asdict()}
+        plain = {name: getattr(self, name) for name in ("solver", "effort", "seed", "start", "held")}
+        return plain | {"limits": self.limits._asdict()}
 
     @classmethod
     def repeat(cls, objective: Objective, recipe: dict[str, Any]) -> Request:
         """The same request with the next seed, from no start but the fixed nodes, and at most the default effort."""
-        solver, limits, held = SOLVERS[recipe["solver"]], Limits(**recipe["limits"]), recipe["held"]
+        solver, limits, held = recipe["solver"], Limits(**recipe["limits"]), recipe["held"]
         effort, start = "balanced" if recipe["effort"] == "best" else recipe["effort"], None
         if held is not None:
             start, held = to_host(recipe["start"]), to_host(held)
@@ -117,109 +116,45 @@ class Request:
         return cls(objective, solver, effort, recipe["seed"] + 1, limits, start, held, choice_seed=1)
 
     def __call__(self, graph: Local, engine: Backend, report: Progress) -> Found:
-        start, held = (None if array is None else engine.asarray(array) for array in (self.start, self.held))
-        choice = choice_of(
-            self.objective, self.limits.n_clusters, graph, engine, share_of(report, 0, 0.6), self.choice_seed
-        )
-        objective = (
-            choice.objective if choice else scaled(self.objective, self.limits.n_clusters, graph, engine, report)
-        )
-        objective.on(graph.encoded.model)  # refuses a kind of graph that it has no meaning on
-        if isinstance(objective, FunctionOfSums):
-            whole_of(graph.encoded, objective)
+        objective, count = self.objective, self.limits.n_clusters
+        choice = choice_of(objective, count, graph, engine, share_of(report, 0, 0.6), self.choice_seed)
+        objective = choice.objective if choice else scaled(objective, count, graph, engine, report)
         report = share_of(report, 0.6 * bool(choice), 1)
-        if self.solver is not SOLVERS["search"] or held is not None or any(self.limits):
+        if self.solver != "search" or self.held is not None or any(self.limits):
             choice = None  # its clusters are no guide to these
-        here = replace(self, objective=objective, start=start, held=held, choice=choice)
-        labels, objective = self.solver.solve(graph, engine, here, report)
+        labels, objective = self.solve(graph, engine, objective, choice, report)
         found, reached = ranked(graph, engine, objective, labels), None if objective is self.objective else objective
+        backend = self.solver if self.solver == "cugraph" else engine.name
         findings = choice.findings(found.labels) if choice else None
-        return found._replace(objective=reached, backend=self.solver.backend or engine.name, choice=findings)
+        return found._replace(objective=reached, backend=backend, choice=findings)
 
-    def preset(self, graph: Local) -> Preset:
-        """The peaks of a graph that is not plain differ more in height, so a small one gets several runs."""
-        runs = 1 if not graph.encoded.model.factors else 8 if graph.encoded.kind.is_signed else 4
-        return preset_for(self.effort, graph.encoded.level.n_entries, runs)
-
-
-class Solver:
-    """The multilevel search. A subclass takes its place for one objective, or for one backend."""
-
-    backend = ""  # the name that results report, if not the engine's
-    has_levels = True  # whether nodes can move and merge under its objective
-
-    def check(self, objective: Objective, **options: Any) -> None:
-        """Refuse the options that it would have to ignore."""
-
-    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
+    def solve(
+        self, graph: Local, engine: Backend, objective: Objective, choice: Choice | None, report: Progress
+    ) -> tuple[Array, Objective]:
         """Clusters labelled by their lowest nodes, and the objective that they are for."""
-        objective, start, preset = request.objective, request.start, request.preset(graph)
-        if request.held is not None or any(request.limits):
-            ties = None if request.held is None else engine.xp.where(request.held, start, -1)
-            constrained = ConstrainedSearch(engine, graph.encoded, objective, request.seed, request.limits, ties)
+        start, held = (None if array is None else engine.asarray(array) for array in (self.start, self.held))
+        encoded = graph.encoded
+        # The peaks of a graph that is not plain differ more in height, so a small one gets several runs.
+        runs = 1 if not encoded.model.factors else 8 if encoded.kind.is_signed else 4
+        preset = preset_for(self.effort, encoded.level.n_entries, runs)
+        if self.solver == "cugraph":
+            return cugraph.leiden(graph, objective, self.seed), objective
+        if held is not None or any(self.limits):
+            ties = None if held is None else engine.xp.where(held, start, -1)
+            constrained = ConstrainedSearch(engine, encoded, objective, self.seed, self.limits, ties)
             return constrain(constrained, preset, start, report), constrained.objective
-        if not graph.encoded.level.n_entries:
+        if self.solver == "components" or not encoded.level.n_entries:
             return components(graph, engine), objective
-        search = Search(engine, graph.encoded, objective, request.seed)
+        if self.solver == "propagation":
+            return propagate(engine, encoded, objective, self.seed, start), objective
+        search = Search(engine, encoded, objective, self.seed)
         if start is not None:
             labels = restart(search, preset, start, report)
-        elif request.choice and graph.encoded.kind.node_weights is None:  # a choice counts each node once
-            labels = request.choice.cluster(preset, request.effort, request.seed, report)
+        elif choice and encoded.kind.node_weights is None:  # a choice counts each node once
+            labels = choice.cluster(preset, self.effort, self.seed, report)
         else:
             labels = optimise(search, preset, report)
-        return local_optimum(search, labels) if request.effort == "best" else labels, objective
-
-    def shares(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
-        """Each cluster's share of the quality."""
-        objective = objective.on(graph.encoded.model)
-        within, volumes, sizes, expected = own_totals(graph, clusters, objective.counts_pairs)
-        if isinstance(objective, FunctionOfSums):
-            whole = whole_of(graph.encoded, objective)
-            parts = objective.parts(within, volumes, sizes.astype(np.float64), whole)
-            by_node = objective.node_terms(to_host(graph.encoded.level.volumes) * graph.encoded.unit, whole)
-            shares = objective.share(parts, np.sum(parts, axis=1), whole)
-            return shares + np.bincount(to_host(clusters.labels), by_node, len(sizes))
-        return objective.scores(within, volumes, sizes, graph.volume, expected)
-
-    def quality(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
-        return float(self.shares(graph, engine, objective, clusters).sum())
-
-
-class Propagation(Solver):
-    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
-        if not graph.encoded.level.n_entries:
-            return components(graph, engine), request.objective
-        return propagate(engine, graph.encoded, request.objective, request.seed, request.start), request.objective
-
-
-class Components(Solver):
-    has_levels = False
-
-    def check(self, objective: Objective, initial: Any = None, **constraints: Any) -> None:
-        if any(value is not None for value in constraints.values()):
-            raise ValueError("ConnectedComponents has only one answer, so it takes no constraints")
-
-    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
-        return components(graph, engine), request.objective
-
-    def shares(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
-        return np.full(len(clusters.sizes), self.quality(graph, engine, objective, clusters)) / len(clusters.sizes)
-
-    def quality(self, graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
-        pieces = components(graph, engine)
-        none_is_cut = (clusters.labels[pieces] == clusters.labels).all()
-        return float(bool(none_is_cut) and len(clusters.sizes) == len(engine.xp.unique(pieces)))
-
-
-class CuGraph(Solver):
-    backend = "cugraph"
-    check = staticmethod(cugraph.check_request)  # type: ignore[assignment]
-
-    def solve(self, graph: Local, engine: Backend, request: Request, report: Progress) -> tuple[Array, Objective]:
-        return cugraph.leiden(graph, request.objective, request.seed), request.objective
-
-
-SOLVERS = {"search": Solver(), "propagation": Propagation(), "components": Components(), "cugraph": CuGraph()}
+        return local_optimum(search, labels) if self.effort == "best" else labels, objective
 
 
 def choice_of(
@@ -247,7 +182,7 @@ def coarsening(requests: Sequence[Request], graph: Local, engine: Backend, repor
         search = Search(engine, graph.encoded, request.objective, request.seed)
         # Clusters of a few nodes must be formed, not merged.
         if labels is None or resolutions_of(search).highest >= finest_resolution(search):
-            labels, _ = request.solver.solve(graph, engine, request, ignore)
+            labels, _ = request.solve(graph, engine, request.objective, None, ignore)
         else:
             labels = search.cycled(labels, REWORKING)
         outcomes.append(ranked(graph, engine, request.objective, labels))
@@ -279,13 +214,35 @@ def components(graph: Local, engine: Backend) -> Array:
     return engine.components(graph.encoded.level, engine.xp.zeros(graph.n_nodes, np.int32))
 
 
+def shares(graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
+    """Each cluster's share of the quality."""
+    if objective.solver == "components":
+        return np.full(len(clusters.sizes), _quality(graph, engine, objective, clusters)) / len(clusters.sizes)
+    objective = objective.on(graph.encoded.model)
+    within, volumes, sizes, expected = own_totals(graph, clusters, objective.counts_pairs)
+    if not isinstance(objective, FunctionOfSums):
+        return objective.scores(within, volumes, sizes, graph.volume, expected)
+    whole, visits = whole_of(graph.encoded, objective), graph.encoded.visits()
+    summed = partial(np.bincount, to_host(clusters.labels), minlength=len(sizes))
+    parts = objective.parts(within, volumes, sizes.astype(np.float64), summed(visits), whole)
+    return objective.share(parts, np.sum(parts, axis=1), whole) + summed(objective.node_terms(visits, whole))
+
+
+def _quality(graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
+    if objective.solver != "components":
+        return float(shares(graph, engine, objective, clusters).sum())
+    pieces = components(graph, engine)
+    none_is_cut = (clusters.labels[pieces] == clusters.labels).all()
+    return float(bool(none_is_cut) and len(clusters.sizes) == len(engine.xp.unique(pieces)))
+
+
 def score(
     labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress
 ) -> tuple[float, Objective]:
     """The job of `quality`: the score, and the objective with its scale filled in."""
     objective = scaled(objective, None, graph, engine, report)
     clusters = engine.cluster_totals(graph.rows, graph.encoded.level, engine.asarray(labels))
-    return SOLVERS[objective.solver].quality(graph, engine, objective, clusters), objective
+    return _quality(graph, engine, objective, clusters), objective
 
 
 def ranked(graph: Local, engine: Backend, objective: Objective, labels: Array) -> Found:
@@ -295,5 +252,5 @@ def ranked(graph: Local, engine: Backend, objective: Objective, labels: Array) -
     order = xp.argsort(-clusters.sizes, kind="stable")
     ranks = xp.empty(len(order), np.int32)
     ranks[order] = xp.arange(len(order), dtype=np.int32)
-    quality = SOLVERS[objective.solver].quality(graph, engine, objective, clusters)
+    quality = _quality(graph, engine, objective, clusters)
     return Found(engine.asarray(ranks).take(clusters.labels), quality, clusters.sizes.take(order), None, engine.name)

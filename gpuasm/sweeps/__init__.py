@@ -232,7 +232,8 @@ class Sweep(Sequence[Clustering]):
 def _best_of(results: list[Clustering]) -> Clustering:
     if len(results) == 1 or not results[0].graph.n_nodes:
         return results[0]
-    scores = results[0].graph.run([partial(_exact_score, result.labels, result.objective) for result in results])
+    jobs = [partial(_exact_score, result.labels, result.objective) for result in results]
+    scores = results[0].graph.run(jobs, objective=results[0].objective)
     return results[int(np.argmax(scores))]
 
 

@@ -140,7 +140,7 @@ def revise(
     job = Revision(
         request, start, wear, touched, before.nodes, before.amounts, new if hold else None, growth, before.interval
     )
-    found = call.run([job], progress)[0]
+    found = call.run([job], progress, request.objective)[0]
 
     # All that follows goes by the nodes that have moved, since those are few.
     count, sources = len(found.wear), start[found.moved]

@@ -124,6 +124,16 @@ def test_the_objectives_without_a_scale(client, objective):
     assert_same(*(gpuasm.cluster(edges, objective, effort="fast", client=each) for each in (None, client)))
 
 
+@pytest.mark.parametrize("options", [{"directed": True}, {"bipartite": True}, {}], ids=str)
+def test_the_map_equations_walks(client, tmp_path, options):
+    edges = edge_table(planted(60, block=20, loops=True))
+    here = gpuasm.Graph(edges, **options)
+    spread = gpuasm.Graph(write_parts(edges, tmp_path / "edges"), client=client, **options)
+    expected = gpuasm.cluster(here, gpuasm.MapEquation(), effort="fast")
+    for graph in (here, spread):
+        assert_same(gpuasm.cluster(graph, gpuasm.MapEquation(), effort="fast", client=client), expected)
+
+
 @pytest.mark.parametrize("hold", [False, True])
 def test_update(client, tmp_path, hold):
     result = quickly(gpuasm.Graph(TABLE[20:]))

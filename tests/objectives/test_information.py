@@ -88,6 +88,7 @@ def test_surprise_and_significance_are_leidenalgs():
 def test_what_has_no_meaning_is_refused_by_name():
     matrix = planted(8)
     refused = [(random_case(kind, n=8).graph(), objective, kind.split()[0]) for kind in KINDS for objective in ALL]
+    refused = [each for each in refused if each[1] != MAP or {"signed", "multiplex"} & {*each[0].kinds}]
     heavy = gpuasm.Graph(matrix, node_weights=np.arange(1.0, 9))
     refused += [(heavy, objective, "node weights") for objective in (SURPRISE, SIGNIFICANCE)]
     for graph, objective, name in refused:

@@ -85,6 +85,11 @@ def divided(graph):
     return [tree.to_frame(), tree.table(), repr(tree).replace("cuda", "cpu"), reloaded(tree).labels, written(tree)]
 
 
+def walked(graph):
+    result = gpuasm.cluster(graph, MAP_EQUATION, effort="fast")
+    return [result, gpuasm.quality(graph, result)]
+
+
 def swept(on):
     found = on.run(gpuasm.sweep, seeds=2, matrix=TINY)
     drawn(found.plot, found.plot_splits)
@@ -190,6 +195,9 @@ CALLS = {
     "update: hold": lambda on: updated(on, hold=True),
     "update: again": lambda on: updated(on, "update", {"add": [(3, 90, 0.1)], "remove": [(0, 100)]}),
     "update: MapEquation": lambda on: updated(on, objective=MAP_EQUATION),
+    "MapEquation: directed": lambda on: walked(on.of_kind("directed")),
+    "MapEquation: bipartite": lambda on: walked(on.of_kind("bipartite")),
+    "MapEquation: loops": lambda on: walked(on.graph().edited(add=[(0, 0), (30, 30)])),
     "update: remove": lambda on: updated(on, edit={"remove": on.array(OLD_EDGES)}),
     "update: add a matrix": lambda on: updated(on, edit={"add": on.matrix(planted(60, seed=1))}),
     "update: remove int64 nodes": lambda on: updated(on, edit={"remove_nodes": on.array(np.arange(9))}),
