@@ -25,6 +25,7 @@ from .objectives import (
 from .objectives.custom import objective
 from .objectives.information import MapEquation, Significance, Surprise
 from .search.constraints.limits import ConstraintError
+from .slices import Temporal, temporal
 from .sweeps import Sweep, sweep
 from .updates import Update, update
 from .version import __version__
@@ -48,6 +49,7 @@ __all__ = [
     "Significance",
     "Surprise",
     "Sweep",
+    "Temporal",
     "UnnormalizedCut",
     "Update",
     "WorkerError",
@@ -61,6 +63,7 @@ __all__ = [
     "quality",
     "read",
     "sweep",
+    "temporal",
     "update",
     "write_graph",
     "write_labels",

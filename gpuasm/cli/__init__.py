@@ -23,6 +23,7 @@ from .info import info
 from .score import score
 from .summary import as_flags
 from .sweep import sweep
+from .temporal import temporal
 from .update import update
 
 app = typer.Typer(
@@ -47,7 +48,7 @@ def _options(
     pass
 
 
-for command in (cluster, update, hierarchy, score, compare, sweep, axioms, info):
+for command in (cluster, update, temporal, hierarchy, score, compare, sweep, axioms, info):
     app.command()(command)
 
 

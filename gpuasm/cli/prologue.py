@@ -50,7 +50,7 @@ class Run:
         piped = [name for name, file in {"GRAPH": self.file, **other_files}.items() if file == "-"]
         if len(piped) > 1:
             raise ValueError(f"only one of {' and '.join(piped)} can come from standard input")
-        client = self.where["client"] = _connect(self.context)
+        client = self.where["client"] = connect(self.context)
         options, self.started = self.reading | {"threads": self.where["threads"]}, time.perf_counter()
         with status("Reading the graph"):
             if self.earlier is None:
@@ -104,7 +104,7 @@ def run_options(
     return Run(context, file, reading, {"backend": backend, "threads": threads}, as_json)
 
 
-def _connect(context: Context) -> Any:
+def connect(context: Context) -> Any:
     """The client for `--scheduler`, if it is given. It closes when the command ends."""
     if (scheduler := context.params["scheduler"]) is None:
         return None

@@ -21,7 +21,7 @@ def list_entries(xp: Any, starts: Array, ends: Array) -> tuple[Array, Array]:
     return xp.arange(int(offsets[-1])) + xp.repeat(starts - offsets[:-1], ends - starts), offsets
 
 
-def _induce(xp: Any, rows: tuple[Array, ...], nodes: Array, parts: Array = None) -> tuple[Array, Array, Array]:
+def _induce(xp: Any, rows: tuple[Array, ...], nodes: Array, parts: Array, reach: int = 0) -> tuple[Array, ...]:
     """The offsets and neighbours of the subgraph on these ascending nodes, and the entries that it keeps."""
     starts, ends, neighbours = rows[:3]
     entries, offsets = list_entries(xp, starts[nodes], ends[nodes])
@@ -30,13 +30,13 @@ def _induce(xp: Any, rows: tuple[Array, ...], nodes: Array, parts: Array = None)
     if parts is None:
         kept = xp.flatnonzero((numbers >= 0).take(neighbours))
     else:
-        kept = xp.flatnonzero(parts.take(neighbours) == xp.repeat(parts[nodes], xp.diff(offsets)))
+        kept = xp.flatnonzero(abs(parts.take(neighbours) - xp.repeat(parts[nodes], xp.diff(offsets))) <= reach)
     return xp.searchsorted(kept, offsets), numbers.take(neighbours.take(kept)), entries.take(kept)
 
 
 def induced_rows(xp: Any, rows: Rows, level: Level, nodes: Array) -> Rows:
     """The subgraph on `nodes`, as a graph in its own right."""
-    offsets, neighbours, entries = _induce(xp, level, nodes)
+    offsets, neighbours, entries = _induce(xp, level, nodes, None)
     return Rows(offsets, neighbours, rows.weights.take(entries))
 
 
@@ -46,12 +46,13 @@ def _packed_level(backend: Backend, level: Level, offsets: Array, neighbours: Ar
     return backend.first_level(bare, 1.0, level.volumes.dtype, uniform=True)._replace(weights=weights)
 
 
-def induced_level(backend: Backend, level: Level, nodes: Array, parts: Array = None) -> Level:
+def induced_level(backend: Backend, level: Level, nodes: Array, parts: Array = None, reach: int = 0) -> Level:
     """The subgraph on `nodes`. They keep their volumes, so its clusters score as they do in the whole graph.
 
-    Given a label for each of the level's nodes, `nodes` holds such parts whole, and the edges between parts are cut.
+    Given a label for each of the level's nodes, `nodes` holds such parts whole. Edges between parts are cut
+    if their labels differ by more than `reach`.
     """
-    offsets, neighbours, entries = _induce(backend.xp, level, nodes, parts)
+    offsets, neighbours, entries = _induce(backend.xp, level, nodes, parts, reach)
     weights = level.weights.take(entries) if len(level.weights) else level.weights
     return with_nodes(_packed_level(backend, level, offsets, neighbours, weights), level, nodes)
 

@@ -85,7 +85,8 @@ def with_layers(edges: Entries, column: Any, locate: Locate) -> Entries:
     if _is_array(column) and (array := as_array(column)).dtype.kind in "iu":
         names, layers = np.unique(array, return_inverse=True)
     else:
-        names, (layers,) = number_names([as_ids(to_arrow(column), "layer", locate)], 1)
+        is_number = pa.types.is_floating((column := to_arrow(column)).type) and not pc.any(pc.is_nan(column)).as_py()
+        names, (layers,) = number_names([as_ids(column.cast(pa.string()) if is_number else column, "layer", locate)], 1)
     return replace(edges, layers=layers, layer_names=tuple(names.tolist()))
 
 

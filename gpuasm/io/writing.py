@@ -121,8 +121,8 @@ def write_labels(result: Any, path: str | os.PathLike[str], *, format: str | Non
 
 
 def label_columns(result: Any) -> dict[str, Any]:
-    sides = getattr(result, "sides", None)
-    return {"node": result.nodes, "cluster": result.labels} | ({} if sides is None else {"side": sides})
+    sides, times = getattr(result, "sides", None), {"time": result.times} if hasattr(result, "times") else {}
+    return {"node": result.nodes, **times, "cluster": result.labels} | ({} if sides is None else {"side": sides})
 
 
 def write_columns(

@@ -64,6 +64,10 @@ NEAR_BEST = 0.95  # of the most evidence at any scale
 CLEAR = 0.66  # clusters are, if their share of the weight times their agreement is more
 REPEATS = 0.96  # the least agreement of two searches that repeat, as their clusters' mean Jaccard overlap
 
+# Time slices: how many a window holds, where its ends lie in turn, and the factor from one period's length to the next.
+WINDOW, SHIFTS, LONGER = 8, (4, 2, 6, 0), 4
+ACROSS_GAPS = 0.25  # of the coupling, for the links that guide a node back to its cluster after an absence
+
 # Many runs.
 FACTORS = (1.0, 1.4, 2.0, 0.7, 1.0)  # on the first resolution of each run in turn, so that they differ more
 PERTURBATIONS, PERTURBED_SHARE = 2, 0.3  # after each run

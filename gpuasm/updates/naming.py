@@ -38,9 +38,9 @@ class Lineage(NamedTuple):
         rivals = rivals[np.lexsort((ties[rivals], -self.counts[rivals], groups[rivals]))]
         return np.append(pairs[is_alone], rivals[np.unique(groups[rivals], return_index=True)[1]])
 
-    def table(self, names: np.ndarray, sizes: np.ndarray) -> dict[str, np.ndarray]:
+    def table(self, names: np.ndarray, sizes: np.ndarray, bequests: np.ndarray) -> dict[str, np.ndarray]:
         """The columns of `Update.changes`, for later clusters of these names and sizes."""
-        heirs, bequests, n_later = self.heirs(), self.bequests(), len(names)
+        heirs, n_later = self.heirs(), len(names)
         heir, parent = np.full(len(self.names), MISSING), np.full(n_later, MISSING)
         heir[self.earlier[heirs]] = self.later[heirs]
         sources = self._largest(np.arange(len(self.counts)), self.later, self.earlier)

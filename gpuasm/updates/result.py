@@ -47,7 +47,7 @@ class Update(Clustering):
 
     def change_columns(self) -> dict[str, np.ndarray]:
         """Those of `changes`, with no need of pandas."""
-        return self.lineage.table(self.names, to_host(self.sizes))
+        return self.lineage.table(self.names, to_host(self.sizes), self.lineage.bequests())
 
     def changes(self) -> Any:
         """A pandas table of what happened to each cluster, old or new.

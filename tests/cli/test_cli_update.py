@@ -1,4 +1,4 @@
-"""`gpuasm update` and `gpuasm hierarchy`."""
+"""`gpuasm update`, `gpuasm temporal` and `gpuasm hierarchy`."""
 
 import json
 import os
@@ -186,6 +186,9 @@ def test_labels_without_a_record_need_an_objective(run):
         ("hierarchy edges.csv -o labels.csv.gpuasm --output-format csv", "holds the settings"),
         ("hierarchy edges.csv -o edges.csv", "is the graph itself"),
         ("hierarchy edges.csv --max-size 0", "must be above 0"),
+        ("temporal edges.csv --time 0 -o edges.csv", "is the graph itself"),
+        ("temporal edges.csv --time day -o labels.csv", "day"),
+        ("temporal edges.csv --time 0 --objective adaptive", "no meaning on time slices"),
     ],
 )
 def test_a_fault_changes_no_file(run, line, message):
@@ -268,6 +271,18 @@ def test_score_goes_by_the_record_unless_flags_say_otherwise(run):
     ]
     other = json.loads(run("score edges.csv labels.csv --weight weight --symmetrize sum --resolution 2 --json"))
     assert other["quality"] == pytest.approx(gpuasm.quality("edges.csv", labels_in("labels.csv"), gpuasm.Modularity(2)))
+
+
+def test_temporal(run):
+    pytest.importorskip("matplotlib")
+    table = pd.DataFrame(np.transpose(sp.triu(planted(60)).nonzero()), columns=["a", "b"])
+    table.assign(day=[f"2025-01-{1 + row % 3:02}" for row in table.index]).to_csv("graph.csv", index=False)
+    summary = json.loads(run("temporal graph.csv --time day --resolution 2 -o days.csv --plot days.png --json"))
+    found = gpuasm.temporal("graph.csv", gpuasm.Modularity(2), time="day")
+    assert np.array_equal(pd.read_csv("days.csv"), found.to_frame())
+    assert [summary[key] for key in ("slices", "coupling", "quality")] == [3, 1, found.quality]
+    assert Path("days.png").read_bytes().startswith(b"\x89PNG")
+    assert "Coupling   0.5" in run("temporal graph.csv --time day --coupling 0.5")
 
 
 def test_hierarchy(run):

@@ -151,6 +151,13 @@ def test_hierarchy(client):
     assert spread.to_frame().equals(here.to_frame())
 
 
+def test_temporal(client):
+    table = TABLE.assign(t=np.arange(len(TABLE)) % 10)
+    here, spread = (gpuasm.temporal(table, time="t", client=each) for each in (None, client))
+    assert spread.to_frame().equals(here.to_frame())
+    assert spread.quality == pytest.approx(here.quality)
+
+
 def test_the_budget_counts_the_columns():
     peer, plain = budget.Peer("", (), 1, 2e9, 10**8), budget.Settings("cpu", None, None)
     assert budget.fits_whole(peer, plain, 10**6, 10**7, 0)

@@ -90,6 +90,16 @@ def walked(graph):
     return [result, gpuasm.quality(graph, result)]
 
 
+def followed(on, directed=False):
+    """Over more slices than a window holds, from which nodes are often absent."""
+    entries = sp.triu(planted(40, degree=24)).tocoo()
+    columns = {"source": entries.row, "target": entries.col, "weight": entries.data, "t": np.arange(entries.nnz) % 10}
+    table = {name: on.array(column) for name, column in columns.items()}
+    found = gpuasm.temporal(table, time="t", directed=directed, backend=on.backend)
+    drawn(found.plot)
+    return [found.to_frame(), found.quality, found.changes(), repr(reloaded(found)), written(found)]
+
+
 def swept(on):
     found = on.run(gpuasm.sweep, seeds=2, matrix=TINY)
     drawn(found.plot, found.plot_splits)
@@ -191,6 +201,8 @@ CALLS = {
     "quality: labels by name": lambda on: gpuasm.quality(result_of(on).graph, by_name(result_of(on))),
     "sweep": swept,
     "hierarchy": lambda on: divided(on.graph()),
+    "temporal": followed,
+    "temporal: directed": lambda on: followed(on, directed=True),
     "update: add": updated,
     "update: hold": lambda on: updated(on, hold=True),
     "update: again": lambda on: updated(on, "update", {"add": [(3, 90, 0.1)], "remove": [(0, 100)]}),
