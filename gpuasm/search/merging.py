@@ -11,7 +11,6 @@ from ..backends import to_host
 from ..backends.interface import Array, Partition
 from ..graph.subgraphs import list_entries, running_total
 from .leiden import Search
-from .nesting import by_lowest_node
 
 VOLUME, WITHIN, SIZE, FIXED = 0, 1, 2, -1
 LINKS_PER_ROUND = 2000  # the fixed cost of a round
@@ -148,7 +147,8 @@ class ClusterGraph:
     def merged_labels(self) -> Array:
         """The nodes' labels after the merges: the lowest of those that merged."""
         renamed = np.zeros(len(self.labels), np.int32)
-        renamed[self.names] = self.names[by_lowest_node(np, self.leaders)]
+        _, lowest, merged = np.unique(self.leaders, return_index=True, return_inverse=True)
+        renamed[self.names] = self.names[lowest[merged]]
         return self.search.backend.asarray(renamed)[self.labels]
 
 

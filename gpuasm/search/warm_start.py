@@ -18,8 +18,9 @@ from ..backends.interface import Array
 from ..objectives.information import FunctionOfSums
 from .improving import better_of, improve, recombine
 from .leiden import Search
+from .merging import ClusterGraph
 from .path import distinct_steps, finest_resolution
-from .presets import FINER, LOUVAIN, Preset
+from .presets import FINER, LOUVAIN, REWORKING, Preset
 
 ALIKE = 4  # an objective's own moves bridge resolutions that are so far apart
 BOLD = 0.8  # below this resolution, clusters that are still ragged run together
@@ -70,4 +71,21 @@ def warm_start(search: Search, preset: Preset, span: Resolutions, factor: float)
         starts.append(search.cycle(search.start(), LOUVAIN, search.as_sum(objective).finer(factor)).partition.labels)
     found = sorted((improve(search, search.pieces(labels), math.inf) for labels in starts), key=search.score)
     best = reduce(partial(recombine if is_thorough else better_of, search), reversed(found))
-    return improve(search, best, preset.least_gain) if preset.cycles else best
+    step = partial(_cycle_and_mend, search) if isinstance(objective, FunctionOfSums) else None
+    return improve(search, best, preset.least_gain, step) if preset.cycles else best
+
+
+def _cycle_and_mend(search: Search, labels: Array) -> Array:
+    """A cycle under a tangent. If that loses, its clusters merge by their exact gains.
+
+    Where little is cut, the map equation's tangent shatters a large cluster, and any flatter one swallows the small
+    ones around it. Exact merges put the large one together again, and leave those.
+    """
+    trial = search.cycled(labels, REWORKING)
+    if search.score(trial) >= search.score(labels):
+        return trial
+    clusters, count = ClusterGraph(search, trial), math.inf
+    while clusters.count < count:  # a quarter at a time, since each merge changes the gains of all others
+        count = clusters.count
+        clusters.merge(lambda _, gains: gains > 0, 3 * count // 4, search.max_size)
+    return clusters.merged_labels()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from kind_graphs import random_case
 from promises import faults
-from sample_graphs import same_clusters
+from sample_graphs import same_clusters, shared_file
 from typer.testing import CliRunner
 
 import gpuasm
@@ -146,3 +146,12 @@ def test_the_command(tmp_path):
     command = f"cluster {path} --directed --objective map-equation -o {tmp_path / 'labels.csv'}"
     assert CliRunner().invoke(app, command.split()).exit_code == 0
     assert pd.read_csv(tmp_path / "labels.csv").cluster.tolist() == gpuasm.cluster(graph, MAP).labels.tolist()
+
+
+def test_small_modules_around_a_large_one_are_found():
+    """Infomap 2.16 finds these code lengths. One module takes 0.3% to 1.4% more."""
+    trips = pd.read_csv(shared_file("kinds/taxi_flows.csv.gz"))
+    airports = gpuasm.read(shared_file("formats/USAir97.net"))
+    between_zones = gpuasm.Graph(trips, directed=True, loops=False)
+    for graph, theirs in ((trips, 6.0405), (airports, 6.6050), (between_zones, 6.4021)):
+        assert -gpuasm.cluster(graph, MAP).quality < 1.002 * theirs
