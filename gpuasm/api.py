@@ -26,6 +26,7 @@ def cluster(
     threads: int | None = None,
     initial: Any = None,
     fixed: Any = None,
+    apart: Any = None,
     n_clusters: int | None = None,
     min_size: float | None = None,
     max_size: float | None = None,
@@ -47,6 +48,8 @@ def cluster(
         initial: Labels to start from, as for `quality`, except that a node without one starts alone.
             If their clusters are connected and meet the constraints, the result scores no lower.
         fixed: A boolean mask of nodes that stay together, or apart, as `initial` has them.
+        apart: Each node's source, given like labels: no cluster holds two nodes of one. None is free. If over a tenth
+            of the nodes have one, the default objective becomes `CPM` at a resolution that suits linking records.
         n_clusters: Exactly this many clusters. For more than the objective gives by itself, its scale is
             searched, and the result reports it.
         min_size, max_size: Bounds on the nodes in a cluster, or on their weight if the graph has node weights.
@@ -65,10 +68,10 @@ def cluster(
         >>> gpuasm.cluster("examples/towns.csv", gpuasm.Modularity(), n_clusters=3).n_clusters
         3
     """
-    limits = {"n_clusters": n_clusters, "min_size": min_size, "max_size": max_size}
+    limits = {"n_clusters": n_clusters, "min_size": min_size, "max_size": max_size, "apart": apart}
     request = Request.of(objective, backend, effort=effort, seed=seed, initial=initial, fixed=fixed, **limits)
     call = Call(graph, backend, threads, client)
-    return call.cluster([request.starting(call.graph, initial, fixed)], progress)[0]
+    return call.cluster([request.starting(call.graph, initial, fixed, apart)], progress)[0]
 
 
 def label_propagation(

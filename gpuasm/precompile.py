@@ -97,6 +97,7 @@ def reach_inlined_kernels() -> None:
         update(result, sample.edited(add=[(0, CLIQUE_SIZE + 1)]))
         hierarchy(sample, max_size=2, progress=False)
         cluster(sample, effort="best", initial=labels, progress=False)
+        cluster(sample, apart=np.arange(sample.n_nodes) % CLIQUE_SIZE, progress=False)
         cluster(sample, n_clusters=N_CLIQUES // 2, min_size=2, progress=False)
 
 

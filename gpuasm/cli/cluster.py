@@ -24,7 +24,7 @@ from ..io.labels import read_labels
 from ..io.streams import suffix_of
 from ..optional import require
 from ..search.constraints import Limits
-from .options import Effort, Seed, objective_from, objective_options, with_groups
+from .options import Apart, Effort, Seed, objective_from, objective_options, with_groups
 from .output import Output, Plot, picture_saver
 from .prologue import Run, run_options
 from .record import check_replaceable, save
@@ -52,6 +52,7 @@ def cluster(
     ] = None,
     max_size: Annotated[float | None, _steering(help="The most nodes in a cluster, or the most node weight.")] = None,
     initial: Annotated[str | None, _steering(metavar="LABELS", help="Start from the labels in this file.")] = None,
+    apart: Apart = None,
     effort: Effort = "balanced",
     seed: Seed = 0,
     stability: Annotated[
@@ -63,10 +64,9 @@ def cluster(
     flags: dict[str, Any],
 ) -> None:
     """Cluster a graph and print a summary. -o also takes .gexf or .graphml, for the graph with its clusters."""
-    objective = objective_from(**flags)
-    limits = Limits(
-        n_clusters, *(int(size) if size is not None and size.is_integer() else size for size in (min_size, max_size))
-    )
+    objective, run.apart = objective_from(**flags), apart
+    least, most = (int(size) if size is not None and size.is_integer() else size for size in (min_size, max_size))
+    limits = Limits(n_clusters, least, most)
     limits.check()
     is_graph_file = output.path and (output.output_format or suffix_of(output.path)[1:]) in GRAPH_FORMATS
     (replace(output, output_format="csv") if is_graph_file else output).check(run)  # the same files are spared
@@ -74,7 +74,7 @@ def cluster(
     save_picture = picture_saver(plot, run.files | {"holds the start": initial, "is for the labels": output.path})
     if plot is not None:
         require("igraph", "--plot")
-    steering: dict[str, Any] = limits._asdict() | {"effort": effort}
+    steering: dict[str, Any] = limits.bounds() | {"effort": effort}
     neighbours = {name: value for name, value in (("n_neighbors", n_neighbors), ("metric", metric)) if value}
     if features:
         result = _cluster_features(run, objective=objective, random_state=seed, **steering, **neighbours)
@@ -89,7 +89,7 @@ def cluster(
             run.summary.add("Initial", start.notes, initial=start.notes)
             steering["initial"] = start.codes
         # With "auto" the search may still have to leave a GPU that is too small for it.
-        result = api.cluster(graph, objective, seed=seed, **run.where, **steering)
+        result = api.cluster(graph, objective, seed=seed, apart=run.read_sources(graph), **run.where, **steering)
     run.clock()
 
     if stability is None:
@@ -110,7 +110,7 @@ def _cluster_features(run: Run, **parameters: Any) -> Clustering:
     require("sklearn", "--features")
     from ..sklearn import GraphClustering
 
-    given = run.reading.keys() | {name for name in ("initial", "scheduler") if run.context.params[name]}
+    given = run.reading.keys() | {name for name in ("initial", "apart", "scheduler") if run.context.params[name]}
     for name in sorted(given - {"source", "separator", "header", "decimal", "comment", "skip_rows", "encoding"}):
         raise ValueError(f"--{name.replace('_', '-')} does not apply to --features")
     run.started, threads = time.perf_counter(), run.where["threads"]

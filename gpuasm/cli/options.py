@@ -31,6 +31,14 @@ OBJECTIVES: dict[str, Any] = {
 
 Effort = Annotated[str, Option(help="fast, balanced or best.")]
 Seed = Annotated[int, Option(help="The same seed gives the same labels on every machine.")]
+Apart = Annotated[
+    str | None,
+    Option(
+        metavar="FILE",
+        help="Each node's source, as rows of node and source. No cluster holds two nodes of one.",
+        rich_help_panel="Steering the result",
+    ),
+]
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Escape = Annotated[bool, Option(help="In CSV and TSV labels, a ' stands before a name that could be a formula.")]
 

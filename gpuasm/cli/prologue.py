@@ -12,12 +12,17 @@ from typer import Argument, Context, Option
 from ..dask import WorkerError
 from ..graph import Graph
 from ..graph.read_again import read_again
+from ..inputs.advice import offering
 from ..inputs.forms import plural
+from ..inputs.labels import Keyed
 from ..inputs.reading import Reading
+from ..io.labels import read_values
 from ..optional import require
 from ..search.presets import preset_for
 from .options import AsJson, read_options, with_groups
 from .summary import Summary, status
+
+SOURCE_NAMES = ("source", "sourcedataset", "dataset", "apart")
 
 
 @dataclass
@@ -30,6 +35,7 @@ class Run:
     where: dict[str, Any]  # `backend`, `threads` and `client`, as the public calls take them
     as_json: bool
     earlier: Reading | None = None  # from a record, for what the flags leave open
+    apart: str | None = None  # the file of sources
     summary: Summary = field(default_factory=Summary)
     started: float = field(default_factory=time.perf_counter)  # of the step that is being timed
 
@@ -43,11 +49,14 @@ class Run:
             "is the graph itself, or lies in its folder of parts": self.file,
             "holds the node weights": self.option("node_weights"),
             "lists the nodes": self.option("nodes"),
+            "holds the sources": self.apart,
         }
 
     def read(self, **other_files: str | None) -> Graph:
         """`other_files` are the command's further inputs, under the names that the user knows them by."""
-        piped = [name for name, file in {"GRAPH": self.file, **other_files}.items() if file == "-"]
+        piped = [
+            name for name, file in {"GRAPH": self.file, "--apart": self.apart, **other_files}.items() if file == "-"
+        ]
         if len(piped) > 1:
             raise ValueError(f"only one of {' and '.join(piped)} can come from standard input")
         client = self.where["client"] = connect(self.context)
@@ -60,6 +69,15 @@ class Run:
         self.clock("read_seconds")
         self.describe(graph)
         return graph
+
+    def read_sources(self, graph: Graph) -> Keyed | None:
+        if self.apart is None:
+            return None
+        with offering():  # the reading options are the graph's
+            found, notes = read_values(self.apart, graph.n_nodes, usual=SOURCE_NAMES)
+        notes = [note.replace("label", "source", 1) for note in notes]
+        self.summary.add("Apart", notes, apart=notes)
+        return found
 
     def describe(self, graph: Graph) -> None:
         """Begin the summary."""

@@ -40,6 +40,7 @@ class Record(NamedTuple):
     next_number: int
     partition: int  # the digest of the labels that it was written with
     clusters: np.ndarray | None  # their digests in that graph; None if its rows were on a Dask cluster
+    apart: str | None = None  # the file of sources, or "-" if it cannot be read again
 
     @classmethod
     def of(cls, result: Clustering, run: Run) -> Record:
@@ -55,7 +56,8 @@ class Record(NamedTuple):
         next_number = getattr(result, "next_number", 0)
         partition = partition_digest(names, positions)
         objective, limits = lasting_objective(result), size_limits(result)
-        return cls(objective, limits, reading, next_number, partition, digests)
+        apart = run.apart and (os.path.abspath(os.path.expanduser(run.apart)) if record_path(run.apart) else "-")
+        return cls(objective, limits, reading, next_number, partition, digests, apart)
 
     def objective_with(self, flags: dict[str, Any]) -> Objective:
         """Flags replace only the parameters that they name, unless they name another objective."""
@@ -71,6 +73,8 @@ class Record(NamedTuple):
         objective = {"objective": objective_name(self.objective), "parameters": parameters(self.objective)}
         fields = self._asdict() | objective | {"partition": f"{self.partition:x}", "clusters": digests}
         fields["reading"] = self.reading.state()
+        if self.apart is None:
+            del fields["apart"]
         return json.dumps({"gpuasm_record": FORMAT, **objective, **fields}).encode() + b"\n"
 
     @classmethod
@@ -95,7 +99,8 @@ class Record(NamedTuple):
         digests = None if fields["clusters"] is None else np.frombuffer(base64.b64decode(fields["clusters"]), "<u8")
         if not 0 <= operator.index(fields["next_number"]) < 2**62:
             raise ValueError
-        return cls(objective, fields["limits"], reading, fields["next_number"], int(fields["partition"], 16), digests)
+        partition, apart = int(fields["partition"], 16), os.fspath(fields["apart"]) if "apart" in fields else None
+        return cls(objective, fields["limits"], reading, fields["next_number"], partition, digests, apart)
 
 
 def resumed(run: Run, labels: str, flags: dict[str, Any]) -> tuple[Record | None, Objective | None]:

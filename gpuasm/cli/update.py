@@ -20,8 +20,9 @@ from ..io.writing import would_change
 from ..objectives import Objective
 from ..search.incremental import is_local
 from ..updates import checked_request, revise
+from ..updates.apart import kept_apart
 from ..updates.previous import Previous
-from .options import Effort, Seed, labels_options, objective_options, with_groups
+from .options import Apart, Effort, Seed, labels_options, objective_options, with_groups
 from .output import SUFFIX, Output
 from .prologue import Run, run_options
 from .record import Record, check_replaceable, has_rows_here, resumed, save
@@ -42,6 +43,7 @@ def update(
         bool, Option("--hold", help="Keep the labelled nodes where they are; place only new ones.")
     ] = False,
     columns: dict[str, Any],
+    apart: Apart = None,
     effort: Effort = "balanced",
     seed: Seed = 0,
     flags: dict[str, Any],
@@ -53,6 +55,9 @@ def update(
             f"{previous} has no {SUFFIX} file beside it, so its scale is unknown. Give the objective that its "
             "summary showed, such as --scale 5000 or --objective modularity, or use --scale auto to choose one anew"
         )
+    run.apart = apart or (record and record.apart)
+    if apart is None and run.apart == "-":
+        raise ValueError(f"{previous} keeps sources apart that were read from a pipe; give them again with --apart")
     request = checked_request(objective, run.where["backend"], effort, seed, hold, **(record.limits if record else {}))
     is_in_place = output.path is not None and would_change(output.path, previous)
     output.check(run, may_have_names=is_in_place)
@@ -70,6 +75,10 @@ def update(
         raise ValueError(f"{cause}, so every label would be lost; write the labels elsewhere")
     counts = {"new": graph.n_nodes - n_kept, "no longer in the graph": int(before.sizes.sum()) - n_kept}
     notes += [f"{plural(count, 'node')} {what}" for what, count in counts.items() if count]
+    sources = run.read_sources(graph)  # the recorded file may outlive some of its nodes
+    request, before = kept_apart(
+        request, before, graph, sources, None, found.names if apart else sources and sources.names
+    )
     result = revise(Call(graph, **run.where), request, before, hold, None)
     run.clock()
 

@@ -121,7 +121,7 @@ def divide(
             part.reading = reading  # which says how its loops count
         else:
             part = Graph.of(store_layers(layers.on(to_host(nodes)), backend, None, weights))
-        job = request.starting(part, options.get("initial"), options.get("fixed"))
+        job = request.starting(part, *map(options.get, ("initial", "fixed", "apart")))
         parts = engine.asarray(part.run([job], backend, threads, objective=inner)[0].labels)
         divided[nodes] = nodes[by_lowest_node(engine.xp, parts)]
     return ranked(graph, engine, objective, divided)

@@ -46,7 +46,7 @@ class Search:
         self.backend, self.graph, self.objective = backend, graph, objective
         self.random = random.Random(str(seed))  # as an integer, −1 would seed like 1
         self.held: Array = None  # a mask of the nodes that stay where they start
-        self.fixed = np.empty(0, np.int64)  # nodes whose clusters may not merge with each other
+        self.tags = np.empty((2, 0), np.int64)  # nodes and their tags: clusters that share a tag may not merge
         self.max_size = graph.size
         self.volume = volume or graph.total  # of the level, which may be a part of the graph
         self.top = graph.level  # the coarsest level of the last cycle

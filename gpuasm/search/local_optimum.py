@@ -13,7 +13,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array
 from .leiden import Search
-from .merging import FIXED, WITHIN, ClusterGraph, any_merge
+from .merging import WITHIN, ClusterGraph, any_merge
 from .path import node_totals
 
 ENTRIES_AT_A_TIME = 2**21
@@ -24,7 +24,7 @@ def local_optimum(search: Search, labels: Array) -> Array:
     """From connected clusters, ones that no merge improves, nor any move that keeps them connected."""
     while True:
         clusters = ClusterGraph(search, labels)
-        count, least = clusters.count, ROUNDING * search.scorer.magnitude(clusters.totals[:, :FIXED])
+        count, least = clusters.count, ROUNDING * search.scorer.magnitude(clusters.totals)
         while (clusters.gains()[clusters.is_border] > least).any():
             clusters.merge(any_merge, clusters.count - 1, search.max_size)
         if clusters.count < count:
@@ -43,7 +43,7 @@ class _Mover:
         self.labels, self.vacancy = clusters.numbers(), clusters.count
         self.nodes = node_totals(level, slice(None))
         self.totals = np.zeros((len(self.labels) + clusters.count + 1, self.nodes.shape[1]), np.int64)
-        self.totals[: clusters.count] = clusters.totals[:, :FIXED]
+        self.totals[: clusters.count] = clusters.totals
         self.scorer = self.search.scorer
         self.sums = self.scorer.sums(self._parts(self.totals[: clusters.count]))
 

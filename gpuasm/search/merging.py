@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from ..backends.interface import Array, Partition
 from ..graph.subgraphs import list_entries, running_total
 from .leiden import Search
 
-VOLUME, WITHIN, SIZE, FIXED = 0, 1, 2, -1
+VOLUME, WITHIN, SIZE = 0, 1, 2
 LINKS_PER_ROUND = 2000  # the fixed cost of a round
 
 Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the smaller cluster of each link, and the link's gain
@@ -32,14 +34,10 @@ class ClusterGraph:
         """
         backend, level = search.backend, search.graph.level
         self.search, self.labels = search, labels
-        self.names, totals = search.totals(labels)
+        self.names, self.totals = search.totals(labels)
         self.count = len(self.names)
         self.leaders = np.arange(self.count)
-        self.totals = np.zeros((self.count, totals.shape[1] + 1), np.int64)
-        self.totals[:, :FIXED] = totals
-        self.totals[np.searchsorted(self.names, to_host(labels[backend.asarray(search.fixed)])), FIXED] = 1
         self.sizes = self.totals[:, SIZE]
-        self._draws = search.draws(self.count)
         self.ends, self.weights = np.empty((2, 0), np.int64), np.empty(0, np.int64)
         self.is_border = np.empty(0, bool)
         if level.n_entries:
@@ -60,6 +58,10 @@ class ClusterGraph:
                 is_border = np.pad(is_border, padding, constant_values=True)
             self._set_links(pairs, weights, is_border)
 
+    @cached_property
+    def _draws(self) -> np.ndarray:
+        return self.search.draws(len(self.names))
+
     @property
     def borders(self) -> np.ndarray:
         """The ends of the links along which clusters can merge and stay connected."""
@@ -77,12 +79,9 @@ class ClusterGraph:
             np.ones(links.nnz, bool) if all_are else coo_array((is_border, coordinates), shape).tocsr().data
         )
 
-    def score(self) -> float:
-        return self.search.scorer.score(self.totals[:, :FIXED])
-
     def gains(self) -> np.ndarray:
         """For each link, what merging its two clusters would gain."""
-        scorer, (one, other), totals = self.search.scorer, self.ends, self.totals[:, :FIXED]
+        scorer, (one, other), totals = self.search.scorer, self.ends, self.totals
         joined, parts = totals[one] + totals[other], scorer.parts(totals)
         joined[:, WITHIN] += 2 * self.weights
         return scorer.gains(scorer.parts(joined) - parts[..., one] - parts[..., other], scorer.sums(parts))
@@ -120,9 +119,10 @@ class ClusterGraph:
     def _choose(self, wanted: Wanted, at_most: int, max_size: int) -> tuple[np.ndarray, np.ndarray]:
         """Clusters, and the larger neighbours that they join."""
         sources, targets = np.where(self.sizes[self.ends[0]] < self.sizes[self.ends[1]], self.ends, self.ends[::-1])
-        gains, fixed = self.gains(), self.totals[:, FIXED]
-        allowed = (self.sizes[sources] + self.sizes[targets] <= max_size) & (fixed[sources] + fixed[targets] <= 1)
-        links = np.flatnonzero(wanted(sources, gains) & allowed & self.is_border)
+        gains, allowed = self.gains(), self.is_border & (self.sizes[sources] + self.sizes[targets] <= max_size)
+        links = np.flatnonzero(wanted(sources, gains) & allowed)
+        if (tags := self._tags()) is not None:
+            links = links[tags[sources[links]].multiply(tags[targets[links]]).sum(axis=1) == 0]
         links = links[np.lexsort((self._draws[sources[links]], -gains[links]))]
         links = links[np.sort(np.unique(sources[links], return_index=True)[1])][:at_most]
         sources, targets, ranks = sources[links], targets[links], np.arange(len(links))
@@ -134,11 +134,22 @@ class ClusterGraph:
         clear = np.flatnonzero((ranks < receiving[sources]) & (ranks < leaving[targets]))
         clear = clear[np.argsort(targets[clear], kind="stable")]
         sources, targets = sources[clear], targets[clear]
-        added_size, added_fixed = (totals_in_runs(targets, column[sources]) for column in (self.sizes, fixed))
+        added_size = totals_in_runs(targets, self.sizes[sources])
         # A cluster that has doubled is no longer the one whose gains were worked out.
         fits = (self.sizes[targets] + added_size <= max_size) & (added_size <= self.sizes[targets])
-        fits &= fixed[targets] + added_fixed <= 1
+        if tags is not None:  # only the first to bring a tag to a target may come
+            rows, brought = tags[sources].tocoo().coords
+            fits[np.delete(rows, np.unique(targets[rows] * tags.shape[1] + brought, return_index=True)[1])] = False
         return sources[fits], targets[fits]
+
+    def _tags(self) -> Any:
+        """A sparse array of clusters by tags, or None if there are none."""
+        from scipy.sparse import coo_array
+
+        if not (tags := self.search.tags).size:
+            return None
+        shape = len(self.names), int(tags[1].max()) + 1
+        return coo_array((np.ones(tags.shape[1], bool), (self.numbers()[tags[0]], tags[1])), shape).tocsr()
 
     def numbers(self) -> np.ndarray:
         """Each node's cluster after the merges, as an index here."""

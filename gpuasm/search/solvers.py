@@ -22,7 +22,7 @@ from ..objectives.tracing.formula import expected_of
 from ..progress import Progress, ignore, share_of
 from . import cugraph
 from .automatic import Choice
-from .constraints import ConstrainedSearch, Limits, constrain
+from .constraints import ConstrainedSearch, Limits, Sources, constrain
 from .leiden import Search
 from .local_optimum import local_optimum
 from .memetic import optimise, restart
@@ -75,12 +75,14 @@ class Request:
         seed: int = 0,
         initial: Any = None,
         fixed: Any = None,
+        apart: Any = None,
         **limits: Any,
     ) -> Request:
         """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
         check_objective(objective, may_be_auto=True)
         preset_for(effort, 0)
         solver = backend if backend == "cugraph" else objective.solver
+        limits["apart"] = None if apart is None else True
         request = cls(objective, solver, effort, whole_number("seed", seed), Limits(**limits))
         request.limits.check()
         if fixed is not None and initial is None:
@@ -91,9 +93,10 @@ class Request:
             raise ValueError("ConnectedComponents has only one answer, so it takes no constraints")
         return request
 
-    def starting(self, graph: Graph, initial: Any = None, fixed: Any = None) -> Request:
+    def starting(self, graph: Graph, initial: Any = None, fixed: Any = None, apart: Any = None) -> Request:
         start, held = encode_start(initial, fixed, graph)
-        return replace(self, start=start, held=held)
+        limits = self.limits._replace(apart=None if apart is None else Sources.of(apart, graph))
+        return replace(self, start=start, held=held, limits=limits)
 
     @property
     def is_plain(self) -> bool:
@@ -116,7 +119,7 @@ class Request:
         return cls(objective, solver, effort, recipe["seed"] + 1, limits, start, held, choice_seed=1)
 
     def __call__(self, graph: Local, engine: Backend, report: Progress) -> Found:
-        objective, count = self.objective, self.limits.n_clusters
+        objective, count = self.objective, self.limits.n_clusters or self.limits.is_linkage
         choice = choice_of(objective, count, graph, engine, share_of(report, 0, 0.6), self.choice_seed)
         objective = choice.objective if choice else scaled(objective, count, graph, engine, report)
         report = share_of(report, 0.6 * bool(choice), 1)
@@ -142,7 +145,7 @@ class Request:
         if held is not None or any(self.limits):
             ties = None if held is None else engine.xp.where(held, start, -1)
             constrained = ConstrainedSearch(engine, encoded, objective, self.seed, self.limits, ties)
-            return constrain(constrained, preset, start, report), constrained.objective
+            return constrain(constrained, preset, start, self.objective, report), constrained.objective
         if self.solver == "components" or not encoded.level.n_entries:
             return components(graph, engine), objective
         if self.solver == "propagation":
@@ -160,7 +163,7 @@ class Request:
 def choice_of(
     objective: Objective, n_clusters: int | None, graph: Local, engine: Backend, report: Progress, seed: int = 0
 ) -> Choice | None:
-    """None if there is none to make. Given a count of clusters, that decides the scale."""
+    """None if there is none to make. A count of clusters, or linking records, decides the scale."""
     if objective.is_auto and graph.encoded.level.n_entries and not n_clusters:
         return Choice(Search(engine, graph.encoded.counted(engine), objective, seed), seed, report)
     return None

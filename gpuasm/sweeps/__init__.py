@@ -16,7 +16,6 @@ from ..clustering import Clustering, seeds_agreement
 from ..clustering.notebook import format_cell, html_table
 from ..graph.storage import Local
 from ..inputs.forms import plural
-from ..inputs.labels import encode_start
 from ..objectives import DEFAULT, AdaptiveScaleModularity, ConnectedComponents, FixedScaleModularity, Objective
 from ..progress import Progress
 from ..search.evidence import fit_of
@@ -72,9 +71,15 @@ def sweep(
             raise TypeError(f"objectives must be such as [gpuasm.Modularity(r) for r in (1, 2)], not {objective!r}")
     if not listed:
         raise ValueError("objectives is empty")
-    start, held = encode_start(options.get("initial"), options.get("fixed"), call.graph)
+    by_node = map(options.get, ("initial", "fixed", "apart"))
+    first = Request.of(listed[0], backend, **options).starting(call.graph, *by_node)
     requests = [
-        replace(Request.of(objective, backend, seed=seed, **options), start=start, held=held)
+        replace(
+            Request.of(objective, backend, seed=seed, **options),
+            start=first.start,
+            held=first.held,
+            limits=first.limits,
+        )
         for objective in listed
         for seed in seeds
     ]

@@ -18,6 +18,7 @@ from ..objectives import Objective
 from ..progress import Progress
 from ..search.incremental import Revision
 from ..search.solvers import Request
+from .apart import kept_apart
 from .naming import Lineage, handed_on
 from .previous import Previous
 from .result import Update
@@ -34,6 +35,7 @@ def update(
     *,
     hold: bool = False,
     since: Any = None,
+    apart: Any = None,
     effort: str = "balanced",
     seed: int = 0,
     backend: str = "auto",
@@ -53,6 +55,7 @@ def update(
         objective: Labels need one. A result brings its own, with its scale. Its size limits hold under any objective.
         hold: Keep every node that has a label where it is. Only new nodes are placed.
         since: For labels, the graph that they were found on. Without it, every cluster counts as changed.
+        apart: Sources, as for `cluster`. A result brings those of its own nodes, so only new nodes need one.
         effort, seed, backend, threads, progress, client: As for `cluster`.
         options: Those of `read`, such as `symmetrize`, to replace the earlier graph's.
 
@@ -87,6 +90,7 @@ def update(
         elif request.objective != previous.objective:
             before = before._replace(wear=np.full_like(before.wear, np.inf))
         before = before.carried(earlier, call.graph)
+    request, before = kept_apart(request, before, call.graph, apart, previous, earlier and earlier.nodes)
     return revise(call, request, before, hold, progress, previous.asked if is_result and objective is None else None)
 
 
@@ -121,7 +125,10 @@ def revise(
     asked: Objective | None = None,
 ) -> Update:
     """`update` from the point where the earlier clusters are lined up with the graph."""
-    asked, request = asked or request.objective, replace(request, objective=call.scaled(request.objective))
+    asked = asked or request.objective
+    is_chosen_with_sources = request.objective.is_auto and request.limits.is_linkage
+    scaled = call.run([request])[0].objective if is_chosen_with_sources else call.scaled(request.objective)
+    request = replace(request, objective=scaled)
     graph, new = call.graph, np.flatnonzero(before.clusters == MISSING)
     if len(new) == graph.n_nodes > 0 and len(before.names):
         message = f"none of the graph's nodes ({listed(graph.nodes)}) had a label, so all the clusters are new"

@@ -293,3 +293,22 @@ def test_hierarchy(run):
     assert (summary["objective"], sum(summary["levels"])) == ("modularity", tree.n_clusters)
     assert summary["undivided"] == tree.undivided.tolist() != []
     assert "could not be divided" in run("hierarchy graph.csv --max-size 3 --objective adaptive")
+
+
+def test_sources_stay_apart_from_night_to_night(run):
+    pairs = [("a1", "b1", 0.9), ("a1", "b2", 0.8), ("a2", "b1", 0.8)]
+
+    def write_both(edges, more=()):
+        write("pairs.csv", edges)
+        nodes = sorted({node for edge in edges for node in edge[:2]}.union(more))
+        write("sources.csv", [(node.upper(), node, node[0]) for node in nodes], ("title", "node", "source"))
+
+    write_both(pairs)
+    assert "source is 'source'" in run("cluster pairs.csv --apart sources.csv -o labels.csv")
+    assert labels_in("labels.csv") == {"a1": 0, "b2": 0, "a2": 1, "b1": 1}
+    write_both([*pairs[:2], ("a3", "b1", 0.85)], ["a2"])
+    for _ in range(2):
+        run("update pairs.csv --previous labels.csv -o labels.csv")
+        assert labels_in("labels.csv") == {"a1": 0, "b2": 0, "a3": 1, "b1": 1}
+    assert "a source for node 'a2'" in run("cluster pairs.csv --apart sources.csv", fails=True)
+    assert "holds the sources" in run("cluster pairs.csv --apart sources.csv -o sources.csv", fails=True)

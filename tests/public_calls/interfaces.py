@@ -60,7 +60,8 @@ def dask(on):
         result = gpuasm.cluster(matrix, initial=initial, effort="fast", backend=on.backend, client=client)
         spread = gpuasm.Graph(matrix, on.backend, client=client)
         shared = gpuasm.cluster(spread, gpuasm.Modularity(), effort="fast")
-        return [result, shared, shared.evidence, gpuasm.update(shared, spread.edited(add=[(0, 41)]))]
+        linked = gpuasm.cluster(spread, apart=on.array(np.arange(60) % 3))
+        return [result, linked, shared, shared.evidence, gpuasm.update(shared, spread.edited(add=[(0, 41)]))]
 
 
 def command(*words):

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from promises import faults
+from promises import faults, partitions, small_problem, within_limits
 from sample_graphs import from_notation, from_pairs, planted, ring_of_cliques, same_clusters, shared_file
 
 import gpuasm
@@ -27,37 +27,6 @@ def cluster_checked(matrix, objective=None, effort="balanced", seed=0, **constra
     ranks = list(zip(-result.sizes, np.unique(result.labels, return_index=True)[1], strict=True))
     assert ranks == sorted(ranks)
     return result
-
-
-def partitions(n_nodes):
-    found = [[0]]
-    for _ in range(n_nodes - 1):
-        found = [[*labels, label] for labels in found for label in range(max(labels) + 2)]
-    return np.array(found)
-
-
-def within_limits(n_clusters=None, min_size=1, max_size=6, **others):
-    for labels in partitions(6):
-        sizes = np.bincount(labels)
-        if n_clusters in (None, len(sizes)) and min_size <= sizes.min() <= sizes.max() <= max_size:
-            yield labels
-
-
-def small_problem(seed):
-    random = np.random.default_rng(seed)
-    n = 6
-    tree = [random.integers(node) for node in range(1, n)]
-    sources, targets = np.r_[1:n, random.integers(0, n, 3)], np.r_[tree, random.integers(0, n, 3)]
-    matrix = from_pairs(n, sources, targets, random.integers(1, 5, len(sources)).astype(float))
-    options = {
-        "n_clusters": random.integers(1, 5),
-        "min_size": random.integers(2, 4),
-        "max_size": random.integers(2, 5),
-    }
-    options = {name: int(value) for name, value in options.items() if random.random() < 0.55}
-    if random.random() < 0.4 or not options:
-        options |= {"initial": random.integers(0, 3, n), "fixed": random.random(n) < 0.4}
-    return matrix, options
 
 
 def test_small_problems_against_every_partition():

@@ -7,7 +7,6 @@ others on. One that is too small takes nodes in the same way.
 from __future__ import annotations
 
 import math
-from pathlib import Path
 
 import numpy as np
 
@@ -26,7 +25,7 @@ def balance(search: ConstrainedSearch, clusters: ClusterGraph) -> ClusterGraph:
     """The same number of clusters, with sizes as near to the limits as they would go."""
     best, best_miss, idle = clusters, math.inf, 0
     while True:
-        excess, deficit = clusters.sizes - search.max_size, search.least_sizes(clusters) - clusters.sizes
+        excess, deficit = clusters.sizes - search.max_size, search.deficits(clusters)
         miss = exact_sum(excess.clip(0)) + exact_sum(deficit.clip(0))
         idle = 0 if miss < (1 - PROGRESS) * best_miss else idle + 1
         best, best_miss = (clusters, miss) if miss < best_miss else (best, best_miss)
@@ -42,11 +41,14 @@ def exact_sum(sizes: np.ndarray) -> int:
 
 def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Array:
     """The labels after one round of giving and one of taking."""
-    from ...backends.cpu.jit import compiled
-    from . import passing
+    from ...backends.cpu import jit, passing
 
-    kernel = compiled(passing.pass_nodes, Path(passing.__file__).read_text("utf-8"))
-    labels, sizes, least = clusters.numbers().astype(np.int32), clusters.sizes.copy(), search.least_sizes(clusters)
+    kernel = jit.compiled(passing.pass_nodes, "")
+    labels, sizes, least = (
+        clusters.numbers().astype(np.int32),
+        clusters.sizes.copy(),
+        clusters.sizes + search.deficits(clusters),
+    )
     n_nodes, count = len(labels), len(sizes)
     mean_size, leeway = search.graph.size // n_nodes, search.max_size - search.min_size
     overshoot = min(leeway, search.graph.size // clusters.count) * (1 + idle) // PATIENCE + idle // 2 * mean_size
@@ -55,10 +57,9 @@ def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Arr
         if needs.max() > 0:
             heights = _heights(search, clusters, needs * (sizes > 0))
             state = passing.Passing(
-                *search.host_rows,
+                **search.host_graph(),
                 node_sizes=search.node_sizes,
                 mean_size=mean_size,
-                labels=labels,
                 depths=_root_depths(search, labels),
                 sizes=sizes,
                 least=least,
@@ -66,14 +67,15 @@ def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Arr
                 heights=heights,
                 pushing=pushing,
                 heads=np.full(count, passing.NONE),
-                nexts=np.empty(n_nodes, np.int64),
+                members=np.empty(n_nodes, np.int64),
                 previous=np.empty(n_nodes, np.int64),
                 links=np.zeros(count, np.int64),
                 loose=np.empty(n_nodes, np.uint8),
                 queued_for=np.full(n_nodes, passing.NONE),
                 branch=np.empty(2 * n_nodes + 1, np.int64),
             )
-            kernel(state, np.argsort(-heights, kind="stable"), int(overshoot))
+            kernel(state, labels, np.argsort(-heights, kind="stable"), int(overshoot))
+            labels = state.labels
     return search.backend.asarray(by_lowest_node(np, labels))
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -13,11 +15,12 @@ from ...backends import to_host
 from ...backends.interface import Array, Backend, Level, Schedule
 from ...graph.fixed_point import Encoded
 from ...graph.subgraphs import running_total
+from ...inputs.matching import MISSING
 from ...objectives import Objective, Pruning
 from ...objectives.model import Model
 from ...objectives.tracing.formula import Formula
 from ..leiden import Search, Stage
-from ..merging import FIXED, ClusterGraph, sums_by
+from ..merging import ClusterGraph
 from ..nesting import by_lowest_node
 from .limits import Limits, Ties
 
@@ -76,11 +79,23 @@ class ConstrainedSearch(Search):
             self._ties = self._lowest_fixed(given)
             self._local_ties = self._lowest_fixed(given * n_nodes + to_host(components[self.held]))
         self.components = to_host(self.united(components))
-        limits.check_against(graph, self.node_sizes, self.components, Ties(self.fixed, self._ties))
+        self._least = limits.check_against(graph, self.node_sizes, self.components, Ties(self.fixed, self._ties))
+        self.sources = np.full(n_nodes, MISSING, np.int32) if limits.apart is None else limits.apart.codes
+        sourced = np.flatnonzero(self.sources != MISSING)
+        self.tags = np.hstack([(self.fixed, np.zeros_like(self.fixed)), (sourced, self.sources[sourced] + 1)])
 
     def _lowest_fixed(self, keys: np.ndarray) -> np.ndarray:
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         return self.fixed[first[inverse]]
+
+    @contextmanager
+    def holding(self, nodes: np.ndarray, may_found: bool = True) -> Iterator[None]:
+        """Meanwhile these nodes stay put too."""
+        held, mask = self.held, np.zeros(len(self.node_sizes), bool)
+        mask[nodes] = mask[self.fixed] = True
+        self.held, self.may_found = self.backend.asarray(mask) if len(nodes) else held, may_found
+        yield
+        self.held, self.may_found = held, True
 
     def formula(self, objective: Objective) -> Formula:
         graph, size, total, objective = self.graph, self.graph.size, self.graph.total, self.as_sum(objective)
@@ -117,18 +132,14 @@ class ConstrainedSearch(Search):
         """Clusters that are labelled by their lowest nodes, joined wherever fixed nodes demand it."""
         return self._tie(labels, self._ties)
 
-    def too_small(self, clusters: ClusterGraph) -> np.ndarray:
-        """Which clusters break `min_size`. A smaller component is one cluster, unless fixed nodes divide it."""
-        small, ends = np.zeros(len(clusters.names), bool), clusters.borders
-        small[ends] = clusters.sizes[ends] < self.min_size
-        if (anchored := small & (clusters.totals[:, FIXED] > 0)).any():
-            whole = sums_by(self.components, self.node_sizes)
-            small[anchored] = whole[self.components[clusters.names[anchored]]] >= self.min_size
-        return small
+    def connected_anew(self, labels: np.ndarray) -> Array:
+        """The connected pieces of clusters that have any numbers, united."""
+        numbers = np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1
+        return self.united(self.pieces(self.backend.asarray(numbers[labels])))
 
-    def least_sizes(self, clusters: ClusterGraph) -> np.ndarray:
-        """The size below which each cluster would break `min_size`."""
-        return np.where(self.too_small(clusters), self.min_size, np.minimum(clusters.sizes, self.min_size))
+    def deficits(self, clusters: ClusterGraph) -> np.ndarray:
+        """How far each cluster is below `min_size`, or negative above it. One that has joined another has 0."""
+        return (self._least[clusters.names] - clusters.sizes) * (clusters.sizes > 0)
 
     @cached_property
     def host_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -136,6 +147,13 @@ class ConstrainedSearch(Search):
         level = self.graph.level
         _, neighbours, weights = self.edges_of(np.arange(level.n_nodes))
         return running_total(np, to_host(level.ends - level.starts)), neighbours, weights.astype(np.int64)
+
+    def host_graph(self) -> dict[str, Any]:
+        """What the sequential kernels share: the rows, the sources, and labels and a hash table that are empty."""
+        n_nodes = len(self.sources)
+        labels, buckets, nexts = (np.full(n, MISSING, np.int32) for n in (n_nodes, 2 << n_nodes.bit_length(), n_nodes))
+        rows = dict(zip(("offsets", "neighbours", "weights"), self.host_rows, strict=True))
+        return dict(rows, sources=self.sources, labels=labels, buckets=buckets, nexts=nexts, mask=len(buckets) - 1)
 
     def _tie(self, labels: Array, ties: np.ndarray) -> Array:
         if not len(ties):

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import math
 from numbers import Integral, Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...backends import to_host
 from ...graph.fixed_point import Encoded
 from ...inputs.forms import plural
+from ...inputs.labels import label_codes, rows_by_node
+from ...inputs.matching import MISSING, name_nodes, positions_in
 from ..merging import sums_by
 
 OR_WEIGHT = ", or any number if the graph has node weights"
+LINKAGE = 0.1  # the share of the nodes
 ROUNDING = 1e-12  # so that three nodes of weight 0.1 meet a limit of 0.3
 
 
@@ -31,23 +35,73 @@ class Ties(NamedTuple):
     leaders: np.ndarray
 
 
+class Sources(NamedTuple):
+    """The option `apart`, lined up with a graph's nodes."""
+
+    codes: np.ndarray  # int32: for each node, its source's place in `names`, or `MISSING`
+    names: np.ndarray
+
+    @classmethod
+    def of(cls, given: Any, graph: Any, others: Any = None, gone: Any = None) -> Sources:
+        """`others` has a source or None for each node, for those that `given` does not name.
+
+        It is an error to name a node that the graph lacks, unless it is among those that are `gone`.
+        """
+        (values, names, sides), rows = rows_by_node(given, graph, "apart")
+        values = to_host(values)
+        if rows is not None and names is not None:
+            first = positions_in(names, names, sides, sides)  # a node may be named twice
+            unknown = names[~np.isin(first, first[rows[rows != MISSING]])]
+            if len(unknown := unknown if gone is None else unknown[positions_in(gone, unknown) == MISSING]):
+                raise ValueError(
+                    f"apart has a source for {name_nodes(unknown)}, which the graph lacks. Leave such nodes out, "
+                    "or add them to the graph with its option nodes"
+                )
+            values = np.where(rows == MISSING, others, np.append(values.astype(object), [None])[rows])
+        used, firsts, codes = np.unique(label_codes(values, "apart"), return_index=True, return_inverse=True)
+        n_gaps = int(MISSING in used)
+        return cls((codes - n_gaps).astype(np.int32), values[firsts[n_gaps:]].astype(object))
+
+    def by_node(self) -> np.ndarray:
+        return np.append(self.names, [None])[self.codes]
+
+    def counts(self, labels: np.ndarray) -> np.ndarray:
+        """For each node, how many of its source are in its cluster. A free node has 0."""
+        keys = labels.astype(np.int64) * (len(self.names) + 1) + self.codes
+        _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+        return counts[places] * (self.codes != MISSING)
+
+    def clashing(self, labels: np.ndarray) -> np.ndarray:
+        return np.flatnonzero(self.counts(labels) > 1)
+
+
 class Limits(NamedTuple):
-    """The options of `cluster` that bound the count and the sizes. A size is the nodes' count, or their weight."""
+    """The constraints of `cluster` besides `fixed`. A size is the nodes' count, or their weight."""
 
     n_clusters: int | None = None
     min_size: float | None = None
     max_size: float | None = None
+    apart: Sources | None = None
 
     def __str__(self) -> str:
-        return ", ".join(f"{name}={value}" for name, value in self._asdict().items() if value is not None)
+        bounds = [f"{name}={value}" for name, value in self.bounds().items()]
+        return ", ".join(bounds if self.apart is None else [*bounds, "apart"])
+
+    def bounds(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if value is not None and name != "apart"}
+
+    @property
+    def is_linkage(self) -> bool:
+        """Whether so many nodes have a source that the job is to link records, and not to part a few nodes."""
+        return self.apart is not None and bool((self.apart.codes != MISSING).sum() > LINKAGE * len(self.apart.codes))
 
     def check(self) -> None:
         """Refuse what is wrong on any graph."""
-        for name, value in self._asdict().items():
+        for name, value in self.bounds().items():
             is_count = name == "n_clusters"
-            if value is not None and (isinstance(value, bool) or not isinstance(value, Integral if is_count else Real)):
+            if isinstance(value, bool) or not isinstance(value, Integral if is_count else Real):
                 raise TypeError(f"{name} must be an integer{'' if is_count else OR_WEIGHT}, not {value!r}")
-            if value is not None and (value <= 0 or not value < math.inf):
+            if value <= 0 or not value < math.inf:
                 least = "at least 1" if isinstance(value, Integral) else "finite and above 0"
                 raise ValueError(f"{name} must be {least}, not {value}")
         if self.min_size and self.max_size and self.min_size > self.max_size:
@@ -64,8 +118,8 @@ class Limits(NamedTuple):
         most = math.floor(min(self.max_size / unit * (1 + slack), graph.size)) if self.max_size else graph.size
         return min(least, graph.size + 1), min(most, graph.size)
 
-    def check_against(self, graph: Encoded, node_sizes: np.ndarray, components: np.ndarray, ties: Ties) -> None:
-        """Refuse what counting rules out.
+    def check_against(self, graph: Encoded, node_sizes: np.ndarray, components: np.ndarray, ties: Ties) -> np.ndarray:
+        """Refuse what counting rules out, and return for each node the least size of its cluster.
 
         `components` labels each node by the lowest node of its component, where those that fixed nodes tie together
         count as one.
@@ -85,14 +139,22 @@ class Limits(NamedTuple):
             raise self._impossible(f"{what} share one initial label")
 
         fewest = np.maximum(-(-sizes // max(most, 1)), n_ties)
+        if self.apart is not None:
+            held = self.apart._replace(codes=self.apart.codes[ties.nodes])
+            for source in held.by_node()[held.clashing(ties.leaders)[:1]]:
+                raise self._impossible(f"fixed nodes of the source {source!r} share one initial label")
+            if self.bounds():
+                np.maximum.at(fewest, np.searchsorted(names, components), self.apart.counts(components))
         room = np.minimum(np.where(sizes < least, fewest, sizes // least), n_free + n_ties)
         for index in np.flatnonzero(fewest > room)[:1]:
             raise self._impossible(
                 f"a component of {counts[index]} nodes needs at least {fewest[index]} clusters, "
                 f"but has the {'weight' if is_weighted else 'nodes'} for only {room[index]}"
             )
+        # A small component is one cluster, unless fixed nodes or sources divide it.
+        floors = np.where(sizes >= least, least, np.where(fewest > 1, 1, sizes))[np.searchsorted(names, components)]
         if self.n_clusters is None:
-            return
+            return floors
         if self.n_clusters < len(names):
             along = " along its positive edges" * graph.level.signed
             raise self._impossible(f"the graph has {len(names)} connected components{along}, and no cluster spans two")
@@ -103,6 +165,7 @@ class Limits(NamedTuple):
             raise self._impossible(f"the {cause} need at least {fewest.sum()} clusters")
         if self.n_clusters > room.sum():
             raise self._impossible(f"the constraints leave room for at most {plural(int(room.sum()), 'cluster')}")
+        return floors
 
     def _impossible(self, reason: str) -> ConstraintError:
         return ConstraintError(f"{self} is impossible: {reason}")

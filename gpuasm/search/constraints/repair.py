@@ -8,23 +8,29 @@ from ...backends import to_host
 from ...backends.interface import Array
 from ..merging import ClusterGraph, any_merge, first_of_each, sums_by
 from ..nesting import by_lowest_node, nested_groups
+from .apart import separate
 from .balancing import balance, exact_sum
 from .constrained import ConstrainedSearch
 
 ATTEMPTS = 24
+PRICES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0, 64.0)  # as multiples of a node's mean share of the score
 GREEDY_WORK = 400_000
 
 
 def meets_limits(search: ConstrainedSearch, clusters: ClusterGraph) -> bool:
-    fits = clusters.sizes.max(initial=0) <= search.max_size and not search.too_small(clusters).any()
+    fits = clusters.sizes.max(initial=0) <= search.max_size and search.deficits(clusters).max(initial=0) <= 0
+    if (sources := search.limits.apart) is not None:
+        fits = fits and not len(sources.clashing(clusters.numbers()))
     return bool(fits) and search.limits.n_clusters in (None, clusters.count)
 
 
 def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
-    """Clusters near the search's `labels` that meet every constraint, or None if none turn up."""
+    """Clusters near the search's `labels`, which keep sources apart, that meet every constraint. Or None."""
     labels, wanted = search.united(labels), search.limits.n_clusters
-    if not any(search.limits):
+    if not search.limits.bounds():
         return labels
+    if search.limits.apart is not None:
+        labels = _pressed(search, labels)
     clusters = fit_sizes(search, labels, wanted or 0)
     if wanted and clusters.count < wanted:
         clusters = fit_sizes(search, _split(search, clusters, _divisible(clusters), wanted), wanted)
@@ -43,6 +49,17 @@ def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
         clusters, change = _unstuck(search, clusters)
         count = wanted or count + change
     return None
+
+
+def _pressed(search: ConstrainedSearch, labels: Array) -> Array:
+    """Raise the price of a cluster too many, or too small. Merges alone cannot free a node for it from another."""
+    wanted = search.limits.n_clusters
+    for factor in PRICES:
+        clusters = ClusterGraph(search, labels)
+        if clusters.count <= wanted if wanted else search.deficits(clusters).max() <= 0:
+            break
+        labels = separate(search, labels, factor * search.scorer.magnitude(clusters.totals) / len(labels), True)
+    return labels
 
 
 def fit_sizes(search: ConstrainedSearch, labels: Array, down_to: int) -> ClusterGraph:
@@ -90,7 +107,7 @@ def _with_count(search: ConstrainedSearch, clusters: ClusterGraph, count: int) -
 def _unstuck(search: ConstrainedSearch, clusters: ClusterGraph) -> tuple[ClusterGraph, int]:
     """Absorb clusters that could not grow, and split those that could not shrink. Also the change in the count."""
     excess = (clusters.sizes - search.max_size).clip(0)
-    deficit = (search.least_sizes(clusters) - clusters.sizes).clip(0)
+    deficit = search.deficits(clusters).clip(0)
     n_split, n_absorbed = -(-exact_sum(excess) // search.max_size), -(-exact_sum(deficit) // search.min_size)
     absorbed = _ranked_below(-deficit, n_absorbed)
     clusters.merge(lambda sources, gains: absorbed[sources], clusters.count - n_absorbed, search.graph.size)
@@ -139,6 +156,4 @@ def _shed(search: ConstrainedSearch, labels: Array) -> Array:
     attachment = np.where(inner < volumes, inner / np.maximum(volumes, 1), 1 + volumes / max(volumes.max(), 1))
     shed = nodes[first_of_each(clusters[nodes], attachment, search.node_sizes[nodes], excess)]
     clusters[shed] = n_nodes + shed
-    return search.united(
-        search.pieces(search.backend.asarray(np.unique(clusters, return_inverse=True)[1].astype(np.int32)))
-    )
+    return search.connected_anew(clusters)

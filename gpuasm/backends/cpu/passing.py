@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends.cpu.intrinsics import pointers
-from ...backends.cpu.jit import helper, routine
+from .exchanging import NONE, relabel, rival_in
+from .intrinsics import pointers
+from .jit import helper, routine
 
-NONE = -1
 NO_DEPTH = 2**62
 LEAST_SEARCH = 256  # nodes to look at before giving up on a branch
 CHEAP_ROW = 64  # a longer row is not weighed again each time that a neighbour moves
@@ -26,9 +26,13 @@ class Passing(NamedTuple):
     offsets: Any
     neighbours: Any
     weights: Any  # only a positive one connects
+    sources: Any  # this and the next four are as in an `Exchange`
+    labels: Any
+    buckets: Any
+    nexts: Any
+    mask: int
     node_sizes: Any
     mean_size: int
-    labels: Any
     depths: Any  # 0 for the roots, and −1 for the rest at first
     sizes: Any
     least: Any  # by cluster
@@ -37,7 +41,7 @@ class Passing(NamedTuple):
     pushing: bool  # clusters that are too large give; otherwise those that are too small take
     # Scratch: each cluster's members as a linked list, a weight by cluster, and marks and a list of nodes.
     heads: Any
-    nexts: Any
+    members: Any
     previous: Any
     links: Any
     loose: Any
@@ -59,7 +63,8 @@ def joins(state: Any, entry: int, cluster: int) -> bool:
 @routine
 def enlist(state: Any, node: int, cluster: int) -> None:
     head = state.heads[cluster]
-    state.labels[node], state.nexts[node], state.previous[node], state.heads[cluster] = cluster, head, NONE, node
+    relabel(state, node, cluster)
+    state.members[node], state.previous[node], state.heads[cluster] = head, NONE, node
     if head != NONE:
         state.previous[head] = node
 
@@ -157,13 +162,13 @@ def move_branch(state: Any, count: int, target: int) -> None:
     home, shift = state.labels[top], least_depth(state, top, target) + 1 - state.depths[top]
     for index in range(count):
         node = state.branch[index]
-        before, after = state.previous[node], state.nexts[node]
+        before, after = state.previous[node], state.members[node]
         if after != NONE:
             state.previous[after] = before
         if before == NONE:
             state.heads[home] = after
         else:
-            state.nexts[before] = after
+            state.members[before] = after
         enlist(state, node, target)
         state.depths[node] += shift
         state.sizes[home] -= state.node_sizes[node]
@@ -183,7 +188,7 @@ def relieve(state: Any, needy: int, overshoot: int) -> None:
                 node = np.int64(state.neighbours[entry])
                 if state.queued_for[node] != needy:
                     queue(state, heap, node, needy)
-        member = state.nexts[member]
+        member = state.members[member]
     while heap and need_of(state, needy) > 0:
         was_spent, old_loss, node = heappop(heap)
         is_spent, loss, target = best_offer(state, node, needy)
@@ -191,6 +196,8 @@ def relieve(state: Any, needy: int, overshoot: int) -> None:
             heappush(heap, (is_spent, loss, node))
         elif target != NONE:
             count = list_branch(state, node, need_of(state, needy) + overshoot)
+            for index in range(count):
+                count *= rival_in(state, target, state.sources[state.branch[index]]) == NONE
             if count:
                 move_branch(state, count, target)
             for index in range(count):
@@ -203,11 +210,11 @@ def need_of(state: Any, cluster: int) -> int:
     return state.sizes[cluster] - state.most if state.pushing else state.least[cluster] - state.sizes[cluster]
 
 
-def pass_nodes(arrays: Any, order: Any, overshoot: int) -> None:
+def pass_nodes(arrays: Any, start: Any, order: Any, overshoot: int) -> None:
     """Relieve the clusters in this order, the highest first, so that a need travels all the way down in one call."""
     state, count = pointers(arrays), np.int64(0)
     for node in range(len(arrays.labels)):
-        enlist(state, node, np.int64(state.labels[node]))
+        enlist(state, node, np.int64(start[node]))
         state.loose[node] = state.depths[node] != 0
         state.branch[count], count = node, count + (state.depths[node] == 0)
     hang(state, np.int64(0), count)
