@@ -5,11 +5,9 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-_PACKAGES = {
-    "cupy": "'cupy-cuda13x[ctk]' (or cupy-cuda12x for CUDA 12)",
-    "distributed": "'gpuasm[dask]'",
-    "sklearn": "'gpuasm[sklearn]'",
-}
+_EXTRAS = {"distributed": "dask", "sklearn": "sklearn", "matplotlib": "plot"}  # these need more than the one module
+_PACKAGES = {module: f"'gpuasm[{extra}]'" for module, extra in _EXTRAS.items()}
+_PACKAGES["cupy"] = "'cupy-cuda13x[ctk]' (or cupy-cuda12x for CUDA 12)"
 
 
 def require(module: str, purpose: str) -> Any:

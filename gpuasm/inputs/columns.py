@@ -106,8 +106,8 @@ def _find_ends(table: Table, own: list[int], asked: list[list[int]]) -> tuple[li
     if given is None and are_measurements(table, free):
         raise table.refusal(
             f"these {table.width:,} columns of numbers are no list of edges, nor a square matrix with the same nodes "
-            "in its rows and columns. For samples by features, use gpuasm.sklearn.GraphClustering. For edges, name "
-            "their columns with the options source and target",
+            "in its rows and columns. For samples by features, use gpuasm.sklearn.GraphClustering or "
+            "`gpuasm cluster --features`. For edges, name their columns with the options source and target",
             *[TWO_SIDES] if is_table_of_ties(table) else [],
         )
     readings, doubt = find_endpoints(table, free, given)

@@ -48,7 +48,7 @@ def check_shape(shape: tuple[int, ...], bipartite: bool) -> bool:
     if len(shape) != 2 or (shape[0] != shape[1] and not bipartite):
         raise InputError(
             f"an adjacency matrix must be square, not of shape {tuple(shape)}. {_EDGES_HINT}. "
-            "For samples by features, use gpuasm.sklearn.GraphClustering",
+            "For samples by features, use gpuasm.sklearn.GraphClustering or `gpuasm cluster --features`",
             *[TWO_SIDES] * (len(shape) == 2),
         )
     check_node_count(shape[0] + shape[1] * bipartite)
@@ -106,7 +106,7 @@ def from_dense(data: Any, bipartite: bool = False) -> Entries:
             f"an adjacency matrix must be square, and this array of shape {matrix.shape} may be a list of edges. "
             f"If so, use Graph.from_edges(*numpy.transpose(data)[:3]{kind}). If its rows and its columns are two "
             "kinds of node, use Graph(scipy.sparse.coo_array(data), bipartite=True). "
-            "For samples by features, use gpuasm.sklearn.GraphClustering"
+            "For samples by features, use gpuasm.sklearn.GraphClustering or `gpuasm cluster --features`"
         )
     check_shape(matrix.shape, bipartite)
     if matrix.dtype.kind not in "biuf":

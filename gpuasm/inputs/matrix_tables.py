@@ -166,7 +166,7 @@ def matrix_entries(
     if cells.shape[0] != cells.shape[1] and not bipartite:
         raise table.refusal(
             f"an adjacency matrix must be square, not {cells.shape[0]:,} by {cells.shape[1]:,}. "
-            "For samples by features, use gpuasm.sklearn.GraphClustering",
+            "For samples by features, use gpuasm.sklearn.GraphClustering or `gpuasm cluster --features`",
             TWO_SIDES,
         )
     for lines, each in (("rows", names), ("columns", columns)):
