@@ -15,7 +15,6 @@ from ..graph.storage import Local, as_matrix, as_source, store
 from ..inputs.to_csr import rows_of
 from ..objectives import Objective
 from ..objectives.information import Significance
-from ..search.scoring import whole_of
 from ..search.solvers import totals_on_kind
 from .small_graphs import MAX_ENUMERATED_NODES, all_partitions, bit_masks, members_of, numbered, refuse_beyond, totals
 from .subjects import ComponentsIndicator, OfSums, Quality, SumOverClusters, as_subject
@@ -73,7 +72,7 @@ def _solved(subject: Quality, connected: bool, graph: Local, *_: Any) -> tuple[n
         scores = objective.scores(within, volumes, sizes, encoded.total if encoded.kind.names else total, expected)
         return _best_sum(np.where(is_allowed, scores, -np.inf))
     if isinstance(subject, OfSums):
-        whole, visits = whole_of(encoded, objective), encoded.visits()
+        whole, visits = encoded.whole(objective), encoded.visits()
         parts = np.array(objective.parts(within, volumes, sizes, members @ visits, whole))
         if is_sum:
             return _best_sum(np.where(is_allowed, parts[0], -np.inf))

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..backends.interface import Backend, Findings, Level, Rows
 from ..backends.transfer import to_host
+from ..objectives.information import FunctionOfSums, Whole
 from ..objectives.model import Model, Walk
 from .kinds import PLAIN, Kind
 
@@ -51,6 +52,18 @@ class Encoded(NamedTuple):
         walk = Walk(total * self.unit / (2 * self.total or 1), is_directed)
         model = Model((), self.model.size, self.model.size_unit, pair_factors=(1 / total / total,), walk=walk)
         return self._replace(level=level._replace(columns=visits[:, None]), model=model)
+
+    def whole(self, objective: FunctionOfSums) -> Whole:
+        """Raises ValueError if the objective has no meaning on this graph."""
+        name = type(objective.on(self.model)).__name__
+        if objective.counts_nodes and self.kind.node_weights is not None:
+            raise ValueError(f"{name} counts pairs of nodes, so it takes no node weights. Leave out node_weights")
+        if objective.counts_edges and len(self.level.weights):
+            raise ValueError(
+                f"{name} has no meaning on a weighted graph, or on one with loops. Use Surprise, "
+                "or drop them: gpuasm.Graph(gpuasm.Graph(data), weight=False, loops=False)"
+            )
+        return Whole(self.total, self.level.n_nodes, self.unit, self.model.walk)
 
     def visits(self) -> np.ndarray:
         """Each node's share of a random walk's steps, on a plain graph."""

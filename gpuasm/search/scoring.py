@@ -8,30 +8,20 @@ from collections.abc import Callable
 import numpy as np
 
 from ..graph.fixed_point import Encoded
-from ..objectives.information import FunctionOfSums, Whole
+from ..objectives.information import FunctionOfSums
 from ..objectives.tracing.formula import portable_log
 
-
-def whole_of(graph: Encoded, objective: FunctionOfSums) -> Whole:
-    """Raises ValueError if the objective has no meaning on this graph."""
-    name = type(objective.on(graph.model)).__name__
-    if objective.counts_nodes and graph.kind.node_weights is not None:
-        raise ValueError(
-            f"{name} counts pairs of nodes, so it has no meaning with node weights. Leave out node_weights"
-        )
-    if objective.counts_edges and len(graph.level.weights):
-        raise ValueError(
-            f"{name} has no meaning on a weighted graph, or on one with loops. Use Surprise, "
-            "or drop them: gpuasm.Graph(gpuasm.Graph(data), weight=False, loops=False)"
-        )
-    return Whole(graph.total, graph.level.n_nodes, graph.unit, graph.model.walk)
+IN_CACHE = 2**13  # clusters at a time: a logarithm takes dozens of passes over them
 
 
 class SumScorer:
     """For an objective that is a sum of `scores`. `parts` has the clusters on its last axis."""
 
     def __init__(self, scores: Callable[[np.ndarray], np.ndarray]) -> None:
-        self.parts = scores
+        self._parts = scores
+
+    def parts(self, totals: np.ndarray) -> np.ndarray:
+        return np.hstack([self._parts(totals[at : at + IN_CACHE]) for at in range(0, len(totals) or 1, IN_CACHE)])
 
     def score(self, totals: np.ndarray) -> float:
         return math.fsum(self.parts(totals))
@@ -55,18 +45,15 @@ class FunctionScorer(SumScorer):
     """For a function of sums. The score leaves out the node terms, so one cluster of everything has 0."""
 
     def __init__(self, graph: Encoded, objective: FunctionOfSums) -> None:
-        super().__init__(self._parts)
-        self.objective, self.graph = objective, graph
-        self.whole = whole_of(graph, objective)._replace(log=portable_log)
+        self.objective, self.graph, self.whole = objective, graph, graph.whole(objective)._replace(log=portable_log)
 
     def _parts(self, totals: np.ndarray) -> np.ndarray:
-        volumes, within, sizes, *columns = totals.T.astype(np.float64)
+        (volumes, within, sizes, *columns), unit = totals.T.astype(np.float64), self.graph.unit
         visits = columns[0] * math.sqrt(self.graph.model.pair_factors[0]) if columns else None
-        unit = self.graph.unit
         return np.array(self.objective.parts(within * unit, volumes * unit, sizes, visits, self.whole))
 
     def sums(self, parts: np.ndarray) -> np.ndarray:
-        return np.array([math.fsum(part.tolist()) for part in parts])
+        return np.array([math.fsum(part[part != 0].tolist()) for part in parts])
 
     def score(self, totals: np.ndarray) -> float:
         sums = self.sums(self.parts(totals))

@@ -30,7 +30,6 @@ from .nesting import by_lowest_node
 from .path import finest_resolution
 from .presets import REWORKING, preset_for
 from .propagation import propagate
-from .scoring import whole_of
 from .warm_start import resolutions_of
 
 
@@ -225,7 +224,7 @@ def shares(graph: Local, engine: Backend, objective: Objective, clusters: Cluste
     within, volumes, sizes, expected = own_totals(graph, clusters, objective.counts_pairs)
     if not isinstance(objective, FunctionOfSums):
         return objective.scores(within, volumes, sizes, graph.volume, expected)
-    whole, visits = whole_of(graph.encoded, objective), graph.encoded.visits()
+    whole, visits = graph.encoded.whole(objective), graph.encoded.visits()
     summed = partial(np.bincount, to_host(clusters.labels), minlength=len(sizes))
     parts = objective.parts(within, volumes, sizes.astype(np.float64), summed(visits), whole)
     return objective.share(parts, np.sum(parts, axis=1), whole) + summed(objective.node_terms(visits, whole))

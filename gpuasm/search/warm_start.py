@@ -25,6 +25,7 @@ from .presets import FINER, LOUVAIN, REWORKING, Preset
 ALIKE = 4  # an objective's own moves bridge resolutions that are so far apart
 BOLD = 0.8  # below this resolution, clusters that are still ragged run together
 SMOOTH_SHARE, RAGGED_SHARE = 0.75, 0.25  # of the volume inside a finished cluster, and inside one that is forming
+LAST_MERGES = 128  # from so many clusters down, they merge a quarter at a time
 
 
 class Resolutions(NamedTuple):
@@ -85,7 +86,7 @@ def _cycle_and_mend(search: Search, labels: Array) -> Array:
     if search.score(trial) >= search.score(labels):
         return trial
     clusters, count = ClusterGraph(search, trial), math.inf
-    while clusters.count < count:  # a quarter at a time, since each merge changes the gains of all others
+    while clusters.count < count:  # each merge changes the gains of all others
         count = clusters.count
-        clusters.merge(lambda _, gains: gains > 0, 3 * count // 4, search.max_size)
+        clusters.merge(lambda _, gains: gains > 0, min(3 * count // 4, LAST_MERGES), search.max_size)
     return clusters.merged_labels()
