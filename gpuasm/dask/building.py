@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import zlib
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import reduce
 from itertools import accumulate, chain, pairwise
-from operator import add, itemgetter
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from ..backends import select, to_host
+from ..backends import to_host
 from ..backends.blocks import BlockedBackend, Shard
 from ..backends.blocks.pieces import even_cuts, merged, offsets_of, ranges_of, weight_type_of
 from ..graph import Graph
 from ..graph.kinds import PLAIN, Kind
 from ..graph.storage import Blocked, Stored
-from ..inputs import diagonal, to_csr
-from ..inputs.checks import check_node_count
+from ..inputs import diagonal
+from ..inputs.checks import check_heaviest, check_node_count
 from ..inputs.columns import Columns
 from ..inputs.forms import Decisions
 from ..inputs.ids import from_numpy, is_text, to_numpy
@@ -28,9 +28,8 @@ from ..inputs.text_ids import number_names
 from . import budget
 from .budget import Settings
 from .communicator import SHARD, ActorCommunicator, Session, end_sessions
-from .loading import Loader, RowSums, Span, all_edges
+from .loading import Loader, RowSums, Span, distinct_ids
 from .messages import Message
-from .numbering import TEXT, distinct_ids
 from .tables import EdgeTable, TablePart, list_row_groups
 from .worker import WorkerState
 
@@ -101,7 +100,7 @@ def _find_nodes(loaders: ActorCommunicator) -> np.ndarray:
     """All the ids, in the order of the graph's rows."""
     distinct = distinct_ids(chain.from_iterable(loaders.stream(Loader.find_ids)))
     if any(map(is_text, distinct)):
-        nodes = number_names([ids.cast(TEXT) for ids in distinct], loaders.cores)[0]
+        nodes = number_names(distinct, loaders.cores)[0]
     else:
         nodes = number_ids(np, to_numpy(distinct[0]), to_numpy(distinct[-1]))[0] if distinct else np.zeros(0, np.int64)
     check_node_count(len(nodes))
@@ -116,8 +115,7 @@ def _number_edges(loaders: ActorCommunicator, nodes: np.ndarray, if_shared: Valu
     sums = reduce(lambda one, other: RowSums(*map(add, one, other)), shares)
     if if_shared is not None and sums.sides.all(0).any():
         raise if_shared
-    suspects = all_edges([edges for _, edges in sorted(sums.suspects, key=itemgetter(0))], len(nodes))
-    to_csr.with_positive_weights(select("cpu", 0), replace(suspects, nodes=nodes))
+    check_heaviest(max(sums.heaviest, default=1))
     return sums
 
 

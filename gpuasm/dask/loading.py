@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from ..backends.blocks import Block
 from ..inputs import diagonal, to_csr
+from ..inputs.checks import weight_range
 from ..inputs.forms import Entries
-from ..inputs.ids import as_ids
+from ..inputs.ids import as_ids, from_numpy, is_text, pa, pc, to_numpy
+from ..inputs.sorting import number_ids, run_heads
 from ..inputs.symmetry import SortedEntries, mirror
 from ..inputs.tables import as_weights, from_columns, split_ends
 from . import budget
-from .numbering import Batch, distinct_ids, numbered
-from .tables import TablePart
+from .tables import BATCH_ROWS, TablePart
 from .worker import WorkerState
 
 
@@ -37,7 +38,7 @@ class RowSums(NamedTuple):
     degrees: np.ndarray  # with repeats, but without zero weights
     sides: np.ndarray  # if asked for: whether each node is some row's source, and some row's target
     tally: np.ndarray  # a `diagonal.Tally`
-    suspects: list[tuple[int, Entries]]  # by first row: every edge that an error about the weights could name
+    heaviest: list[float]  # of each batch
 
 
 class Loader:
@@ -46,18 +47,24 @@ class Loader:
     def __init__(self, state: WorkerState, parts: list[tuple[int, TablePart]], is_joined: bool) -> None:
         self.state, self.parts, self.is_joined, self.folder = state, parts, is_joined, Path(state.folder)
 
-    def _batches(self) -> Iterator[Batch]:
+    def _batches(self, least_rows: int = 1) -> Iterator[list[Any]]:
+        """Lists of consecutive pieces. Each has its sources and its targets, as integers or text, and any weights."""
+
         def locate(at: int) -> str:
             return f"row {first_row + at}"
 
+        batch, n_rows = [], 0
         for first_row, part in self.parts:
-            for sources, targets, *weights in part.read():
+            for sources, targets, *weights in (columns for columns in part.read() if len(columns[0])):
                 self.state.check_wanted()
                 sources, targets = split_ends(sources, locate) if self.is_joined else (sources, targets)
-                if len(sources):
-                    ends = [as_ids(sources, "source", locate), as_ids(targets, "target", locate)]
-                    yield Batch(first_row, ends, as_weights(weights[0]) if weights else None)
-                first_row += len(sources)
+                batch.append((as_ids(sources, "source", locate), as_ids(targets, "target", locate), *weights))
+                first_row, n_rows = first_row + len(sources), n_rows + len(sources)
+                if n_rows >= least_rows:
+                    yield batch
+                    batch, n_rows = [], 0
+        if batch:
+            yield batch
 
     def _keep(self, name: int | str, edges: Entries) -> None:
         with (self.folder / f"edges-{name}").open("ab") as file:
@@ -74,20 +81,20 @@ class Loader:
             path.unlink()
 
     def find_ids(self) -> list[Any]:
-        return distinct_ids(ids for batch in self._batches() for ids in batch.ends)
+        return distinct_ids(ids for (piece,) in self._batches() for ids in piece[:2])
 
     def number_edges(self, nodes: Any, two_sides: bool, loops: bool | None) -> RowSums:
         self.n_nodes, sides = len(nodes), np.zeros((2, len(nodes) * two_sides), bool)
         sums = RowSums(np.zeros(len(nodes), np.int64), sides, np.array(diagonal.Tally()), [])
-        for first_row, edges in numbered(self._batches(), nodes):
+        # Each search goes through all the nodes, so it gets about as many ids at a time.
+        for edges in (_numbered(batch, nodes) for batch in self._batches(len(nodes) // 2)):
             if two_sides:
                 sides[0, edges.sources] = sides[1, edges.targets] = True
             if edges.weights is not None:
-                if loops is False:
-                    weights = diagonal.with_unit_loops(edges.sources, edges.targets, edges.weights)
-                    edges = replace(edges, weights=weights)
-                sums.suspects.append((first_row, edges.only(to_csr.suspects(edges.weights))))
-                edges = to_csr.without_zeros(edges)
+                if loops is False:  # they are left out later, and may have any weight
+                    edges = replace(edges, weights=np.where(edges.sources == edges.targets, 1, edges.weights))
+                sums.heaviest.append(weight_range(np, edges, lambda at: nodes[at].as_py())[1])
+                edges = edges.only(edges.weights != 0)
                 edges = replace(edges, weights=to_csr.narrowed(edges.weights)[0])
             sums.tally[:] += diagonal.tally(np, edges.sources == edges.targets, edges.weights)
             for ends in (edges.sources, edges.targets):
@@ -137,7 +144,7 @@ class Loader:
 
     def _build(self, number: int, rule: str | None, may_be_mutual: bool) -> tuple[int, bool]:
         self.state.check_wanted()
-        (first, end, _), edges = self.spans[number], all_edges(list(self._kept(number)), self.n_nodes)
+        (first, end, _), edges = self.spans[number], _joined(list(self._kept(number)), self.n_nodes)
         grouped, n_below = SortedEntries(np, edges), np.count_nonzero(np.minimum(edges.sources, edges.targets) < first)
         n_arcs = int(np.count_nonzero(grouped.arc_heads[n_below:]))
         pairs, is_mutual = grouped.as_edges(rule, may_be_mutual)
@@ -147,7 +154,39 @@ class Loader:
         return n_arcs, is_mutual
 
 
-def all_edges(pieces: Sequence[Entries], n_nodes: int) -> Entries:
+def distinct_ids(columns: Iterable[Any]) -> list[Any]:
+    """The values of many columns, once each. Text, signed and unsigned integers are kept apart."""
+    pools = defaultdict[Any, list[Any]](list)
+    for ids in columns:
+        kind = pa.large_string() if is_text(ids) else pa.uint64() if ids.type == pa.uint64() else pa.int64()
+        (pool := pools[kind]).append(ids.cast(kind))
+        if sum(map(len, pool[1:])) > max(2 * len(pool[0]), BATCH_ROWS):  # so that merging takes linear time in all
+            pool[:] = [_distinct(pool)]
+    return list(map(_distinct, pools.values()))
+
+
+def _distinct(pool: list[Any]) -> Any:
+    if is_text(joined := pa.chunked_array(pool)):
+        return joined.unique()
+    ids = np.sort(to_numpy(joined))  # a hash table of integers is several times as slow, and as large
+    return from_numpy(ids[run_heads(np, ids)])
+
+
+def _numbered(batch: list[Any], nodes: Any) -> Entries:
+    sources, targets, *weights = zip(*batch, strict=True)
+    ids = pa.chunked_array([ids.cast(nodes.type) for ids in sources + targets])
+    if is_text(nodes):
+        known, positions = nodes, to_numpy(pc.index_in(ids, value_set=nodes).fill_null(-1))
+    else:
+        known, _, positions = number_ids(np, to_numpy(nodes), to_numpy(ids))
+    if len(known) > len(nodes) or positions.min() < 0:
+        raise ValueError("the table changed while it was being read")
+    joined = np.concatenate(list(map(as_weights, weights[0]))) if weights else None
+    first, second = np.split(positions.astype(np.int32, copy=False), 2)
+    return from_columns(first, second, joined, len(nodes))
+
+
+def _joined(pieces: Sequence[Entries], n_nodes: int) -> Entries:
     no_ends = np.empty(0, np.int32)
     sources = np.concatenate([no_ends, *(piece.sources for piece in pieces)])
     targets = np.concatenate([no_ends, *(piece.targets for piece in pieces)])

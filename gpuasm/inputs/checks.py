@@ -11,6 +11,7 @@ import numpy as np
 
 from ..backends.interface import Array
 from .advice import SIGNED, UNWEIGHTED, Fix, InputError
+from .forms import Meaning
 
 MAX_NODES = 2**31 - 1
 BYTES_PER_NODE = 112  # what even a node without edges costs to cluster
@@ -19,6 +20,7 @@ BYTES_PER_NODE = 112  # what even a node without edges costs to cluster
 MAX_WEIGHT = 1e100
 MIN_HEAVIEST = 1e-100
 MIN_WEIGHT = 1e-300
+_SCALE = f"the heaviest weight must lie between {MIN_HEAVIEST:g} and {MAX_WEIGHT:g}. Scale all the weights"
 
 
 def check_node_count(n_nodes: int) -> None:
@@ -70,17 +72,17 @@ def check_indices(indices: Array, n_nodes: int, first_id: int = 0) -> None:
     )
 
 
-def weight_range(
-    xp: Any, weights: Array, ends_of: Callable[[int], tuple[Any, Any]], is_matrix: bool, signed: bool
-) -> tuple[float, float]:
-    """The lightest and heaviest weight, without its sign if `signed`. `ends_of` gives the ids at a position."""
-    weights = abs(weights) if signed else weights
+def weight_range(xp: Any, entries: Any, id_of: Callable[[int], Any]) -> tuple[float, float]:
+    """The lightest and heaviest weight of `Entries`, without its sign. They may be part of a table."""
+    signed, is_matrix = entries.signed, entries.meaning is not Meaning.EDGES
+    weights = abs(entries.weights) if signed else entries.weights
     if len(weights) == 0:
         return 1.0, 1.0
     lightest, heaviest = float(weights.min()), float(weights.max())
 
     def refuse(faulty: Array, advice: str, *fixes: Fix) -> ValueError:
-        ends = ends_of(at := int(faulty.argmax()))
+        at = int(faulty.argmax())
+        ends = id_of(entries.sources[at]), id_of(entries.targets[at])
         if ends[0] == ends[1]:
             fixes = (Fix("To leave out self-loops", {"loops": False}), *fixes)
         noun = "entry" if is_matrix else "edge"
@@ -94,9 +96,13 @@ def weight_range(
         advice = f"weights must be finite{' and not negative' * (not signed)}. {remedy}"
         # Without weights, foes would count as friends, and a full matrix would be one clique.
         raise refuse(faulty, advice, *[SIGNED] if is_negative else [UNWEIGHTED] * (not is_matrix and not signed))
-    if heaviest and not MIN_HEAVIEST <= heaviest <= MAX_WEIGHT:
-        advice = f"the heaviest weight must lie between {MIN_HEAVIEST:g} and {MAX_WEIGHT:g}. Scale all the weights"
-        raise refuse(weights == heaviest, advice)
+    if heaviest > MAX_WEIGHT:
+        raise refuse(weights > MAX_WEIGHT, _SCALE)
     if lightest < MIN_WEIGHT and weights.dtype == np.float64 and (tiny := (weights > 0) & (weights < MIN_WEIGHT)).any():
         raise refuse(tiny, f"the least positive weight is {MIN_WEIGHT:g}. Set smaller ones to 0")
     return lightest, heaviest
+
+
+def check_heaviest(heaviest: float) -> None:
+    if 0 < heaviest < MIN_HEAVIEST:
+        raise ValueError(f"no weight is above {heaviest:.7g}; {_SCALE}")

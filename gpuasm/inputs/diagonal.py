@@ -8,7 +8,10 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..backends.interface import Array
+from .forms import Entries, Source
 from .symmetry import ROUNDING
 
 MIN_NODES = 5  # fewer are an example whose loops are meant
@@ -34,8 +37,14 @@ def tally(xp: Any, is_loop: Array, weights: Array | None) -> Tally:
     return Tally(*(int(xp.count_nonzero(mask)) for mask in masks))
 
 
-def with_unit_loops(sources: Array, targets: Array, weights: Array) -> Array:
-    """Loops that are to be left out may have any weight, such as the infinite one of an inverse distance."""
-    weights = weights.copy()
-    weights[sources == targets] = 1
-    return weights
+def is_possible(source: Source, lightest: float, heaviest: float) -> bool:
+    """A quick test, which most graphs fail."""
+    return source.loops is None and lightest < 1 - ROUNDING <= heaviest <= 1 + ROUNDING
+
+
+def is_in(xp: Any, entries: Entries) -> bool:
+    if xp.count_nonzero(is_loop := entries.sources == entries.targets) < MIN_NODES:
+        return False
+    is_linked = xp.zeros(entries.n_nodes, np.bool_)
+    is_linked[entries.sources] = is_linked[entries.targets] = True
+    return tally(xp, is_loop, entries.weights).is_similarity(int(xp.count_nonzero(is_linked)))

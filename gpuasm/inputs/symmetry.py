@@ -46,9 +46,7 @@ class SortedEntries:
         self.descends = (keys.astype(np.int8) & 1).astype(bool)
         keys &= ~1
         self.pair_heads = run_heads(xp, keys)
-        halves = (keys if self.pair_heads.all() else keys[self.pair_heads]).view(
-            np.uint32
-        )  # the lower half comes first
+        halves = (keys if self.pair_heads.all() else keys[self.pair_heads]).view(np.uint32)  # the lower comes first
         self.high, self.low = (halves[0::2] >> 1).view(np.int32), halves[1::2].astype(np.int32)
         self.loops = self.low == self.high
         self.n_loops = int(xp.count_nonzero(self.loops))

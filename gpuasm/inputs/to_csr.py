@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..backends import on_gpu, to_host
 from ..backends.interface import Array, Backend, Findings, Rows
-from . import diagonal
-from .checks import MIN_WEIGHT, check_indices, check_node_count, check_offsets, check_vector, weight_range
-from .forms import Compressed, Entries, Meaning, Source, Steps, node_id
+from . import checks, diagonal
+from .checks import check_indices, check_node_count, check_offsets, check_vector
+from .forms import Compressed, Entries, Source, Steps, node_id
+from .matrices import is_nonzero
 from .sorting import number_ids
-from .symmetry import ROUNDING, mirror, symmetric_pairs
+from .symmetry import mirror, symmetric_pairs
 
-_FLOAT32 = np.finfo(np.float32)
-
-Ends = Callable[[], tuple[Array, Array]]  # the sources and the targets, which rows work out only if they must
+_TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
 class Placed(NamedTuple):
@@ -36,24 +34,29 @@ class Placed(NamedTuple):
 
 def place(backend: Backend, source: Source, rule: str | None) -> Placed:
     """`rule` is one of `reading.RULES`, or None to follow the source's meaning."""
-    if not isinstance(source, Compressed):
-        return _place_entries(backend, as_entries(backend, source), rule)
-    xp, rows = backend.xp, _copy_rows(backend, source)
-    ends = cache(lambda: (owners_of(xp, rows), rows.neighbours)[:: -1 if source.transposed else 1])
-    weights, lightest, heaviest = _checked(xp, source, rows.weights, ends)
-    rows = rows._replace(weights=weights)
+    rows = _copy_rows(backend, source) if isinstance(source, Compressed) else None
+    if rows is not None and rule != "sum" and (placed := _as_they_are(backend, source, rows)):
+        return placed
+    xp, entries = backend.xp, checked_entries(backend, as_entries(backend, source, rows))
+    pairs, *decisions = symmetric_pairs(xp, entries, rule)
+    if entries.signed and not (kept := pairs.weights != 0).all():  # signs have cancelled
+        pairs = type(pairs)(*(array[kept] for array in pairs))
+    weights, lightest, heaviest = narrowed(pairs.weights)
+    rows = mirror(xp, pairs := pairs._replace(weights=weights), entries.n_nodes or 0)
+    return Placed(rows, backend.validate(rows), lightest, heaviest, entries.nodes, (*entries.notes, *decisions))
+
+
+def _as_they_are(backend: Backend, source: Source, rows: Rows) -> Placed | None:
+    """Rows that need no change. Any others are taken apart into entries, whose checks name the faults."""
+    lightest, heaviest = extremes(abs(rows.weights) if source.signed else rows.weights)
+    least = max(checks.MIN_WEIGHT, float(np.finfo(rows.weights.dtype).tiny))
+    if not (least <= lightest and checks.MIN_HEAVIEST <= heaviest <= checks.MAX_WEIGHT):
+        return None
     findings = backend.validate(rows)
-    if not findings.in_range:
-        check_indices(rows.neighbours, rows.n_nodes)
-    if not (findings.canonical and findings.symmetric and lightest > 0) or rule == "sum":
-        return _place_entries(backend, as_entries(backend, source, rows), rule)
-    loops = _loop_rule(xp, source, ends, weights, lightest, heaviest) if findings.n_loops else "kept"
-    decided = source.decided._replace(noun="entry").with_loops(findings.n_loops, loops)
-    if loops != "kept":  # the rows are in order, and stay so
-        is_link = xp.not_equal(*ends())
-        offsets = rows.offsets - xp.searchsorted(xp.flatnonzero(~is_link), rows.offsets)
-        rows = Rows(offsets, rows.neighbours[is_link], weights[is_link])
-        findings, (lightest, heaviest) = backend.validate(rows), extremes(rows.weights)
+    may_lose_loops = findings.n_loops and (source.loops is False or diagonal.is_possible(source, lightest, heaviest))
+    if may_lose_loops or not (findings.in_range and findings.canonical and findings.symmetric):
+        return None
+    decided = source.decided._replace(noun="entry").with_loops(findings.n_loops)
     return Placed(rows, findings, lightest, heaviest, source.nodes, (*source.notes, decided))
 
 
@@ -86,15 +89,6 @@ def rows_of(matrix: Any) -> Rows:
 
 def owners_of(xp: Any, rows: Rows) -> Array:
     return xp.repeat(xp.arange(rows.n_nodes, dtype=np.int32), xp.diff(rows.offsets))
-
-
-def _loop_rule(xp: Any, source: Source, ends: Ends, weights: Array | None, lightest: float, heaviest: float) -> str:
-    if source.loops is None and lightest < 1 - ROUNDING <= heaviest <= 1 + ROUNDING:  # most graphs fail this at once
-        (sources, targets), is_linked = ends(), xp.zeros(source.n_nodes, np.bool_)
-        is_linked[sources] = is_linked[targets] = True
-        if diagonal.tally(xp, sources == targets, weights).is_similarity(int(xp.count_nonzero(is_linked))):
-            return "similarity"
-    return "dropped" if source.loops is False else "kept"
 
 
 def _copy_rows(backend: Backend, source: Compressed) -> Rows:
@@ -130,29 +124,6 @@ def _float_type(weights: Array, n_entries: int) -> type:
     return np.float32 if np.can_cast(weights.dtype, np.float32) else np.float64
 
 
-def _checked(xp: Any, source: Source, weights: Array, ends: Ends) -> tuple[Array, float, float]:
-    """The weights, with the lightest and the heaviest.
-
-    CuPy's kernels take float32's subnormal numbers for 0, so those are rebuilt in float64 from their bits.
-    """
-
-    def ends_of(at: int) -> tuple[Any, Any]:
-        return node_id(source, ends()[0][at]), node_id(source, ends()[1][at])
-
-    is_matrix = source.meaning is not Meaning.EDGES
-    weights = diagonal.with_unit_loops(*ends(), weights) if source.loops is False else weights
-    lightest, heaviest = weight_range(xp, weights, ends_of, is_matrix, source.signed)
-    if weights.dtype != np.float32 or lightest >= float(_FLOAT32.tiny):
-        return weights, lightest, heaviest
-    bits = xp.ascontiguousarray(weights).view(np.int32)
-    magnitudes = bits & (2**31 - 1)
-    subnormal = (magnitudes > 0) & (magnitudes < 2**_FLOAT32.nmant)
-    if subnormal.any():
-        exact = xp.where(bits < 0, -magnitudes, magnitudes).astype(np.float64) * float(_FLOAT32.smallest_subnormal)
-        weights = xp.where(subnormal, exact, weights.astype(np.float64))
-    return weights, *weight_range(xp, weights, ends_of, is_matrix, source.signed)
-
-
 def checked_entries(backend: Backend, entries: Entries) -> Entries:
     """Only the entries that are edges, with int32 positions as their ends."""
     xp, entries = backend.xp, with_positions(backend, entries)
@@ -161,22 +132,28 @@ def checked_entries(backend: Backend, entries: Entries) -> Entries:
         is_source[entries.sources] = True
         if is_source[entries.targets].any():
             raise entries.if_shared
-    entries, lightest, heaviest = with_positive_weights(backend, entries)
-    ends = entries.sources, entries.targets
-    if (loops := _loop_rule(xp, entries, lambda: ends, entries.weights, lightest, heaviest)) == "kept":
+    entries = _without_loops(entries, "dropped") if entries.loops is False else entries
+    if entries.weights is None:
         return entries
-    links = entries.only(xp.not_equal(*ends))
-    return replace(links, decided=entries.decided.with_loops(len(ends[0]) - len(links.sources), loops))
+    weights = _without_subnormals(xp, entries.weights)
+    lightest, heaviest = checks.weight_range(xp, replace(entries, weights=weights), partial(node_id, entries))
+    checks.check_heaviest(heaviest)
+    entries = replace(entries, weights=None if lightest == heaviest == 1 and not entries.signed else weights)
+    entries = entries if lightest > 0 else entries.only(weights != 0)
+    entries = replace(entries, decided=entries.decided._replace(n_zeros=len(weights) - len(entries.sources)))
+    is_similarity = diagonal.is_possible(entries, lightest, heaviest) and diagonal.is_in(xp, entries)
+    return _without_loops(entries, "similarity") if is_similarity else entries
 
 
-def _place_entries(backend: Backend, entries: Entries, rule: str | None) -> Placed:
-    xp, entries = backend.xp, checked_entries(backend, entries)
-    pairs, *decisions = symmetric_pairs(xp, entries, rule)
-    if entries.signed and not (kept := pairs.weights != 0).all():  # signs have cancelled
-        pairs = type(pairs)(*(array[kept] for array in pairs))
-    weights, lightest, heaviest = narrowed(pairs.weights)
-    rows = mirror(xp, pairs := pairs._replace(weights=weights), entries.n_nodes or 0)
-    return Placed(rows, backend.validate(rows), lightest, heaviest, entries.nodes, (*entries.notes, *decisions))
+def _without_loops(entries: Entries, reason: str) -> Entries:
+    links = entries.only(entries.sources != entries.targets)
+    return replace(links, decided=entries.decided.with_loops(len(entries.sources) - len(links.sources), reason))
+
+
+def _without_subnormals(xp: Any, weights: Array) -> Array:
+    """CuPy's kernels take float32's subnormal numbers for 0, so the host widens weights that have any."""
+    is_lost = xp is not np and weights.dtype == np.float32 and (is_nonzero(weights) & (abs(weights) < _TINY)).any()
+    return xp.asarray(to_host(weights).astype(np.float64)) if is_lost else weights
 
 
 def extremes(weights: Array) -> tuple[float, float]:
@@ -187,7 +164,7 @@ def narrowed(weights: Array) -> tuple[Array, float, float]:
     """The weights, with the lightest and the heaviest. float32 halves the memory, but must change nothing."""
     lightest, heaviest = extremes(weights)
     least, most = (lightest, heaviest) if lightest >= 0 else extremes(abs(weights))
-    if float(_FLOAT32.tiny) <= least <= most <= float(_FLOAT32.max):
+    if _TINY <= least <= most <= _HUGE:
         narrow = weights.astype(np.float32)
         weights = narrow if (narrow == weights).all() else weights
     return weights, lightest, heaviest
@@ -197,13 +174,9 @@ def with_positions(backend: Backend, entries: Entries) -> Entries:
     """The entries on the backend, with int32 positions as their ends and floats as their weights."""
     check_vector(entries.sources, "node ids", "iu")
     check_vector(entries.targets, "node ids", "iu")
-    if len(entries.sources) != len(entries.targets):
-        raise ValueError(f"there are {len(entries.sources)} sources but {len(entries.targets)} targets")
     sources, targets = backend.asarray(entries.sources), backend.asarray(entries.targets)
-    if entries.weights is not None:
-        entries = replace(
-            entries, weights=entries.weights.astype(_float_type(entries.weights, len(sources)), copy=False)
-        )
+    if (weights := entries.weights) is not None:
+        entries = replace(entries, weights=weights.astype(_float_type(weights, len(sources)), copy=False))
     arrays = {name: getattr(entries, name) for name in ("weights", "undirected", "layers")}
     entries = replace(entries, **{name: backend.asarray(array) for name, array in arrays.items() if array is not None})
     if entries.n_nodes is None:
@@ -215,24 +188,3 @@ def with_positions(backend: Backend, entries: Entries) -> Entries:
         check_indices(sources, entries.n_nodes)
         check_indices(targets, entries.n_nodes)
     return replace(entries, sources=sources.astype(np.int32, copy=False), targets=targets.astype(np.int32, copy=False))
-
-
-def with_positive_weights(backend: Backend, entries: Entries) -> tuple[Entries, float, float]:
-    """The entries that are edges, and the lightest and heaviest weight that was given."""
-    if entries.weights is None:
-        return entries, 1.0, 1.0
-    ends = entries.sources, entries.targets
-    weights, lightest, heaviest = _checked(backend.xp, entries, entries.weights, lambda: ends)
-    kept = replace(entries, weights=None if lightest == heaviest == 1 and not entries.signed else weights)
-    kept = kept if lightest > 0 else without_zeros(kept)
-    return replace(kept, decided=kept.decided._replace(n_zeros=len(weights) - len(kept.sources))), lightest, heaviest
-
-
-def suspects(weights: Array) -> list[int]:
-    """A few positions that stand for part of a table: those of all its parts fail the check as the whole would."""
-    faults = ~np.isfinite(weights) | (weights < 0), weights, (weights > 0) & (weights < MIN_WEIGHT)
-    return sorted({int(fault.argmax()) for fault in faults})
-
-
-def without_zeros(entries: Entries) -> Entries:
-    return entries if entries.weights is None or (kept := entries.weights != 0).all() else entries.only(kept)
