@@ -1,4 +1,4 @@
-"""How many cores this process may use.
+"""How many cores this process may use, and how to spread work over them.
 
 The container image runs this file on its own before NumPy loads, so it may import only the standard library.
 """
@@ -8,10 +8,13 @@ from __future__ import annotations
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 _PROCESS = Path("/proc/self")
 
@@ -20,6 +23,20 @@ def available_cores() -> int:
     """The tightest of the affinity mask, which reflects cpusets, the CPU quota and Slurm's allocation."""
     visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return int(min(visible, _cgroup_limit(_PROCESS), _slurm_limit()))
+
+
+def in_threads(work: Callable[[Any], Any], items: Iterable[Any], threads: int | None = None) -> list[Any]:
+    """For work that releases the GIL. Only a few items wait for a thread, so a stream is never all in memory."""
+    rest, threads = iter(items), threads or available_cores()
+    first_two, futures = list(islice(rest, 2)), []
+    if threads <= 1 or len(first_two) < 2:  # a small job is done before a thread could start
+        return list(map(work, chain(first_two, rest)))
+    with ThreadPoolExecutor(threads) as pool:
+        for item in chain(first_two, rest):
+            futures.append(pool.submit(work, item))
+            if len(futures) > threads:
+                futures[-1 - threads].result()
+    return [future.result() for future in futures]
 
 
 def _slurm_limit() -> float:

@@ -71,7 +71,7 @@ class _Edit:
     ) -> None:
         self.graph, self.roster, self.removed = graph, Roster.of(graph, added), removed
         self.count, self.has_arcs = len(self.roster.is_new), bool(graph.layers and graph.layers.has_arcs)
-        self.gone = self.roster.places(nodes_named(() if remove_nodes is None else remove_nodes, graph, "remove_nodes"))
+        self.gone = self.roster.places[nodes_named(() if remove_nodes is None else remove_nodes, graph, "remove_nodes")]
         self.is_gone = np.zeros(self.count, bool)
         self.is_gone[self.gone] = True
         if added and (clash := self.is_gone[self.roster.added]).any():
@@ -104,7 +104,7 @@ class _Edit:
             applies = (places[entries.sources] != MISSING) & (places[entries.targets] != MISSING)
             if entries.layer_names is not None:
                 applies &= np.array([str(name) == str(layer) for name in entries.layer_names])[entries.layers]
-            ends = [self.roster.places(places[each[applies]]) for each in (entries.sources, entries.targets)]
+            ends = [self.roster.places[places[each[applies]]] for each in (entries.sources, entries.targets)]
             self.was_found[applies] |= weights_at(backend, rows, *ends) != 0
             keys += [self._keys(*ends), self._keys(*ends[::-1])][: 2 - self.has_arcs]
         return np.concatenate(keys)
@@ -138,8 +138,8 @@ class _Edit:
         for side, decided in enumerate((self.reading.decided(layer), batch)):
             for ids, sources, targets, weights in (each.weaker for each in decided if each.weaker):
                 is_same = side or ids is None or ids is self.graph.ids  # else it was given further nodes since
-                earlier = np.arange(self.graph.n_nodes) if is_same else places_in(self.graph, ids)
-                own = self.roster.added if side else self.roster.places(earlier)
+                own = self.roster.added if side else self.roster.places
+                own = own if is_same else own[places_in(self.graph, ids)]
                 tables[side] = self._keys(own[to_host(sources)], own[to_host(targets)]), to_host(weights)
         arcs, places = [old.copy(), more], [positions_in(keys, table) for table, _ in tables]
         for weights, at, (_, weaker) in zip(arcs, places, tables, strict=True):
@@ -180,8 +180,11 @@ class _Edit:
         if len(self.gone):
             nodes, amounts = (each[~self.is_gone[nodes]] for each in (nodes, amounts))
             nodes -= np.searchsorted(np.unique(self.gone), nodes)
-        is_same = not len(self.gone) and self.count == self.graph.n_nodes
-        return Difference(None if is_same else self.kept(self.roster.origins()), nodes, amounts)
+        elif self.count == self.graph.n_nodes:
+            return Difference(None, nodes, amounts)
+        origins = np.full(self.count, MISSING)
+        origins[self.roster.places] = np.arange(self.graph.n_nodes)
+        return Difference(self.kept(origins), nodes, amounts)
 
 
 def _edited_layers(edit: _Edit, layers: Layers) -> tuple[Layers, Patch]:

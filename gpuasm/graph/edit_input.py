@@ -116,33 +116,26 @@ class Roster(NamedTuple):
     sides: np.ndarray | None
     is_new: np.ndarray
     added: np.ndarray  # the position of each id of the batch
+    places: np.ndarray  # and of each node of the graph
 
     @classmethod
     def of(cls, graph: Graph, batch: Batch | None) -> Roster:
+        count = graph.n_nodes
         if batch is None or not len(new := np.flatnonzero(batch.places == MISSING)):
             added = np.empty(0, np.int64) if batch is None else batch.places
-            return cls(graph.ids, graph.sides, np.zeros(graph.n_nodes, bool), added)
-        names, count = batch.entries.nodes[new], graph.n_nodes
+            return cls(graph.ids, graph.sides, np.zeros(count, bool), added, np.arange(count))
+        names = batch.entries.nodes[new]
         if names.dtype.kind in "iu" and np.result_type(names, graph.nodes).kind not in "iu":
             are_text = set(map(type, graph.nodes)) == {str}  # in one table, too, 7 among names is text
             names = as_objects(list(map(str if are_text else int, names)))
         ids = np.concatenate([graph.nodes, names], dtype=np.result_type(graph.nodes, names))
         sides = None if graph.sides is None else np.append(graph.sides, batch.entries.sides[new])
         order = _merged(ids, sides, count)
-        is_new = order >= count
         added, places = batch.places.copy(), np.empty_like(order)
         added[new], places[order] = count + np.arange(len(new)), np.arange(len(order))
         is_bare = graph.ids is None and np.array_equal(ids[order], np.arange(len(ids)))
-        return cls(None if is_bare else ids[order], None if sides is None else sides[order], is_new, places[added])
-
-    def places(self, earlier: np.ndarray) -> np.ndarray:
-        """From positions in the graph."""
-        gaps = np.flatnonzero(self.is_new)
-        return earlier + np.searchsorted(gaps - np.arange(len(gaps)), earlier, "right")
-
-    def origins(self) -> np.ndarray:
-        new = np.flatnonzero(self.is_new)
-        return np.insert(np.arange(len(self.is_new) - len(new)), new - np.arange(len(new)), MISSING)
+        sides = None if sides is None else sides[order]
+        return cls(None if is_bare else ids[order], sides, order >= count, places[added], places[:count])
 
 
 def _merged(ids: np.ndarray, sides: np.ndarray | None, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from itertools import repeat
 from typing import Any
 
 from ..backends import on_gpu
-from . import anndata_graphs, graph_objects, matrices, tables
+from . import graph_objects, matrices, tables
 from .forms import Meaning, Source
 from .reading import Reading
 
@@ -69,7 +69,7 @@ def _is_table(data: Any, libraries: set[str]) -> bool:
 
 def _from_arrays(data: Any, libraries: set[str], weighted: bool, bipartite: bool) -> Source:
     if "anndata" in libraries and hasattr(data, "obsp"):
-        return anndata_graphs.from_anndata(data)
+        return graph_objects.from_anndata(data)
     if "mudata" in libraries:
         raise TypeError("for a MuData, call gpuasm.scanpy.leiden(mdata), or pass one modality, such as mdata['rna']")
     if "torch" in libraries and hasattr(data, "layout"):

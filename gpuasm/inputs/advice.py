@@ -25,6 +25,7 @@ class Fix(NamedTuple):
 
 UNWEIGHTED = Fix("To give every edge the weight 1", {"weight": False})
 SIGNED = Fix("If a negative weight is to keep its nodes apart", {"signed": True})
+FEATURES_HINT = "For samples by features, use gpuasm.sklearn.GraphClustering or `gpuasm cluster --features`"
 TWO_SIDES = Fix("If the rows and the columns are two kinds of node", {"bipartite": True})
 
 
@@ -50,9 +51,7 @@ def as_keywords(options: Options) -> str:
 
 
 def _literal(value: Any) -> str:
-    if isinstance(value, list):
-        return f"[{', '.join(map(_literal, value))}]"
-    return json.dumps(value, ensure_ascii=False) if isinstance(value, str) else repr(value)
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, str | list) else repr(value)
 
 
 def _as_call(path: str | None, given: Options | None, has_client: bool, options: Options) -> str:

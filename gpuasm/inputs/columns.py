@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from . import column_names
-from .advice import TWO_SIDES, UNWEIGHTED, Fix, InputError
+from .advice import FEATURES_HINT, TWO_SIDES, UNWEIGHTED, Fix, InputError
 from .column_names import Role, plain_name
 from .column_values import Table
 from .endpoints import Ends, find_endpoints
@@ -106,8 +106,7 @@ def _find_ends(table: Table, own: list[int], asked: list[list[int]]) -> tuple[li
     if given is None and are_measurements(table, free):
         raise table.refusal(
             f"these {table.width:,} columns of numbers are no list of edges, nor a square matrix with the same nodes "
-            "in its rows and columns. For samples by features, use gpuasm.sklearn.GraphClustering or "
-            "`gpuasm cluster --features`. For edges, name their columns with the options source and target",
+            f"in its rows and columns. {FEATURES_HINT}. For edges, name their columns with source and target",
             *[TWO_SIDES] if is_table_of_ties(table) else [],
         )
     readings, doubt = find_endpoints(table, free, given)

@@ -1,4 +1,4 @@
-"""Graphs of NetworkX, igraph and cuGraph."""
+"""The graphs in objects of NetworkX, igraph, cuGraph and AnnData."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from ..optional import require
 from .advice import InputError
 from .column_names import find_sign
 from .columns import choose_columns
-from .forms import Entries, as_edges
+from .forms import Entries, Source, as_edges
 from .ids import as_names, as_objects
-from .matrices import library_of
+from .matrices import from_matrix, library_of
 from .reading import Column, Reading
 from .sides import with_declared_sides
 from .sorting import TABLE_SLOTS_PER_ID
@@ -158,3 +158,31 @@ def from_cugraph(graph: Any, weight: Column | bool, layer: Column | None) -> Ent
     weights = require("cupy", "a cuGraph graph").zeros(len(edges.sources))
     weights[: len(table)] = 1 if chosen.weight is None else as_weights(table.iloc[:, chosen.weight])
     return replace(edges, weights=weights, directed=graph.is_directed(), has_arcs=graph.is_directed(), lists_nodes=True)
+
+
+def graph_key(adata: Any, neighbors_key: str | None = None) -> str:
+    """The name in `obsp` of the graph that `pp.neighbors(key_added=neighbors_key)` made."""
+    key = neighbors_key or "neighbors"
+    name = adata.uns.get(key, {}).get("connectivities_key", "connectivities" if key == "neighbors" else None)
+    if name is None:
+        raise ValueError(f"no graph is called {key!r}; run pp.neighbors(key_added={key!r})")
+    return str(name)
+
+
+def graph_matrix(adata: Any, key: str) -> Any:
+    if key not in adata.obsp:
+        raise ValueError(f"adata.obsp has no {key!r}, only {list(adata.obsp)}; run pp.neighbors first")
+    return adata.obsp[key]
+
+
+def of_cells(matrix: Any, names: Any) -> Source:
+    """The nodes get these names, a pandas index, unless some repeat, as they do after joining batches."""
+    source = replace(from_matrix(matrix), loops=None)
+    if names.is_unique:
+        return replace(source, nodes=np.array(names, object))
+    return replace(source, notes=("numbered the cells, since their names repeat",))
+
+
+def from_anndata(adata: Any) -> Source:
+    source = of_cells(graph_matrix(adata, key := graph_key(adata)), adata.obs_names)
+    return replace(source, notes=(f"AnnData, obsp[{key!r}]", *source.notes))

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.cores import available_cores
+from ..backends.cores import available_cores, in_threads
 from ..backends.cpu.intrinsics import pointers, prefetch
 from ..backends.cpu.jit import compiled, read_only
-from .threads import in_threads
 
 AHEAD = 16  # entries; on a large graph each one's counter and place are cache misses
 ENTRIES_PER_THREAD = 2**17  # with fewer, starting a thread costs more than it saves

@@ -73,7 +73,8 @@ def rows_by_node(given: Any, graph: Any, option: str) -> tuple[Keyed, np.ndarray
     """All that was given, and each node's row in it or `MISSING`. No rows if it is in the graph's order."""
     values, names, sides = found = _keyed(given, option)
     # Where only one of the two has names, the other's nodes have only their numbers.
-    if names is None or (graph.ids is None and not isinstance(given, Mapping | Keyed)):
+    is_by_name = isinstance(given, Mapping | Keyed) or hasattr(type(given), "columns")
+    if names is None or (graph.ids is None and not is_by_name):
         if len(values) == graph.n_nodes:
             is_indexed = _is_result(given) or hasattr(type(given), "loc")  # unlike a list or an array
             own = graph.ids if names is None else names
@@ -118,6 +119,11 @@ def _keyed(given: Any, option: str) -> Keyed:
         raise TypeError(f"{option} must give each node's label; for sets of nodes, pass a mapping from node to label")
     if "dask" in library_of(given):
         given = given.compute()
+    columns = [*getattr(given, "column_names", given.columns)] if hasattr(type(given), "columns") else []
+    for node, cluster in (("node", "cluster"), ("vertex", "partition")):  # the two styles of `to_frame`
+        if node in columns and cluster in columns and option not in ("fixed", "node_weights"):
+            sides = as_names(given["side"]) if "side" in columns else None
+            return Keyed(as_names(given[cluster]), as_names(given[node]), sides)
     if isinstance(given, str | Set) or hasattr(type(given), "columns") or not hasattr(given, "__len__"):
         raise TypeError(f"{option} must be a sequence of labels or a mapping from nodes, not {type(given).__name__}")
     if getattr(given, "ndim", 1) != 1:

@@ -10,7 +10,7 @@ import numpy as np
 from ..backends import on_gpu
 from ..backends.interface import Array
 from ..optional import require
-from .advice import TWO_SIDES, InputError
+from .advice import FEATURES_HINT, TWO_SIDES, InputError
 from .checks import check_indices, check_node_count, check_offsets
 from .forms import Compressed, Entries, Source, as_rows
 from .sides import split_matrix
@@ -46,11 +46,8 @@ def is_nonzero(array: Array) -> Array:
 def check_shape(shape: tuple[int, ...], bipartite: bool) -> bool:
     """Whether it is oblong. A square matrix that is bipartite gets its two sides later, as any other source does."""
     if len(shape) != 2 or (shape[0] != shape[1] and not bipartite):
-        raise InputError(
-            f"an adjacency matrix must be square, not of shape {tuple(shape)}. {_EDGES_HINT}. "
-            "For samples by features, use gpuasm.sklearn.GraphClustering or `gpuasm cluster --features`",
-            *[TWO_SIDES] * (len(shape) == 2),
-        )
+        cause = f"an adjacency matrix must be square, not of shape {tuple(shape)}. {_EDGES_HINT}. {FEATURES_HINT}"
+        raise InputError(cause, *[TWO_SIDES] * (len(shape) == 2))
     check_node_count(shape[0] + shape[1] * bipartite)
     return bool(shape[0] != shape[1])
 
@@ -71,22 +68,18 @@ def from_matrix(matrix: Any, bipartite: bool = False) -> Source:
         return from_dense(matrix, bipartite)
     is_oblong = check_shape(matrix.shape, bipartite)
     if matrix.format in ("csr", "csc"):
+        is_csc = matrix.format == "csc"
         if not is_oblong:
-            return as_rows(
-                matrix.indptr, matrix.indices, matrix.data, matrix.shape[0], transposed=matrix.format == "csc"
-            )
-        check_offsets(matrix.indptr, matrix.shape[matrix.format == "csc"], len(matrix.indices))
+            return as_rows(matrix.indptr, matrix.indices, matrix.data, matrix.shape[0], transposed=is_csc)
+        check_offsets(matrix.indptr, matrix.shape[is_csc], len(matrix.indices))
     entries = matrix if matrix.format == "coo" else matrix.tocoo()
     return from_coordinates(entries.row, entries.col, entries.data, matrix.shape)
 
 
 def from_csr_arrays(data: Any, indices: Any, indptr: Any) -> Compressed:
-    offsets = as_array(indptr)
+    offsets, neighbours = as_array(indptr), as_array(indices)
     if offsets.ndim != 1 or len(offsets) == 0:
-        raise ValueError(
-            "CSR arrays are (data, indices, indptr), and indptr holds one offset more than there are nodes"
-        )
-    neighbours = as_array(indices)
+        raise ValueError("in CSR arrays (data, indices, indptr), indptr holds one offset more than there are nodes")
     if len(neighbours) != int(offsets[-1]):
         raise ValueError(
             f"CSR arrays are (data, indices, indptr), but indptr ends at {offsets[-1]} and there are "
@@ -105,8 +98,7 @@ def from_dense(data: Any, bipartite: bool = False) -> Entries:
         raise ValueError(
             f"an adjacency matrix must be square, and this array of shape {matrix.shape} may be a list of edges. "
             f"If so, use Graph.from_edges(*numpy.transpose(data)[:3]{kind}). If its rows and its columns are two "
-            "kinds of node, use Graph(scipy.sparse.coo_array(data), bipartite=True). "
-            "For samples by features, use gpuasm.sklearn.GraphClustering or `gpuasm cluster --features`"
+            f"kinds of node, use Graph(scipy.sparse.coo_array(data), bipartite=True). {FEATURES_HINT}"
         )
     check_shape(matrix.shape, bipartite)
     if matrix.dtype.kind not in "biuf":

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .advice import TWO_SIDES
+from .advice import FEATURES_HINT, TWO_SIDES
 from .column_names import NODE_WORDS, Role, Trust, find_pairs, name_different_things, plain_name
 from .column_values import HEAD_ROWS, Content, Table
 from .forms import Entries
@@ -164,11 +164,8 @@ def matrix_entries(
     if columns and last_column and (bipartite or last_row):
         cells, columns = cells[:, :-1], columns[:-1]
     if cells.shape[0] != cells.shape[1] and not bipartite:
-        raise table.refusal(
-            f"an adjacency matrix must be square, not {cells.shape[0]:,} by {cells.shape[1]:,}. "
-            "For samples by features, use gpuasm.sklearn.GraphClustering or `gpuasm cluster --features`",
-            TWO_SIDES,
-        )
+        cause = f"an adjacency matrix must be square, not {cells.shape[0]:,} by {cells.shape[1]:,}"
+        raise table.refusal(f"{cause}. {FEATURES_HINT}", TWO_SIDES)
     for lines, each in (("rows", names), ("columns", columns)):
         if each and len(set(each)) < len(each):
             raise table.refusal(f"two {lines} of this matrix have the same name")

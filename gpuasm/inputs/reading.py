@@ -8,7 +8,6 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..backends.cores import available_cores
 from .advice import InputError
 from .forms import Decisions, Steps
 
@@ -112,10 +111,6 @@ class Reading:
                     replace(self, **fix.options)
                     error.fixes += (fix,)
             raise
-
-    @property
-    def n_threads(self) -> int:
-        return self.threads or available_cores()
 
     @property
     def chooses_columns(self) -> bool:

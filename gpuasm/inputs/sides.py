@@ -59,37 +59,28 @@ def split_edges(xp: Any, entries: Entries, ids: np.ndarray) -> Entries:
     return split_matrix(entries, ids[used[0]], ids[used[1]])
 
 
-def _colours(entries: Entries) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's component in the double cover, and its twin's. They are the same on a cycle of odd length."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    assert entries.n_nodes is not None
-    n_nodes, sources, targets = entries.n_nodes, to_host(entries.sources), to_host(entries.targets).astype(np.int64)
-    ends = np.concatenate([sources, targets]), np.concatenate([targets, sources]) + n_nodes
-    found = connected_components(coo_array((np.ones(len(ends[0]), bool), ends), (2 * n_nodes,) * 2), directed=False)[1]
-    return found[:n_nodes], found[n_nodes:]
-
-
 def _sides_of_graph(entries: Entries) -> np.ndarray:
-    """By the arcs if all run one way, else by the one way to colour the nodes."""
-    assert entries.n_nodes is not None
-    sides, sources = np.zeros(entries.n_nodes, np.int8), to_host(entries.sources)
-    sides[to_host(entries.targets)] = 1
-    if entries.directed and not sides[sources].any():
+    """By the arcs if all run one way, else by whether the way from the first node is odd."""
+    from scipy.sparse import csgraph, csr_array
+
+    sides, sources, targets = (
+        np.zeros(entries.n_nodes or 0, np.int8),
+        to_host(entries.sources),
+        to_host(entries.targets),
+    )
+    sides[targets] = 1
+    if not len(sources) or (entries.directed and not sides[sources].any()):
         return sides
-    own, twins = _colours(entries)
-    if (odd := own == twins).any():
-        raise ValueError(
-            f"this graph is not bipartite: the component of node {node_id(entries, odd.argmax())!r} has a cycle of "
-            "odd length"
-        )
-    if len(np.unique(np.minimum(own, twins)[sources])) > 1:
+    links, first = csr_array((np.ones(len(sources)), (sources, targets)), sides.shape * 2), np.min([sources, targets])
+    steps = csgraph.dijkstra(links, directed=False, indices=first, unweighted=True)
+    if np.isinf(steps[sources]).any():
         raise ValueError(
             "cannot tell the two sides, since the graph has several components. "
             "Give each node an attribute named bipartite, of 0 or 1"
         )
-    return (own > twins).astype(np.int8)
+    if (steps[sources] == steps[targets]).any():
+        raise ValueError("this graph is not bipartite: it has a cycle of odd length")
+    return (np.nan_to_num(steps, posinf=0) % 2).astype(np.int8)
 
 
 def _refuse_adjacency(xp: Any, entries: Entries) -> None:
@@ -98,7 +89,7 @@ def _refuse_adjacency(xp: Any, entries: Entries) -> None:
     is_symmetric = not entries.directed or xp.array_equal(
         xp.sort(sources * n_nodes + targets), xp.sort(targets * n_nodes + sources)
     )
-    if is_symmetric and len(sources) and not np.equal(*_colours(entries)).any():
+    if is_symmetric and len(sources) and not (sources == targets).any():
         raise ValueError(
             "a bipartite graph's matrix has one side in its rows and the other in its columns, and this symmetric "
             "one has all nodes in both. Pass the block between the sides, such as matrix[:n_users, n_users:]"

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from ..backends import on_gpu, to_host
-from ..backends.cores import available_cores
 from ..backends.interface import Array
 from ..optional import require
 from .advice import UNWEIGHTED, InputError
@@ -42,10 +41,10 @@ def from_table(data: Any, reading: Reading) -> Entries:
         rows = None if square.row_names is None else as_objects(unwrapped(column(square.row_names)))
         cells = np.column_stack([to_host(as_weights(column(at))) for at in square.columns])
         return matrix_entries(table, square, cells, rows, bipartite)
-    return from_chosen(choose_columns(table, reading, bool(bipartite)), column, in_row, reading.n_threads)
+    return from_chosen(choose_columns(table, reading, bool(bipartite)), column, in_row, reading.threads)
 
 
-def from_chosen(chosen: Columns, column: Callable[[int], Any], locate: Locate, threads: int) -> Entries:
+def from_chosen(chosen: Columns, column: Callable[[int], Any], locate: Locate, threads: int | None) -> Entries:
     """An edge for each row of a table, in their order."""
     weights = None if chosen.weight is None else column(chosen.weight)
     ends = [column(at) for at in (*chosen.sources, *chosen.targets)]
@@ -59,7 +58,7 @@ def from_chosen(chosen: Columns, column: Callable[[int], Any], locate: Locate, t
     return edges if chosen.layer is None else with_layers(edges, column(chosen.layer), locate)
 
 
-def _number_compound(columns: list[Any], threads: int) -> tuple[np.ndarray, ...]:
+def _number_compound(columns: list[Any], threads: int | None) -> tuple[np.ndarray, ...]:
     """The sorted tuples that name the nodes, and the ends as positions. The source's columns come first."""
     codes, parts = np.zeros(2 * len(columns[0]), np.int64), list[np.ndarray]()
     for at in range(len(columns) // 2):
@@ -148,7 +147,7 @@ def _is_array(column: Any) -> bool:
 
 
 def from_columns(
-    sources: Any, targets: Any, weights: Any = None, n_nodes: Any = None, locate: Locate = in_row, threads: int = 0
+    sources: Any, targets: Any, weights: Any = None, n_nodes: Any = None, locate: Locate = in_row, threads: Any = None
 ) -> Entries:
     """Edges from three sequences. With `n_nodes`, the ends are positions; without, ids."""
     if len(sources) != len(targets):
@@ -162,7 +161,7 @@ def from_columns(
         sources, targets = _whole(as_array(sources), "source"), _whole(as_array(targets), "target")
     else:  # integers are left for the backend to number
         ends = [as_ids(to_arrow(sources), "source", locate), as_ids(to_arrow(targets), "target", locate)]
-        has_text, threads = any(map(is_text, ends)), threads or available_cores()
+        has_text = any(map(is_text, ends))
         nodes, (sources, targets) = number_names(ends, threads) if has_text else (None, list(map(to_numpy, ends)))
     if nodes is not None and n_nodes is not None:
         raise TypeError("with n_nodes, sources and targets must be integers from 0 to n_nodes - 1")
@@ -234,6 +233,6 @@ def _cudf_ends(sources: Any, targets: Any) -> tuple[np.ndarray | None, Array, Ar
         return None, _whole(sources.to_cupy(), "source"), _whole(targets.to_cupy(), "target")
     encoded = [column.astype("str").factorize() for column in (sources, targets)]
     cupy = require("cupy", "a cuDF table")
-    nodes, positions = number_names([names.to_arrow() for _, names in encoded], available_cores())
+    nodes, positions = number_names([names.to_arrow() for _, names in encoded], None)
     first, second = (cupy.asarray(table)[codes] for table, (codes, _) in zip(positions, encoded, strict=True))
     return nodes, first, second

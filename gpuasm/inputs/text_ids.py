@@ -7,21 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .ids import (
-    are_plain_text,
-    as_objects,
-    chunks_of,
-    first_true,
-    from_numpy,
-    id_text,
-    is_text,
-    pa,
-    pc,
-    plain_integers,
-    text_of,
-    to_numpy,
-)
-from .threads import in_threads
+from ..backends.cores import in_threads
+from .ids import chunks_of, first_true, from_numpy, is_text, pa, pc, plain_integers, text_of, to_numpy
 
 PIECE_ROWS = 2**18
 N_BUCKETS = 127
@@ -38,7 +25,7 @@ def encode(column: Any) -> tuple[np.ndarray, Any]:
     return codes, chunks[-1].dictionary.cast(pa.large_string())
 
 
-def number_names(columns: list[Any], threads: int) -> tuple[np.ndarray, list[np.ndarray]]:
+def number_names(columns: list[Any], threads: int | None) -> tuple[np.ndarray, list[np.ndarray]]:
     """The sorted ids of all the columns together, and each column as positions among them."""
     kind = pa.string() if all(column.type != pa.large_string() for column in columns) else pa.large_string()
     chunks = [chunk.cast(kind) for column in columns for chunk in chunks_of(column)]
@@ -54,7 +41,7 @@ def number_names(columns: list[Any], threads: int) -> tuple[np.ndarray, list[np.
     return nodes if is_text(names) else nodes.astype(np.int64), np.split(positions[codes], ends)
 
 
-def _encode_by_bucket(column: Any, threads: int) -> tuple[np.ndarray, Any]:
+def _encode_by_bucket(column: Any, threads: int | None) -> tuple[np.ndarray, Any]:
     """Like `encode`. One hash table of millions of names misses the cache on every row; a bucket's table does not."""
 
     def encode_bucket(bucket: int) -> tuple[list[np.ndarray], Any]:
@@ -95,11 +82,3 @@ def _check_one_spelling(names: Any) -> None:
         bare = pc.replace_substring_regex(names, r"\.0+$", "")
         if (at := first_true(pc.and_(pc.not_equal(bare, names), pc.is_in(bare, names)))) is not None:
             raise ValueError(f"ids are written both as {bare[at]} and as {names[at]}; write them all as integers")
-
-
-def respelled(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """A text file's ids as `id_text` parses them, and each one's new position, if that merges any or gives integers."""
-    if nodes.dtype != object or not len(nodes) or isinstance(nodes[0], tuple) or are_plain_text(nodes):
-        return None
-    merged, (positions,) = number_names([from_numpy(as_objects(list(map(id_text, nodes))))], 1)
-    return (merged, positions) if len(merged) < len(nodes) or merged.dtype != object else None

@@ -32,7 +32,7 @@ FORMATS = {
     "npz": ("binary_matrices", "read_npz", set()),
     "npy": ("binary_matrices", "read_npy", set()),
     "mat": ("binary_matrices", "read_mat", {"key"}),
-    "metis": ("metis", "read_metis", {"encoding"}),
+    "metis": ("neighbour_lists", "read_metis", {"encoding"}),
     "gml": ("igraph_formats", "read_gml", {"encoding", "weight", "layer"}),
     "graphml": ("xml_formats", "read_xml", {"encoding", "weight", "layer"}),
     "gexf": ("xml_formats", "read_xml", {"weight", "layer"}),

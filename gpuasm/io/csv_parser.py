@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..backends.cores import in_threads
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
 from ..inputs.ids import first_true, from_numpy, pa, pc, plain_integers
 from ..inputs.reading import Reading
-from ..inputs.threads import in_threads
 from .csv_dialect import ATTRIBUTES, WHITESPACE, Layout, split
 from .csv_header import is_number
 
@@ -52,7 +52,7 @@ def parse(
 ) -> TextTable:
     """Read the `wanted` columns from `layout.first_line` on. Those of `cells` come as one, row after row."""
     parser = _Parser(layout, wanted, cells, check_comments=options.comment is None)
-    parsed = in_threads(lambda piece: parser.parse(*piece), _pieces(blocks, layout.first_line), options.n_threads)
+    parsed = in_threads(lambda piece: parser.parse(*piece), _pieces(blocks, layout.first_line), options.threads)
     pieces, columns = list(filter(None, parsed)), {}
     for at, key in enumerate([*wanted, *cells[:1]]):
         types = {arrays[at].type for arrays, _ in pieces}
@@ -82,8 +82,7 @@ class _Parser:
         cut = blanks if layout.separator == WHITESPACE else re.escape(self.separator)
         # Each pattern's first group is a quoted value, which is put back as it was.
         quoted = rb'((?:^|(?<=%b)|(?<= ))"(?:[^"]|"")*+")|' % cut
-        marker = b"[%b]" % re.escape(layout.comment.encode())
-        comment = rb"^[ \t]*%b%b.*" % (marker, rb"(?![^\s#%])" if layout.marked_ids else b"")
+        comment = rb"^[ \t]*[%b].*" % re.escape(layout.comment.encode())
         if layout.separator == WHITESPACE and "#" in layout.comment:
             comment += rb"|[ \t]#(?!\S).*"
         self.comments = re.compile(quoted + comment, re.MULTILINE) if layout.comment else None
@@ -158,8 +157,8 @@ class _Parser:
         text = match[0].decode().strip()
         if not self.check_comments or not re.match(r".[^\s#%]", text):
             return b""
-        if 0 in self.numeric and not _SPREADSHEET_ERROR.match(text):  # among numbers, it is a row commented out
-            return b""
+        if self.numeric[:2] == [0, 1][: self.layout.width] and not _SPREADSHEET_ERROR.match(text):
+            return b""  # among numbers, it is a row commented out
         row = split(text, self.layout.separator)
         is_like_rows = len(row) == self.layout.width and all(is_number(row[at]) for at in self.numeric if at)
         if not is_like_rows or [row[0].lstrip("#% "), *row[1:]] == self.layout.names:

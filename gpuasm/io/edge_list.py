@@ -15,12 +15,12 @@ from ..inputs.column_names import names_both_ends
 from ..inputs.column_values import GAPS, Content, Table
 from ..inputs.columns import Columns, choose_columns, end_options
 from ..inputs.forms import Entries, plural
-from ..inputs.ids import as_nodes, as_objects, from_numpy, is_text, pc, to_numpy
+from ..inputs.ids import are_plain_text, as_nodes, as_objects, from_numpy, id_text, is_text, pc, to_numpy
 from ..inputs.matching import MISSING, positions_in
 from ..inputs.matrix_tables import Square, find_matrix, matrix_entries
 from ..inputs.reading import Reading
 from ..inputs.tables import from_chosen
-from ..inputs.text_ids import respelled
+from ..inputs.text_ids import number_names
 from .csv_dialect import SNIFFED_LINES, TITLE_LINES, WHITESPACE, Layout, find_layout
 from .csv_header import is_number
 from .csv_parser import TextTable, parse
@@ -107,21 +107,29 @@ def _other_layouts(layout: Layout, table: Table, options: Reading) -> tuple[Fix,
 def _read_edges(text: TextTable, chosen: Columns, layout: Layout, table: Table, options: Reading) -> Entries:
     if (at := chosen.weight) is not None:
         text.columns[at] = parse_weights(text.filled(at, "weight", UNWEIGHTED), text.locate, options, layout.separator)
-    edges = from_chosen(chosen, text.columns.__getitem__, text.locate, options.n_threads)
+    edges = from_chosen(chosen, text.columns.__getitem__, text.locate, options.threads)
     notes, nodes = [*layout.notes, *edges.notes], edges.nodes
     if nodes is not None and nodes.dtype == object and len(chosen.sources) == 1:
         _check_spoilt_ids(nodes, edges, text)
         _check_bare_ids(layout, table, [*chosen.sources, *chosen.targets], options)
-        if merged := respelled(nodes):
+        if merged := _respelled(nodes):
             ids, sources, targets = merged[0], merged[1][edges.sources], merged[1][edges.targets]
             edges = replace(edges, nodes=ids, n_nodes=len(ids), sources=sources, targets=targets)
             if n_merged := len(nodes) - len(ids):
                 notes.append(f"merged {plural(n_merged, 'id')} with another that looks the same")
     if table.names is None and options.header is None and text.n_rows > 1:
         _check_first_row(layout, table, text, edges)
-    if edges.layer_names and (merged := respelled(as_objects(list(map(str, edges.layer_names))))):
+    if edges.layer_names and (merged := _respelled(as_objects(list(map(str, edges.layer_names))))):
         edges = replace(edges, layers=merged[1][edges.layers], layer_names=tuple(merged[0].tolist()))
     return replace(edges, notes=tuple(notes), lone=_lone_nodes(text, edges, options) if text.lone else None)
+
+
+def _respelled(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """A text file's ids as `id_text` parses them, and each one's new position, if that merges any or gives integers."""
+    if nodes.dtype != object or not len(nodes) or isinstance(nodes[0], tuple) or are_plain_text(nodes):
+        return None
+    merged, (positions,) = number_names([from_numpy(as_objects(list(map(id_text, nodes))))], 1)
+    return (merged, positions) if len(merged) < len(nodes) or merged.dtype != object else None
 
 
 def _check_spoilt_ids(nodes: np.ndarray, edges: Entries, text: TextTable) -> None:

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from ..backends.cores import in_threads
 from ..inputs.advice import UNWEIGHTED, Fix, InputError
 from ..inputs.ids import Locate, first_true, is_text, pa, pc, to_numpy
 from ..inputs.reading import Reading
-from ..inputs.threads import in_threads
 
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _GAP = "[ \u00a0\u202f']"  # these group thousands too, and are never decimal marks
@@ -24,7 +24,7 @@ def parse_weights(column: Any, locate: Locate, options: Reading, separator: str,
     # Semicolons come from the locales that write a thousand as 1.000.
     if decimal == "." or (decimal is None and separator != ";"):
         try:
-            return to_floats(column, options.n_threads)
+            return to_floats(column, options.threads)
         except pa.ArrowInvalid:
             pass
     spaced = pc.match_substring_regex(column, rf"^[-+]?\d{{1,3}}({_GAP}\d{{3}})+([.,]\d*)?$")
@@ -41,10 +41,10 @@ def parse_weights(column: Any, locate: Locate, options: Reading, separator: str,
             + (f" with {decimal!r} as the decimal mark" if stray[at].as_py() else ""),
             *[UNWEIGHTED] * (not is_matrix),
         )
-    return to_floats(text, options.n_threads)
+    return to_floats(text, options.threads)
 
 
-def to_floats(column: Any, threads: int) -> np.ndarray:
+def to_floats(column: Any, threads: int | None) -> np.ndarray:
     chunks = in_threads(lambda chunk: chunk.cast(pa.float64()), column.chunks, threads)
     return to_numpy(pa.chunked_array(chunks, pa.float64()))
 

@@ -12,7 +12,6 @@ from ..inputs.forms import Source
 from ..inputs.ids import pa
 from ..inputs.reading import Reading
 from ..inputs.tables import from_table
-from ..inputs.threads import in_threads
 from .streams import damage_to
 
 SIGNATURE = b"PAR1\x15"
@@ -47,24 +46,12 @@ def parquet_table(file: IO[bytes] | str, threads: int | None = None) -> Any:
     import pyarrow.parquet as pq
 
     # Arrow's pool knows nothing of a container's quota, and its size is the whole process's to set.
-    threads = threads or available_cores()
-    pooled = pa.cpu_count() <= threads
+    pooled = pa.cpu_count() <= (threads or available_cores())
     with damage_to("Parquet"):
         if isinstance(file, str):
-            dataset = open_dataset(file)
-            pieces = [dataset] if pooled else list(dataset.get_fragments())
-            schema = {} if pooled else {"schema": dataset.schema}
-            parts = in_threads(lambda piece: piece.to_table(use_threads=pooled, **schema), pieces, threads)
-        else:
-            data = pa.py_buffer(file.read())  # Arrow's threads must not call back into a Python file
-            whole = pq.ParquetFile(data)
-
-            def read_group(at: int) -> Any:
-                return pq.ParquetFile(data, metadata=whole.metadata).read_row_group(at, use_threads=False)
-
-            groups = range(0 if pooled else whole.num_row_groups)
-            parts = in_threads(read_group, groups, threads) or [whole.read(use_threads=pooled)]
-        table = pa.concat_tables(parts)
+            table = open_dataset(file).to_table(use_threads=pooled)
+        else:  # Arrow's threads must not call back into a Python file
+            table = pq.ParquetFile(pa.py_buffer(file.read())).read(use_threads=pooled)
         table.validate(full=True)
     return table
 

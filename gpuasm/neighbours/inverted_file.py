@@ -14,8 +14,7 @@ import faiss
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..backends.cores import available_cores
-from ..inputs.threads import in_threads
+from ..backends.cores import available_cores, in_threads
 from .points import TRIAL_ROWS, Space, as_points, as_queries
 
 TRAINING_ROWS, TRAINING_ROUNDS = 32, 5  # for each centre; more of either spared under a tenth of the scan

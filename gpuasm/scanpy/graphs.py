@@ -16,7 +16,7 @@ from scipy.sparse import coo_array
 
 from ..graph import Graph
 from ..graph.storage import as_source, store
-from ..inputs.anndata_graphs import graph_key, graph_matrix, of_cells
+from ..inputs.graph_objects import graph_key, graph_matrix, of_cells
 from ..inputs.matrices import library_of
 
 

@@ -10,8 +10,7 @@ from ..backends import to_host
 from ..clustering import Clustering
 from ..graph import Graph
 from ..graph.difference import difference
-from ..inputs import ids
-from ..inputs.labels import MISSING, Keyed, label_codes, rows_by_node
+from ..inputs.labels import MISSING, label_codes, rows_by_node
 from ..search.incremental import FIRST_INTERVAL
 from .naming import as_names, in_order
 from .result import Update
@@ -47,9 +46,6 @@ class Previous(NamedTuple):
         """Labels of nodes that are gone count too, so that their clusters are seen to shrink or end."""
         if hasattr(labels, "parents"):
             raise TypeError("update takes one level of a hierarchy, such as tree.top")
-        if hasattr(labels, "columns") and {"node", "cluster"} <= set(labels.columns):
-            sides = np.array(ids.unwrapped(labels["side"])) if "side" in labels.columns else None
-            labels = Keyed(ids.as_names(labels["cluster"]), ids.as_names(labels["node"]), sides)
         found, rows = rows_by_node(labels, graph, "previous")
         codes = label_codes(values := to_host(found.values), "previous").astype(np.int64)
         used, firsts, sizes = np.unique(codes, return_index=True, return_counts=True)

@@ -85,6 +85,14 @@ def test_features_give_what_the_estimator_gives(run, name):
     assert (summary["quality"], summary["cautions"]) == (model.quality_, [])
 
 
+@pytest.mark.parametrize("name", ["x.npy", "x.csv"])
+def test_features_that_are_taken_for_a_graph_are_told_of_the_flag(run, name):
+    np.save("x.npy", features := np.hstack([X, X]))
+    np.savetxt("x.csv", features, delimiter=",")
+    assert "gpuasm cluster --features" in run(f"cluster {name}", fails=True)
+    assert json.loads(run(f"cluster {name} --features --json"))["nodes"] == len(X)
+
+
 def test_a_caution_about_features_is_given_once(run, recwarn):
     np.save("noise.npy", np.random.default_rng(0).normal(size=(300, 20)))
     assert "do not repeat" in run("cluster noise.npy --features") and not recwarn.list

@@ -164,7 +164,7 @@ def test_large_integers_beside_a_gap_stay_apart(kind):
 @pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table, lambda table: GROUPS.items()])
 def test_pairs_of_node_and_label_are_not_taken_for_labels(kind):
     with pytest.raises(TypeError, match="a mapping from nodes"):
-        gpuasm.quality(EDGES, kind({"node": list(GROUPS), "cluster": list(GROUPS.values())}))
+        gpuasm.quality(EDGES, kind({"who": list(GROUPS), "what": list(GROUPS.values())}))
 
 
 @pytest.mark.parametrize(
@@ -211,3 +211,20 @@ def test_any_order_and_any_gaps(seed):
     assert codes == start(series.sample(frac=1, random_state=seed), graph)
     if len(truth) == 100:
         assert encode_labels(series, graph, "labels").tolist() == codes
+
+
+@pytest.mark.parametrize("style", ["gpuasm", "cugraph"])
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("form", ["names", "matrix", "two sides"])
+def test_a_results_own_table_serves_as_labels_in_any_order(style, kind, form):
+    edges = [(0, 0), (0, 1), (1, 1), (2, 2), (3, 2), (3, 3), (3, 4)]
+    graphs = {
+        "names": lambda: gpuasm.Graph([(f"n{u}", f"n{v}") for u, v in edges]),
+        "matrix": lambda: gpuasm.Graph.from_edges(*zip(*edges, strict=True), n_nodes=5),
+        "two sides": lambda: gpuasm.Graph(edges, bipartite=True),
+    }
+    result = gpuasm.cluster(graphs[form](), gpuasm.Modularity())
+    table = kind(result.to_frame(style)[::-1])
+    assert result.n_clusters > 1 and result.compare(table).ari == 1
+    assert gpuasm.quality(result.graph, table, result.objective) == pytest.approx(result.quality)
+    assert gpuasm.update(table, result.graph, objective=result.objective).compare(result).ari == 1
