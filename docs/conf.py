@@ -26,7 +26,7 @@ html_title = f"gpuasm {release}"
 html_copy_source = html_show_copyright = False
 
 SIDEBAR = {
-    "Guides": "guides/switching guides/spreadsheet guides/cells guides/topics",
+    "Guides": "guides/switching guides/spreadsheet guides/cells guides/topics guides/duplicates guides/time",
     "Using gpuasm": "inputs kinds clustering command-line scale results constraints updates objectives axioms",
     "Other libraries": "scanpy scikit-learn networkx cugraph",
     "Large graphs": "performance large-graphs dask container",

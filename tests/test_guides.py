@@ -61,3 +61,15 @@ def test_old_cells_keep_their_type_and_b_cells_are_new(ran):
     for example in refresh.BLOCK.finditer((DOCS / "scanpy.md").read_text("utf-8")):  # it goes on from the guide
         exec(example["code"], names)
     assert both.obs["adaptive"].nunique() > 1 and both.obs["joint"].nunique() > 1
+
+
+def test_keeping_systems_apart_undoes_the_chains(ran):
+    names = ran("duplicates")[1]
+    records = names["records"]
+    assert not records.duplicated(["customer", "system"]).any()
+    assert names["chained"].compare(records["person"]).ari < 0.6 < 0.95 < names["linked"].compare(records["person"]).ari
+
+
+def test_one_team_splits_and_two_merge(ran):
+    changes = ran("time")[1]["changes"].query("time > 1 and change != 'kept'")
+    assert changes[["time", "change"]].values.tolist() == [[4, "split"]] * 2 + [[7, "merged"]] * 2
