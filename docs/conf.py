@@ -1,6 +1,6 @@
 """Sphinx builds the site from the repository's own Markdown, so the same links work in both places.
 
-From the root: sphinx-build -W -c docs . site
+From the root: sphinx-build -EW -c docs . site
 """
 
 import shutil
@@ -20,6 +20,8 @@ autodoc_member_order = "bysource"
 autodoc_typehints = "none"  # most inputs are `Any`, and the docstrings say what they may be
 autodoc_preserve_defaults = True
 napoleon_use_ivar = True
+napoleon_use_param = False  # which keeps parameters that share a description together
+smartquotes = False  # the docstrings quote values
 
 html_theme = "furo"
 html_title = f"gpuasm {release}"
