@@ -58,12 +58,12 @@ def build(
     loaders = _open_loaders(state, parts, chosen.sources == chosen.targets)
     nodes = _find_nodes(loaders)
     sums = _number_edges(loaders, nodes, chosen.if_shared, loops)
-    tally, n_rows = diagonal.Tally(*sums.tally.tolist()), int(sums.degrees.sum()) // 2
+    tally, n_rows = sums.tally.tolist(), int(sums.degrees.sum()) // 2
     decided = Decisions(n_zeros=sum(part.n_rows for part in parts) - n_rows)
-    keep_loops = not tally.is_similarity(int(np.count_nonzero(sums.degrees))) if loops is None else loops
+    keep_loops = not diagonal.is_similarity(int(np.count_nonzero(sums.degrees)), *tally) if loops is None else loops
     if not keep_loops:
-        n_rows -= tally.loops
-        decided = decided.with_loops(tally.loops, "similarity" if loops is None else "dropped")
+        n_rows -= tally[0]
+        decided = decided.with_loops(tally[0], "similarity" if loops is None else "dropped")
 
     loaders.each(Loader.plan_blocks, _spans(state, offsets_of(sums.degrees), settings), keep_loops)
     del sums

@@ -37,7 +37,7 @@ class RowSums(NamedTuple):
 
     degrees: np.ndarray  # with repeats, but without zero weights
     sides: np.ndarray  # if asked for: whether each node is some row's source, and some row's target
-    tally: np.ndarray  # a `diagonal.Tally`
+    tally: np.ndarray  # a `diagonal.tally`, which starts with the loops
     heaviest: list[float]  # of each batch
 
 
@@ -85,7 +85,7 @@ class Loader:
 
     def number_edges(self, nodes: Any, two_sides: bool, loops: bool | None) -> RowSums:
         self.n_nodes, sides = len(nodes), np.zeros((2, len(nodes) * two_sides), bool)
-        sums = RowSums(np.zeros(len(nodes), np.int64), sides, np.array(diagonal.Tally()), [])
+        sums = RowSums(np.zeros(len(nodes), np.int64), sides, np.zeros(4, np.int64), [])
         # Each search goes through all the nodes, so it gets about as many ids at a time.
         for edges in (_numbered(batch, nodes) for batch in self._batches(len(nodes) // 2)):
             if two_sides:

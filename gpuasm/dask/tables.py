@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache, partial
+from functools import partial
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -25,6 +25,8 @@ from .worker import state_named
 
 BATCH_ROWS = 2**18
 JUDGED_ROWS = 2**20  # where the names do not settle the columns. No process holds a whole one
+_STREAMED = ds.ParquetFragmentScanOptions(use_buffered_stream=True, buffer_size=2**20, pre_buffer=False)
+_SPARING = {"batch_readahead": 0, "fragment_readahead": 0, "use_threads": False, "fragment_scan_options": _STREAMED}
 
 
 class EdgeTable(NamedTuple):
@@ -33,19 +35,9 @@ class EdgeTable(NamedTuple):
     data: Any
     reading: Reading
 
-    def choose(self, names: list[Any], batches: Callable[[int], Iterable[Any]], index: Sequence[int] = ()) -> Columns:
-        """`batches` gives a column in parts."""
-
-        def fetch(at: int, count: int | None) -> Any:
-            parts, count = [], count or JUDGED_ROWS
-            for part in filter(len, batches(at)):
-                parts.append(part)
-                if sum(map(len, parts)) >= count:
-                    break
-            columns = [pa.table([part], ["values"]) for part in parts or [pa.nulls(0)]]
-            return pa.concat_tables(columns, promote_options="permissive")[0][:count]
-
-        table = Table(names, len(names), fetch, index)
+    def choose(self, names: list[Any], head: Callable[[int, int], Any], index: Sequence[int] = ()) -> Columns:
+        """`head(at, count)` gives the first rows of a column."""
+        table = Table(names, len(names), lambda at, count: head(at, count or JUDGED_ROWS), index)
         if not self.reading.chooses_columns and find_matrix(table):
             raise table.refusal(
                 "this is an adjacency matrix, and Dask's workers read only edges. Pass it as a pandas table instead"
@@ -73,11 +65,9 @@ def _reading_parquet() -> Iterator[None]:
 
 
 def _read_row_group(group: Any, schema: Any, positions: list[int]) -> Iterator[list[Any]]:
-    streamed = ds.ParquetFragmentScanOptions(use_buffered_stream=True, buffer_size=2**20, pre_buffer=False)
-    sparing = {"batch_size": BATCH_ROWS, "batch_readahead": 0, "fragment_readahead": 0, "use_threads": False}
     columns = [schema.names[at] for at in positions]
     with _reading_parquet():
-        for batch in group.to_batches(schema, columns, fragment_scan_options=streamed, **sparing):
+        for batch in group.to_batches(schema, columns, batch_size=BATCH_ROWS, **_SPARING):
             batch.validate(full=True)
             yield batch.columns
 
@@ -88,12 +78,8 @@ def list_row_groups(table: EdgeTable, n_workers: int) -> tuple[list[TablePart], 
         dataset = open_dataset(table.data)
         groups = [group for file in dataset.get_fragments() for group in file.split_by_row_group()]
         counts = [group.row_groups[0].num_rows for group in groups]
-    schema, n_rows = dataset.schema, sum(counts)
-
-    def batches(at: int) -> Iterator[Any]:
-        return (values for group in groups for (values,) in _read_row_group(group, schema, [at]))
-
-    chosen = table.choose(schema.names, batches, index_columns(schema))
+        schema, n_rows, index = dataset.schema, sum(counts), index_columns(dataset.schema)
+        chosen = table.choose(schema.names, lambda at, n: dataset.head(n, [schema.names[at]], **_SPARING)[0], index)
     parts = []
     for group, count, end in zip(groups, counts, accumulate(counts), strict=True):
         rank = (end - count + count // 2) * n_workers // (n_rows + 1)
@@ -103,15 +89,18 @@ def list_row_groups(table: EdgeTable, n_workers: int) -> tuple[list[TablePart], 
 
 def store_partitions(table: EdgeTable, group: WorkerGroup) -> tuple[list[TablePart], Columns]:
     """Compute a DataFrame's partitions onto the workers' disks. To compute one again might give other rows."""
-    frame, names = table.data, list(table.data.columns)
+    frame, names, partitions = table.data, list(table.data.columns), table.data.to_delayed()
+    firsts: list[Any] = []
 
-    @cache
-    def first_rows(part: Any) -> list[Any]:
-        """Only if the names leave a doubt, since it computes the partition once more."""
-        return group.compute(dask.delayed(_first_rows)(partitions[part]))
+    def head(at: int, count: int) -> Any:
+        """Only if the names leave a doubt, since it computes partitions once more."""
+        while sum(map(len, firsts)) < count and len(firsts) < len(partitions):
+            rows = partitions[len(firsts)].iloc[:JUDGED_ROWS]
+            firsts.append(group.compute(dask.delayed(_in_arrow)(rows, range(len(names)))))
+        filled = [rows.select([at]) for rows in [*filter(len, firsts)] or firsts]
+        return pa.concat_tables(filled, promote_options="permissive")[0][:count]
 
-    partitions = frame.to_delayed()
-    chosen = table.choose(names, lambda at: (first_rows(part)[at] for part in range(len(partitions))))
+    chosen = table.choose(names, head)
     positions = chosen.positions
     if len(set(names)) == len(names):  # so that Dask need not read the other columns
         used = list(dict.fromkeys(positions))
@@ -120,14 +109,13 @@ def store_partitions(table: EdgeTable, group: WorkerGroup) -> tuple[list[TablePa
     return group.compute(dask.delayed(list)(stored)), chosen
 
 
-def _first_rows(frame: Any) -> list[Any]:
-    return [to_arrow(frame.iloc[:JUDGED_ROWS, at]) for at in range(frame.shape[1])]
+def _in_arrow(frame: Any, positions: Sequence[int]) -> Any:
+    return pa.table([to_arrow(frame.iloc[:, at]) for at in positions], names=list(map(str, positions)))
 
 
 def _store(frame: Any, positions: list[int], name: str) -> TablePart:
     """Keep a partition on whichever worker has it. If the task runs twice, only the copy that it reports is read."""
-    state = state_named(name)
-    table = pa.table([to_arrow(frame.iloc[:, at]) for at in positions], names=list(map(str, positions)))
+    state, table = state_named(name), _in_arrow(frame, positions)
     with pa.ipc.new_stream(path := os.path.join(state.folder, f"partition-{uuid.uuid4().hex}"), table.schema) as writer:
         writer.write_table(table, BATCH_ROWS)
     return TablePart(partial(_read_stored, path), len(table), state.rank)

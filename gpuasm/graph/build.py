@@ -18,7 +18,8 @@ from ..inputs import to_source
 from ..inputs.advice import Fix, InputError, offering
 from ..inputs.forms import Source
 from ..inputs.graph_objects import node_attribute
-from ..inputs.labels import Keyed, node_weights_of
+from ..inputs.ids import as_names
+from ..inputs.labels import Keyed, is_missing, node_weights_of
 from ..inputs.matching import MISSING, Named, name_nodes, positions_in, split_sides
 from ..inputs.reading import Reading
 from ..io import is_file, load
@@ -99,7 +100,13 @@ def _further_nodes(given: Any, graph: Named) -> Named:
     if isinstance(given, str | os.PathLike):
         given = read_nodes(given, len(graph.ids[0]) if graph.n_nodes and isinstance(graph.ids[0], tuple) else 1)
     ids, sides = split_sides(given, graph, "nodes")
+    if ids.dtype == object:
+        if any(map(is_missing, ids)):
+            raise ValueError("nodes has a missing id; remove it")
+        ids = as_names(int(name) if isinstance(name, float) and name.is_integer() else name for name in ids)
     is_new = positions_in(graph.ids, ids, graph.sides, sides) == MISSING
+    if is_new.any() and graph.n_nodes and isinstance(ids[is_new][0], tuple) != isinstance(graph.ids[0], tuple):
+        raise ValueError(f"nodes must hold ids like {graph.ids.item(0)!r}, not {ids[is_new].item(0)!r}")
     if graph.sides is not None and sides is None:
         if is_new.any():
             raise ValueError(f"nodes must name each node as (side, id), to tell the side of {name_nodes(ids[is_new])}")

@@ -51,10 +51,12 @@ def _by_names(table: Table, usable: list[Pair], pairs: list[Pair], columns: list
     kept = [p for p in named if not any(said[q] < said[p] or said[q] - PLAIN < said[p] - PLAIN for q in named)]
     kept.sort(key=lambda pair: (bool(said[pair] & QUALIFIERS), "id" not in said[pair], pair.source))
     (source, target, trust), readings = kept[0], [([pair.source], [pair.target]) for pair in kept[:3]]
-    for group in (pair for pair in pairs if said[pair] & QUALIFIERS and pair != kept[0]):
-        if _repeats_under(table, kept[0], group):
+    for group in (pair for pair in pairs if pair != kept[0]):  # such as each id's data set, by its name or its place
+        is_named = bool(said[group] & QUALIFIERS)
+        may_qualify = is_named or (group.source < source and table.whole(group.source).content is Content.TEXT)
+        if may_qualify and _repeats_under(table, kept[0], group):
             doubt = f"{table.title(source)} has the same id under different values of {table.title(group.source)}"
-            return [([group.source, source], [group.target, target])], doubt
+            return [([group.source, source], [group.target, target]), *([] if is_named else readings)], doubt
     if len(kept) > 1:
         return readings, "several pairs of names could be the endpoints"
     before = [at for at in columns if at < min(source, target)]

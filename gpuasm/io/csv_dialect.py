@@ -46,6 +46,7 @@ class Layout:
     names: list[str] | None = None
     first_line: int = 1  # of the data
     comment: str = ""  # each of these characters starts a comment
+    marked_ids: bool = False  # ids such as #tag occur, so a comment's marker must be followed by a space
     attributes: bool = False  # each line ends in a Python dict
     rows: Sequence[list[str]] = ()  # the first, below any header
     notes: tuple[str, ...] = ()
@@ -87,7 +88,10 @@ def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
     top = options.skip_rows + 1
     if lines and (declared := re.fullmatch(r"sep=([ -~\t])", lines[0].text)):  # Excel's hint
         separators, lines, top = [options.separator or declared[1]], lines[1:], lines[0].number + 1
-    lines = lines or [line for line in comments if not re.match(r"\s*.(\s|[#%]|$)", line.text)]  # ids may be like #tag
+    hints = [line for line in comments if not re.match(r"\s*.(\s|[#%]|$)", line.text)]
+    marked_ids = options.comment is None and _ids_have_markers(lines + hints, separators)
+    if marked_ids:
+        lines, comments = sorted(lines + hints), [line for line in comments if line not in hints]
 
     named = _named_header(lines, separators, is_header) if options.header is not False else None
     separator = named[0] if named else _likeliest_separator(lines, separators)
@@ -112,7 +116,7 @@ def find_layout(head: bytes, options: Reading, is_header: IsHeader) -> Layout:
         notes.append(f"took the first row, {lines[start].text[:40]!r}, for data and not for a header")
     attributes = bool(lines) and re.search(ATTRIBUTES, lines[-1].text) is not None
     first_line = lines[start + is_ruled].number + has_header if has_header or start else top
-    return Layout(separator, width, names, first_line, markers, attributes, rows, tuple(notes))
+    return Layout(separator, width, names, first_line, markers, marked_ids, attributes, rows, tuple(notes))
 
 
 def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list[Line]]:
@@ -136,6 +140,16 @@ def _sample(head: bytes, markers: str, skip_rows: int) -> tuple[list[Line], list
 def _usual_width(rows: Sequence[list[str]]) -> int:
     """The commonest width; of several as common, the latest, since titles come first."""
     return Counter(len(row) for row in reversed(rows)).most_common(1)[0][0]
+
+
+def _ids_have_markers(lines: list[Line], separators: list[str]) -> bool:
+    """Whether a second column has ids such as #tag. Then a line that starts with one is no comment."""
+    lines = sorted(lines)[:SNIFFED_LINES]
+    if not any("#" in line.text or "%" in line.text for line in lines):
+        return False
+    separator = _likeliest_separator(lines, separators)
+    rows = [split(line.text, separator) for line in lines]
+    return any(len(row) > 1 and re.match(r"[#%]\w", row[1]) and len(row) == _usual_width(rows) for row in rows)
 
 
 def _named_header(lines: list[Line], separators: list[str], is_header: IsHeader) -> tuple[str, int] | None:

@@ -82,7 +82,8 @@ class _Parser:
         cut = blanks if layout.separator == WHITESPACE else re.escape(self.separator)
         # Each pattern's first group is a quoted value, which is put back as it was.
         quoted = rb'((?:^|(?<=%b)|(?<= ))"(?:[^"]|"")*+")|' % cut
-        comment = rb"^[ \t]*[%b].*" % re.escape(layout.comment.encode())
+        marker = b"[%b]" % re.escape(layout.comment.encode())
+        comment = rb"^[ \t]*%b%b.*" % (marker, rb"(?![^\s#%])" if layout.marked_ids else b"")
         if layout.separator == WHITESPACE and "#" in layout.comment:
             comment += rb"|[ \t]#(?!\S).*"
         self.comments = re.compile(quoted + comment, re.MULTILINE) if layout.comment else None
@@ -157,8 +158,8 @@ class _Parser:
         text = match[0].decode().strip()
         if not self.check_comments or not re.match(r".[^\s#%]", text):
             return b""
-        if self.numeric[:2] == [0, 1][: self.layout.width] and not _SPREADSHEET_ERROR.match(text):
-            return b""  # among numbers, it is a row commented out
+        if 0 in self.numeric and not _SPREADSHEET_ERROR.match(text):  # among numbers, it is a row commented out
+            return b""
         row = split(text, self.layout.separator)
         is_like_rows = len(row) == self.layout.width and all(is_number(row[at]) for at in self.numeric if at)
         if not is_like_rows or [row[0].lstrip("#% "), *row[1:]] == self.layout.names:

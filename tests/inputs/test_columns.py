@@ -428,6 +428,15 @@ def test_a_node_of_a_contact_map_is_a_chromosome_and_a_start(header):
     assert entries(followed(read, *advice_in(refusal.value))) == expected
 
 
+@pytest.mark.parametrize("header", ["shop_l,id_l,shop_r,id_r", "db1,id1,db2,id2"])
+def test_ids_that_repeat_under_any_text_before_them_are_asked_about(header):
+    read = partial(read_text, f"{header}\na,1,b,2\nb,1,a,3\n")
+    with pytest.raises(ValueError, match="same id under different") as refusal:
+        read()
+    assert [followed(read, advice).n_nodes for advice in advice_in(refusal.value)] == [4, 3]
+    assert read_text(f"{header}\na,1,b,2\na,1,a,3\n").n_nodes == 3
+
+
 @pytest.mark.parametrize("index", [[5, 9, 7], ["x", "y", "z"]])
 @pytest.mark.parametrize("name", [None, "weight", "source", "rank"])
 def test_a_recorded_index_is_no_end_and_no_weight(index, name, tmp_path):

@@ -138,3 +138,13 @@ def test_loops_that_are_left_out_may_have_any_weight(loop):
 
 def test_none_for_the_weight_is_false_everywhere():
     assert Graph.from_layers([[(0, 1, 5)], [(1, 2, 7)]], weight=None).volume == 4
+
+
+def test_further_nodes_are_ids_like_the_others():
+    edges = [(1, 2), (2, 3)]
+    nodes = gpuasm.Graph(edges, nodes=pd.Series([1.0, 9.0])).nodes
+    assert (nodes.tolist(), nodes.dtype) == ([1, 2, 3, 9], np.int64)
+    with pytest.raises(ValueError, match="nodes has a missing id"):
+        gpuasm.Graph(edges, nodes=pd.Series([1, 9, None]))
+    with pytest.raises(ValueError, match=r"ids like 1, not \(9, 'Ann'\)"):
+        gpuasm.Graph(edges, nodes=pd.DataFrame({"id": [9], "name": ["Ann"]}))
