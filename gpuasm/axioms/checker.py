@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .cases import INSIDE, Case, complexity, random_case, shrink
+from .cases import INSIDE, Case, random_case, shrink
 from .probes import FUNCTION_PROBES, QUALITY_PROBES, Probe, Side, Trials
 from .report import AXIOMS, NOT_APPLICABLE, SCALE_FORMS, UNDEFINED, VIOLATED, Counterexample, Report, Verdict
 from .richness import check_richness
@@ -18,7 +18,6 @@ from .small_graphs import clustering_text, numbered, together
 from .subjects import ClusteringFunction, Subject, as_subject, is_finite
 
 ATTEMPTS = 10  # at drawing a case on which an axiom has something to say
-EXTRA_STARTS = 2
 CLEAR_MARGIN = 1e-4
 
 
@@ -63,17 +62,14 @@ def _search(subject: Subject, probes: list[Probe], n_trials: int, random: np.ran
     n_run = n_finite = n_undefined = 0
     exception = None
     for probe in probes:
-        n_batches = math.ceil(n_trials * probe.share / subject.batch / len(probe.nodes))
-        usual, exceptional = (_Confirmer(subject, probe, random, n_batches // 2, at_zero) for at_zero in (False, True))
-        for n_nodes in probe.nodes:  # the smallest first, so that the first counterexample has little to shed
-            for case, trials in _batches(subject, probe, n_nodes, n_batches, random):
-                defined, has_volume = _defined(trials), ~_at_zero_volume(trials)
-                n_run += int(defined.sum())
-                n_finite += int((defined & has_volume).sum())  # at zero volume any formula scores 0
-                n_undefined += int((~defined & has_volume).sum())
-                if counterexample := usual.counterexample(case, trials):
-                    return Verdict(False, VIOLATED, "", counterexample, exception, n_run)
-                exception = exception or exceptional.counterexample(case, trials)
+        for case, trials in _batches(subject, probe, n_trials, random):
+            defined, has_volume = _defined(trials), ~_at_zero_volume(trials)
+            n_run += int(defined.sum())
+            n_finite += int((defined & has_volume).sum())  # at zero volume any formula scores 0
+            n_undefined += int((~defined & has_volume).sum())
+            if counterexample := _confirmed(subject, probe, case, trials, at_zero=False):
+                return Verdict(False, VIOLATED, "", counterexample, exception, n_run)
+            exception = exception or _confirmed(subject, probe, case, trials, at_zero=True)
     if n_undefined > n_finite:
         return Verdict(None, UNDEFINED, f"in {n_undefined:,} of {n_undefined + n_finite:,} trials", trials=n_run)
     if n_run == 0:
@@ -82,10 +78,9 @@ def _search(subject: Subject, probes: list[Probe], n_trials: int, random: np.ran
     return Verdict(True, f"no counterexample in {n_run:,} trials", detail, None, exception, n_run)
 
 
-def _batches(
-    subject: Subject, probe: Probe, n_nodes: int, count: int, random: np.random.Generator
-) -> Iterator[tuple[Case, Trials]]:
-    for _ in range(count):
+def _batches(subject: Subject, probe: Probe, count: int, random: np.random.Generator) -> Iterator[tuple[Case, Trials]]:
+    """The smallest graphs first, so that the first counterexample has little to shed."""
+    for n_nodes in sorted([*probe.nodes] * math.ceil(count * probe.share / subject.batch / len(probe.nodes))):
         for _ in range(ATTEMPTS):
             case = random_case(random, subject, n_nodes)
             if trials := probe.run(subject, case):
@@ -125,42 +120,24 @@ def _at_zero_volume(trials: Trials) -> np.ndarray:
     return has_empty_cluster(trials.before) | has_empty_cluster(trials.after)
 
 
-@dataclass
-class _Confirmer:
-    """Makes a counterexample of trials that seem broken, either those at zero volume or the others."""
+def _confirmed(subject: Subject, probe: Probe, batch: Case, trials: Trials, at_zero: bool) -> Counterexample | None:
+    """The simplest form of a trial that is broken on fractions too, among those at zero volume or the others."""
 
-    subject: Subject
-    probe: Probe
-    random: np.random.Generator
-    extra_batches: int
-    at_zero: bool
+    def is_broken(trials: Trials) -> np.ndarray:
+        return trials.broken & _defined(trials) & (_at_zero_volume(trials) == at_zero)
 
-    def counterexample(self, batch: Case, trials: Trials) -> Counterexample | None:
-        suspects = map(batch.single, _worth_confirming(trials, self._broken(trials)))
-        confirmed = next((case for case in suspects if self._margin(case) >= 0), None)
-        if confirmed is None:
-            return None
-        # Shrinking can stall on awkward numbers, so it also starts from the simplest of some more trials.
-        more = _batches(self.subject, self.probe, len(batch.labels), self.extra_batches, self.random)
-        others = [case.single(int(i)) for case, trials in more for i in np.flatnonzero(self._broken(trials))]
-        starts = [confirmed, *sorted(others, key=complexity)[:EXTRA_STARTS]]
-        least = min(CLEAR_MARGIN, max(map(self._margin, starts)) / 10)  # a reader must still see the difference
-
-        def fails(case: Case) -> bool:
-            return self._margin(case) >= least
-
-        simplest = min((shrink(case, fails) for case in filter(fails, starts)), key=complexity)
-        return _counterexample(self.subject, self.probe, simplest)
-
-    def _broken(self, trials: Trials) -> np.ndarray:
-        return trials.broken & _defined(trials) & (_at_zero_volume(trials) == self.at_zero)
-
-    def _margin(self, case: Case) -> float:
-        """The least relative gap between the values that a trial compares on fractions, or −1 if it holds there."""
-        trials = self.probe.run(self.subject, case.in_fractions())
-        if trials is None or not self._broken(trials)[0]:
+    def margin(case: Case) -> float:
+        """The least relative gap between the values that it compares, or −1 if it holds."""
+        trials = probe.run(subject, case.in_fractions())
+        if trials is None or not is_broken(trials)[0]:
             return -1
         return min((float(abs(a - b) / (abs(a) + abs(b) or 1)) for a, b in _values(trials).reshape(-1, 2)), default=1)
+
+    suspects = map(batch.single, _worth_confirming(trials, is_broken(trials)))
+    if (found := next((case for case in suspects if margin(case) >= 0), None)) is None:
+        return None
+    least = min(CLEAR_MARGIN, margin(found) / 10)  # a reader must still see the difference
+    return _counterexample(subject, probe, shrink(found, lambda case: margin(case) >= least))
 
 
 def _counterexample(subject: Subject, probe: Probe, case: Case) -> Counterexample:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 from html import escape
@@ -127,23 +127,15 @@ class Verdict(_Displayed):
         }
 
 
-class Report(_Displayed, Mapping[str, Verdict]):
+class Report(_Displayed, dict[str, Verdict]):
     """A verdict for each of `AXIOMS`. The forms of scale invariance are in `report["scale_invariance"].forms`."""
 
     def __init__(self, name: str, verdicts: Mapping[str, Verdict]) -> None:
+        super().__init__(verdicts)
         self.name = name
-        self._verdicts = verdicts
 
-    def __getitem__(self, axiom: str) -> Verdict:
-        if axiom not in self._verdicts:
-            raise KeyError(f"{axiom!r} is not one of {', '.join(AXIOMS)}")
-        return self._verdicts[axiom]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._verdicts)
-
-    def __len__(self) -> int:
-        return len(self._verdicts)
+    def __missing__(self, axiom: str) -> Verdict:
+        raise KeyError(f"{axiom!r} is not one of {', '.join(AXIOMS)}")
 
     def rows(self) -> dict[str, Verdict]:
         """Every verdict by its title, with scale invariance in each of its forms."""

@@ -15,7 +15,6 @@ from ..graph.storage import Local, as_matrix, as_source, store
 from ..inputs.to_csr import rows_of
 from ..objectives import Objective
 from ..objectives.information import Significance
-from ..search.solvers import totals_on_kind
 from .small_graphs import MAX_ENUMERATED_NODES, all_partitions, bit_masks, members_of, numbered, refuse_beyond, totals
 from .subjects import ComponentsIndicator, OfSums, Quality, SumOverClusters, as_subject
 
@@ -68,7 +67,7 @@ def _solved(subject: Quality, connected: bool, graph: Local, *_: Any) -> tuple[n
     is_allowed = _connected_subsets(matrix) | (not connected)
     within, volumes, sizes, total = totals(matrix, members)
     if isinstance(subject, SumOverClusters):
-        volumes, sizes, expected = totals_on_kind(encoded.kind, members.dot, volumes, sizes, objective.counts_pairs)
+        volumes, sizes, expected = encoded.kind.totals(members.dot, volumes, sizes, objective.counts_pairs)
         scores = objective.scores(within, volumes, sizes, encoded.total if encoded.kind.names else total, expected)
         return _best_sum(np.where(is_allowed, scores, -np.inf))
     if isinstance(subject, OfSums):

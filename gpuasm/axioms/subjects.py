@@ -66,9 +66,15 @@ def is_finite(values: np.ndarray) -> np.ndarray:
         return abs(values) < math.inf
 
 
-class SumOverClusters(Quality):
+class _Formula(Quality):
+    """An `Objective`, which scores many graphs at once."""
+
     batch = 64
     default_trials = 12_800
+    richness_nodes = 5
+
+
+class SumOverClusters(_Formula):
     richness_nodes = 7
     decades = 9
 
@@ -104,13 +110,10 @@ class SumOverClusters(Quality):
         return (0 if self.rational else exact.TOLERANCE) * (1 + _largest_finite(values))
 
 
-class OfSums(Quality):
+class OfSums(_Formula):
     """A function of several sums over the clusters."""
 
     arithmetic = f"{exact.DIGITS}-digit"
-    batch = SumOverClusters.batch
-    default_trials = SumOverClusters.default_trials
-    richness_nodes = 5
 
     def __init__(self, objective: FunctionOfSums) -> None:
         super().__init__(objective)
@@ -133,11 +136,8 @@ class OfSums(Quality):
         return magnitude * (exact.TOLERANCE if graphs.dtype == object else 1e-12)
 
 
-class ComponentsIndicator(Quality):
+class ComponentsIndicator(_Formula):
     arithmetic = "exact"
-    batch = SumOverClusters.batch
-    default_trials = SumOverClusters.default_trials
-    richness_nodes = 5
     decades = SumOverClusters.decades
 
     def values(self, graphs: np.ndarray, clusterings: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from ..backends.interface import Array, Rows
 from ..backends.transfer import array_module, on_gpu, to_host
 from ..inputs.to_csr import as_matrix, narrowed, owners_of, rows_of
 from ..objectives.model import Model
+from ..objectives.tracing.formula import expected_of
 
 MAX_LAYERS = 64
 
@@ -70,6 +71,16 @@ class Kind:
             return model._replace(factors=tuple(factors))
         pairs = (0.0,) * len(factors) + (2 * float(units[-1] * units[-2]),)
         return model._replace(factors=(*factors, 0.0), pair_factors=pairs)
+
+    def totals(self, summed: Any, volumes: Any, sizes: Any, pairs: bool) -> tuple[Any, Any, Any]:
+        """Clusters' volumes, sizes and expected weights, from the plain totals. `summed` adds up values by node."""
+        volumes = volumes if (absolute := self.volumes()) is None else summed(absolute)
+        sizes = sizes if self.node_weights is None else summed(self.node_weights)
+        if (columns := self.columns()) is None:
+            return volumes, sizes, None
+        model = self.model(0.0, columns.sum(axis=0), np.ones(columns.shape[1]))
+        factors = model.pair_factors if pairs else model.factors
+        return volumes, sizes, expected_of([summed(column) for column in columns.T], factors, model.is_paired)
 
 
 PLAIN = Kind()

@@ -65,7 +65,8 @@ class Objective:
     @property
     def is_auto(self) -> bool:
         """Whether its scale is yet to be chosen from the graph."""
-        return False
+        values = (getattr(self, name, None) for name in ("scale", "resolution"))
+        return any(isinstance(value, str) and value == AUTO for value in values)
 
     def resolved(self, total: float) -> Objective:
         """This objective with a scale that is relative to the graph's volume filled in."""
@@ -159,10 +160,6 @@ class AdaptiveScaleModularity(Objective):
         is_relative = self.scale == "volume" and total > 0 and not self.is_auto
         return replace(self, scale=self._scale(total), resolution=None) if is_relative else self
 
-    @property
-    def is_auto(self) -> bool:
-        return AUTO in (self.scale, self.resolution)
-
     def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
         return replace(self, scale=total / resolution, resolution=None)
 
@@ -173,24 +170,25 @@ class AdaptiveScaleModularity(Objective):
 
 
 @dataclass(frozen=True)
-class Modularity(Objective):
+class _WithResolution(Objective):
+    resolution: Any  # a number, or "auto"
+
+    def __post_init__(self) -> None:
+        _check_parameter("resolution", self.resolution, AUTO)
+
+    def finer(self, factor: float) -> Objective:
+        return replace(self, resolution=self.resolution * factor)
+
+
+@dataclass(frozen=True)
+class Modularity(_WithResolution):
     """w/V − r(v/V)²."""
 
     resolution: Any = 1  # a number, or "auto"
     pruning = Pruning.ALONE
 
-    def __post_init__(self) -> None:
-        _check_parameter("resolution", self.resolution, AUTO)
-
     def score(self, within: Any, volume: Any, size: Any, total: Any, expected: Any = None) -> Any:
         return within / total - self.resolution * ((volume / total) ** 2 if expected is None else expected / total)
-
-    def finer(self, factor: float) -> Objective:
-        return replace(self, resolution=self.resolution * factor)
-
-    @property
-    def is_auto(self) -> bool:
-        return self.resolution == AUTO
 
     def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
         return replace(self, resolution=resolution)
@@ -212,10 +210,6 @@ class FixedScaleModularity(Objective):
 
     def finer(self, factor: float) -> Objective:
         return replace(self, scale=self.scale / factor)
-
-    @property
-    def is_auto(self) -> bool:
-        return self.scale == AUTO
 
     def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
         return replace(self, scale=total / resolution)
@@ -249,24 +243,13 @@ class UnnormalizedCut(Objective):
 
 
 @dataclass(frozen=True)
-class CPM(Objective):
+class CPM(_WithResolution):
     """w − r·n²: the constant Potts model."""
 
-    resolution: Any  # a number, or "auto"
     pruning = Pruning.ALONE
-
-    def __post_init__(self) -> None:
-        _check_parameter("resolution", self.resolution, AUTO)
 
     def score(self, within: Any, volume: Any, size: Any, total: Any) -> Any:
         return within - self.resolution * size**2
-
-    def finer(self, factor: float) -> Objective:
-        return replace(self, resolution=self.resolution * factor)
-
-    @property
-    def is_auto(self) -> bool:
-        return self.resolution == AUTO
 
     def at_resolution(self, resolution: float, total: float, size: float) -> Objective:
         return replace(self, resolution=resolution * total / (size * size))

@@ -9,7 +9,9 @@ import numpy as np
 from ..backends import BackendError
 from ..backends.interface import Array
 from ..graph.storage import Local
+from ..inputs.to_csr import owners_of
 from ..objectives import Modularity
+from ..optional import require
 
 MAX_LEVELS, THETA = 100, 1.0  # the defaults of cugraph.leiden
 
@@ -23,7 +25,7 @@ def check_request(objective: Any, **options: Any) -> None:
         )
     if given := [name for name, value in options.items() if value is not None]:
         raise ValueError(f"the cugraph backend does not take {' or '.join(given)}; the cuda backend does")
-    _library()
+    require("pylibcugraph", "the cugraph backend", BackendError)
 
 
 def leiden(graph: Local, objective: Any, seed: int) -> Array:
@@ -39,12 +41,13 @@ def leiden(graph: Local, objective: Any, seed: int) -> Array:
 
 
 def _run(graph: Local, resolution: float, seed: int) -> tuple[Array, Array]:
-    plc, xp = _library(), graph.backend.xp
-    offsets, neighbours, weights = graph.rows
+    import pylibcugraph as plc
+
+    xp, (_, neighbours, weights) = graph.backend.xp, graph.rows
     index = np.int32 if len(neighbours) < 2**31 else np.int64  # cuGraph counts edges in the type of the node ids
     # The entries of the matrix go as they are: cuGraph too adds a diagonal entry to a node's volume once.
-    sources = (xp.searchsorted(offsets, xp.arange(len(neighbours)), side="right") - 1).astype(index)
-    targets, nodes = neighbours.astype(index, copy=False), xp.arange(graph.n_nodes, dtype=index)
+    sources, targets = (ends.astype(index, copy=False) for ends in (owners_of(xp, graph.rows), neighbours))
+    nodes = xp.arange(graph.n_nodes, dtype=index)
     # Modularity has no unit, but cuGraph squares volumes in the weights' own type, so bring their mean to 1.
     weights = (weights.astype(np.float64) / (graph.encoded.total / len(weights))).astype(weights.dtype)
     xp.cuda.Device().synchronize()  # cuGraph works on a stream of its own
@@ -56,14 +59,3 @@ def _run(graph: Local, resolution: float, seed: int) -> tuple[Array, Array]:
     nodes, parts, _ = plc.leiden(handle, seed, theirs, MAX_LEVELS, float(resolution), THETA, False)
     xp.cuda.Device().synchronize()
     return nodes, parts
-
-
-def _library() -> Any:
-    try:
-        import pylibcugraph
-    except ImportError as error:
-        raise BackendError(
-            f"the cugraph backend needs pylibcugraph ({error}). "
-            "Install it with: pip install 'gpuasm[cugraph]' (or pylibcugraph-cu12 for CUDA 12)"
-        ) from error
-    return pylibcugraph

@@ -13,12 +13,11 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array, Backend, Clusters
 from ..graph import Graph
-from ..graph.kinds import PLAIN, Kind
+from ..graph.kinds import PLAIN
 from ..graph.storage import Local
 from ..inputs.labels import encode_start
 from ..objectives import Objective, check_objective
 from ..objectives.information import FunctionOfSums
-from ..objectives.tracing.formula import expected_of
 from ..progress import Progress, ignore, share_of
 from . import cugraph
 from .automatic import Choice
@@ -198,18 +197,7 @@ def own_totals(graph: Local, clusters: Clusters, pairs: bool = False) -> tuple[A
     if kind is PLAIN:
         return within, volumes, sizes, None
     summed = partial(np.bincount, to_host(clusters.labels), minlength=len(sizes))
-    return within, *totals_on_kind(kind, summed, volumes, sizes, pairs)
-
-
-def totals_on_kind(kind: Kind, summed: Any, volumes: Any, sizes: Any, pairs: bool) -> tuple[Any, Any, Any]:
-    """Volume, size and expected weight, from the plain totals. `summed` adds up a value by node for each cluster."""
-    volumes = volumes if (absolute := kind.volumes()) is None else summed(absolute)
-    sizes = sizes if kind.node_weights is None else summed(kind.node_weights)
-    if (columns := kind.columns()) is None:
-        return volumes, sizes, None
-    model = kind.model(0.0, columns.sum(axis=0), np.ones(columns.shape[1]))
-    factors = model.pair_factors if pairs else model.factors
-    return volumes, sizes, expected_of([summed(column) for column in columns.T], factors, model.is_paired)
+    return within, *kind.totals(summed, volumes, sizes, pairs)
 
 
 def components(graph: Local, engine: Backend) -> Array:

@@ -179,24 +179,7 @@ def _lower(has_steps: bool, operation: str, *operands: Any) -> Any:
     # A product is faster, but 49 × (1/49) < 1 would put a cluster on the wrong side of a step.
     if operation == "divide" and not isinstance(operands[1], Term) and not has_steps:
         operation, operands = "multiply", (operands[0], 1 / np.float64(operands[1]))
-    if operation == "multiply" and not has_steps:
-        return _product(*operands)
     return Term(operation, *operands)
-
-
-class _Folded(float):
-    """Named apart from an equal plain constant, so that a chance match of parameters changes no program."""
-
-    def __str__(self) -> str:
-        return f"folded {self!r}"
-
-
-def _product(*factors: Any) -> Term:
-    """Folds (x × a) × b into x × ab, which shortens the chain of operations that every gain waits for."""
-    term, other = sorted(factors, key=lambda factor: not isinstance(factor, Term))
-    if not isinstance(other, Term) and term.operation == "multiply" and not isinstance(term.operands[1], Term):
-        term, other = term.operands[0], _Folded(term.operands[1] * other)
-    return Term("multiply", term, other)
 
 
 def _write(result: Any, pruning: Pruning) -> Formula:
