@@ -14,6 +14,8 @@ from ..inputs.sorting import run_heads, stable_order
 from ..inputs.to_csr import as_matrix
 from .kinds import Layers
 
+PRIME, HASHED_HOPS = 2**31 - 1, 4
+
 
 def list_entries(xp: Any, starts: Array, ends: Array) -> tuple[Array, Array]:
     """The entries of some rows, one row after another, and the offsets at which each row begins in that list."""
@@ -65,6 +67,31 @@ def layers_inside(layers: Layers, nodes: np.ndarray, parts: np.ndarray) -> Layer
         offsets, neighbours, entries = _induce(np, rows, nodes, parts)
         matrices.append(as_matrix(Rows(offsets, neighbours, matrix.data.take(entries))))
     return replace(layers, matrices=tuple(matrices), sides=None if layers.sides is None else layers.sides[nodes])
+
+
+def in_canonical_order(backend: Backend, level: Level) -> tuple[Level, Array]:
+    """A small level with its nodes in an order that follows from its edges alone. Also that order.
+
+    Nodes are sorted by a hash of their surroundings. Equal branches tie, so a breadth-first walk then settles it.
+    """
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import breadth_first_order
+
+    entries, offsets = list_entries(backend.xp, level.starts, level.ends)
+    rows = np.ones(len(entries), np.int64), to_host(level.neighbours.take(entries)), to_host(offsets)
+    matrix, hashes = csr_array(rows, (level.n_nodes,) * 2), to_host(level.volumes).astype(np.int64) % PRIME
+    for _ in range(HASHED_HOPS):
+        hashes = ((48271 * hashes + matrix @ hashes) % PRIME) ** 2 % PRIME
+    order = stable_order(np, hashes)
+    # The matrix is symmetric, so transposing it renumbers the columns, and leaves them ascending.
+    walk = breadth_first_order(matrix[order].T.tocsr()[order], 0, return_predecessors=False)
+    order = np.concatenate([order[walk], np.delete(order, walk)])
+    if len(level.weights):
+        matrix.data = to_host(level.weights.take(entries))
+    matrix = matrix[order].T.tocsr()[order]
+    offsets, neighbours = backend.asarray(matrix.indptr.astype(np.int64)), backend.asarray(matrix.indices.astype("i4"))
+    weights, order = backend.asarray(matrix.data) if len(level.weights) else level.weights, backend.asarray(order)
+    return with_nodes(_packed_level(backend, level, offsets, neighbours, weights), level, order), order
 
 
 def doubled_level(backend: Backend, level: Level) -> Level:

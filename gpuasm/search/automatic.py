@@ -11,16 +11,18 @@ from typing import Any
 import numpy as np
 
 from ..backends.interface import Array, Level
-from ..graph.subgraphs import doubled_level
+from ..graph.subgraphs import doubled_level, in_canonical_order
 from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
 from ..progress import Progress
 from .coarsening import first_groups, on_members
 from .improving import better_of
 from .leiden import Search, Trail
 from .memetic import afresh, optimise
+from .nesting import by_lowest_node
 from .overlaps import Overlaps
 from .path import finest_resolution, resolution_path
 from .presets import (
+    CANONICAL,
     COARSEST,
     GROUPING,
     GROUPING_RESOLUTION,
@@ -33,23 +35,25 @@ from .presets import (
     preset_for,
 )
 from .runs import finish, run
-from .scale import NEARBY, Scales, is_small_beside, preferring, typical_volumes
+from .scale import NEARBY, Scales, Typical, is_small_beside, preferring
 
 
 class Choice:
     """The path over the main components of a graph that has edges, and the `objective` that it leads to."""
 
     def __init__(self, whole: Search, seed: int, report: Progress) -> None:
-        self.search, self.masks, self.rest = whole, _main_and_rest(whole), list[Level]()
-        if self.masks:
-            main, *self.rest = whole.backend.split(whole.graph.level, self.masks)
-            self.search = whole.on(main)
-        self.search = self.search.under(whole.objective, seed)
-        self.median, usual = typical_volumes(self.search)
+        backend, main, self.rest = whole.backend, whole.graph.level, list[Level]()
+        self.n_nodes, masks = main.n_nodes, _main_and_rest(whole)
+        self.nodes = [backend.xp.flatnonzero(mask) for mask in masks]  # of each part, unless there is but the graph
+        if masks:
+            main, *self.rest = backend.split(main, masks)
+        if main.n_entries < CANONICAL:
+            main, order = in_canonical_order(backend, main)
+            self.nodes[:1] = [self.nodes[0].take(order) if masks else order]
+        self.search = (whole.on(main) if self.nodes else whole).under(whole.objective, seed)
+        self.typical = Typical.of(main)
         # A few heavy edges swell the volume that a resolution is relative to.
-        self._follow_path(
-            max(1, self.search.volume / whole.graph.unit / self.search.graph.level.n_nodes / usual), report
-        )
+        self._follow_path(max(1, self.search.volume / whole.graph.unit / main.n_nodes / self.typical.mean), report)
         self.scales, self.second, self.agreement = self._scales(0), cache(self._second), cache(self._agreement)
         self.chosen = self.scales.chosen(self.agreement)
         self.objective, divides = self._objective_for(self.chosen)
@@ -94,7 +98,7 @@ class Choice:
             totals = [
                 each[np.bincount(self._labels(at, copy), minlength=len(each)) > 0] for at, each in enumerate(totals)
             ]
-        return Scales.of(self.search, totals, self.median)
+        return Scales.of(self.search, totals, self.typical)
 
     def _on_first_level(self, labels: np.ndarray) -> Array:
         """Nodes without neighbours share a label."""
@@ -138,13 +142,13 @@ class Choice:
             groups = search.refine(search.start(main), self.objective, THOROUGH.refine)
             main = better_of(search, main, search.cycled(groups, REWORKING))
         main = optimise(search, preset, report, main)
-        if not self.masks:
+        if not self.nodes:
             return main
         xp, parts = search.backend.xp, [main, *(afresh(search, level, effort)[1] for level in self.rest)]
-        labels = xp.arange(len(self.masks[0]), dtype=np.int32)
-        for nodes, part in zip(map(xp.flatnonzero, self.masks), parts, strict=True):
+        labels = xp.arange(self.n_nodes, dtype=np.int32)
+        for nodes, part in zip(self.nodes, parts, strict=True):
             labels[nodes] = nodes[part]
-        return labels
+        return by_lowest_node(xp, labels)
 
     def findings(self, labels: Array) -> dict[str, Any]:
         """What a result with these labels can say of the choice, as plain data."""
@@ -152,9 +156,9 @@ class Choice:
         if self._trusts_twin(at):  # it chooses for itself
             at = self._scales(1).chosen(lambda at: self.agreement(at) if self._trusts_twin(at) else 0.0)
         second = self.second(at)
-        if self.masks:
+        if self.nodes:
             second, main = labels + (int(second.max()) + 1), second
-            second[self.masks[0]] = main
+            second[self.nodes[0]] = main
         if (rival := self.scales.rival(self.chosen, at)) is None:
             return {"second": second}
         return {

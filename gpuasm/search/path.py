@@ -12,8 +12,10 @@ from ..backends.interface import Array, Level
 from .coarsening import first_groups
 from .leiden import Search, Stage
 from .presets import (
+    EXACT_FROM,
     GROUPING_RESOLUTION,
     LARGE,
+    LEIDEN,
     LOUVAIN,
     OPENING,
     PATIENT,
@@ -67,6 +69,9 @@ def resolution_path(search: Search, base: Stage, resolution: float, ratio: float
         else:
             base = search.project(coarse, base, contraction)
             search.move_nodes(base, objective, PATIENT if resolution <= PATIENT_FROM else SETTLING)
+            is_exact = resolution <= EXACT_FROM and search.graph.level.n_entries < LARGE
+            if is_exact and not coarse.partition.totals[:, 0].all():  # some have merged
+                base = search.cycle(base, LEIDEN, objective)
 
 
 def distinct_steps(search: Search, preset: Preset, highest: float, lowest: float) -> list[Step]:

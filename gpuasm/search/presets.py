@@ -11,6 +11,7 @@ EFFORTS = ("fast", "balanced", "best")
 # The sizes at which the search changes, in stored entries.
 TINY = 2**13  # below this, no shortcut saves anything
 LARGE = 2**17  # below this, another cycle costs milliseconds
+CANONICAL = 2**18  # below this, a choice of scale can afford to rule out the order of the nodes
 HUGE = 2**21  # from here on, levels of high degree move in more batches, and no level is copied
 BUSY_DEGREE = 24
 
@@ -53,15 +54,18 @@ MANY = 48  # a cluster must have so many nodes for cheap groups to serve, and so
 # The resolution path.
 GROUPING_RESOLUTION = 8  # lets first groups form, and keeps those of a dense graph from running together
 PATIENT_FROM = 16  # at coarser resolutions, faint groups take many iterations to emerge
+EXACT_FROM = 2  # the few clusters of a small graph at coarser ones may need splitting to merge well
 SMALLER_BASE = 0.4  # a base that is not tiny gives way to a level with this share of its entries
 COARSEST = 1 / 64  # the last resolution that a choice of scale looks at
 INDEPENDENT = 16  # two searches from the same groups are so once their clusters hold this many
 
 # The choice of scale.
 HEAVIEST = 8  # a cluster counts for at most this many median nodes for each that it has
-LEAST_CUT = 0.03  # a cut below this share of what chance would cut is hardly better for being smaller
-NEAR_BEST = 0.95  # of the most evidence at any scale
-CLEAR = 0.66  # clusters are, if their share of the weight times their agreement is more
+LEAST_CUT = 0.035  # a cut below this share of what chance would cut is hardly better for being smaller
+NEAR_BEST = 0.94  # of the most evidence at any scale
+CLEAR = 0.72  # clusters are, if their agreement is more after three quarters of their cut is taken off it
+MANY_CLUSTERS = 56  # of so many clear ones, the finest are taken
+UNEVEN = 1.3  # the mean weight of an edge over the median; beyond this, heavy edges make any two searches agree
 REPEATS = 0.96  # the least agreement of two searches that repeat, as their clusters' mean Jaccard overlap
 
 # Time slices: how many a window holds, where its ends lie in turn, and the factor from one period's length to the next.

@@ -9,13 +9,33 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import to_host
+from ..backends.interface import Level
 from ..objectives import Objective
 from .evidence import fit_of, negative_volume
 from .leiden import Search
-from .presets import CLEAR, HEAVIEST, LEAST_CUT, MANY, NEAR_BEST, REPEATS
+from .presets import CLEAR, HEAVIEST, LEAST_CUT, MANY_CLUSTERS, NEAR_BEST, REPEATS, UNEVEN
 
 SAMPLE = 4096  # nodes
 NEARBY = tuple(math.sqrt(2.0**power) for power in range(-4, 3))  # an objective's own scale lies among these multiples
+
+
+class Typical(NamedTuple):
+    """The integer volumes of a sample of the nodes with edges."""
+
+    median: int
+    mean: float  # without the heaviest hundredth
+    is_even: bool  # whether most nodes have edges of about the mean weight
+
+    @classmethod
+    def of(cls, level: Level) -> Typical:
+        sample = slice(None, None, 1 + level.n_nodes // SAMPLE)
+        volumes, degrees = to_host(level.volumes[sample]), to_host(level.ends[sample] - level.starts[sample])
+        if not (has_edges := (volumes > 0) & (degrees > 0)).any():
+            return cls(1, 1.0, True)
+        volumes, weights = np.sort(volumes[has_edges]), volumes[has_edges] / degrees[has_edges]
+        light, weights = volumes[: len(volumes) - len(volumes) // 100], weights / np.median(weights)
+        is_even = math.fsum(weights.clip(0, HEAVIEST)) < UNEVEN * len(weights)
+        return cls(int(volumes[len(volumes) // 2]), int(light.sum()) / len(light), is_even)
 
 
 class Scales(NamedTuple):
@@ -27,10 +47,11 @@ class Scales(NamedTuple):
     inside: np.ndarray
     cut: np.ndarray  # as a share of what chance would cut
     counts: np.ndarray  # of equal clusters that would hold two random nodes together as often
+    is_even: bool
 
     @classmethod
-    def of(cls, search: Search, totals: Sequence[np.ndarray], median_volume: int) -> Scales:
-        fit, sizes = fit_of(search, totals, HEAVIEST * median_volume), [each[each[:, 0] > 0, 2] for each in totals]
+    def of(cls, search: Search, totals: Sequence[np.ndarray], typical: Typical) -> Scales:
+        fit, sizes = fit_of(search, totals, HEAVIEST * typical.median), [each[each[:, 0] > 0, 2] for each in totals]
         counts = np.array([int(each.sum()) ** 2 / (int(each @ each) or 1) for each in sizes])
         divides = np.array(list(map(_divides, sizes))) & (fit.saved > 0)
         # The fewest clusters always lose least, so without evidence go by the share of their cost that they earn back.
@@ -38,7 +59,7 @@ class Scales(NamedTuple):
         support = support * divides / (support[divides].max(initial=0) or 1)
         # Evidence alone keeps rising towards small patches of a geometric graph, so the cut weighs against it.
         cut = (1 - fit.inside) / (1 - fit.expected).clip(1e-12)
-        return cls(totals, support, support / (LEAST_CUT + cut), fit.inside, cut, counts)
+        return cls(totals, support, support / (LEAST_CUT + cut), fit.inside, cut, counts, typical.is_even)
 
     def chosen(self, agreement: Callable[[int], float]) -> int:
         """The position of the best. `agreement` says how far a clustering repeats, and is asked only where needed."""
@@ -47,14 +68,19 @@ class Scales(NamedTuple):
         for at, totals in enumerate(self.totals[:3]):  # as in a ring of cliques, however dear the labels are in bits
             if self.support[at] and _are_cohesive(totals) and agreement(at) > REPEATS:
                 return at
-        # Clusters that stand out and repeat where the evidence peaks are not given up for a smaller cut.
-        is_near = self.support > NEAR_BEST
+
+        def is_clear(at: int) -> bool:
+            held = (1 + 3 * self.inside[at]) / 4
+            return self.is_even and held > CLEAR and held * agreement(at) > CLEAR
+
+        # Clusters that stand out and repeat where the evidence peaks are not lightly given up for a smaller cut.
+        is_near, merit = self.support > NEAR_BEST, self.merit
         finest = int(is_near.argmax())
-        is_clear = self.inside[finest] > CLEAR and self.inside[finest] * agreement(finest) > CLEAR
-        if is_clear and self.counts[finest] > MANY:  # the finest, unless it only has stray nodes that soon settle
+        if self.counts[finest] > MANY_CLUSTERS and is_clear(finest):  # unless it only has stray nodes that soon settle
             is_steady = (self.counts[1:] > 0.99 * self.counts[:-1]) & (self.counts[1:] > 0.85 * self.counts[finest])
             return finest + 1 + int(steady.argmax()) if (steady := is_steady[finest:]).any() else finest
-        merit = self.merit * is_near if is_clear else self.merit
+        if is_clear(int((merit * is_near).argmax())):
+            merit = merit * np.square(np.square(self.support))
         ties = np.flatnonzero(merit == merit.max()).tolist()
         best = ties[len(ties) // 2]
         # Patches of one large group do not repeat, nor do mergers of small ones. The groups themselves do.
@@ -75,22 +101,15 @@ class Scales(NamedTuple):
         return max(rivals.tolist(), key=self.merit.item, default=None)
 
 
-def typical_volumes(search: Search) -> tuple[int, float]:
-    """The median integer volume of a node with edges, and the mean without the heaviest hundredth, from a sample."""
-    level = search.graph.level
-    volumes = np.sort(to_host(level.volumes[:: 1 + level.n_nodes // SAMPLE]))
-    volumes = volumes[volumes > 0] if volumes.any() else np.ones(1, int)
-    light = volumes[: len(volumes) - len(volumes) // 100]
-    return int(volumes[len(volumes) // 2]), int(light.sum()) / len(light)
-
-
 def is_small_beside(sizes: np.ndarray, largest: int) -> np.ndarray:
     """Whether parts of these sizes are scraps beside the largest."""
     return (sizes * sizes <= max(largest, 400)) & (2 * sizes <= largest)
 
 
 def _divides(sizes: np.ndarray) -> bool:
-    return int((~is_small_beside(sizes, sizes.max(initial=0))).sum()) > 1
+    """Whether these clusters are more than one that holds most nodes, and scraps."""
+    largest = sizes.max(initial=0)
+    return 0 < 2 * largest <= sizes.sum() or int((~is_small_beside(sizes, largest)).sum()) > 1
 
 
 def _are_cohesive(totals: np.ndarray) -> bool:

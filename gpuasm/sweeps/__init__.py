@@ -21,7 +21,7 @@ from ..progress import Progress
 from ..search.evidence import fit_of
 from ..search.leiden import Search
 from ..search.overlaps import Overlaps
-from ..search.scale import Scales, typical_volumes
+from ..search.scale import Scales, Typical
 from ..search.solvers import Request, coarsening
 from ..stored import stamped, unstamped
 
@@ -254,7 +254,7 @@ def _judge(
     search = Search(engine, graph.encoded.counted(engine), DEFAULT, 0)
     totals = [search.totals(engine.asarray(labels))[1] for labels in clusterings]
     order = sorted(range(len(totals)), key=lambda at: -len(totals[at]))
-    scales = Scales.of(search, [totals[at] for at in order], typical_volumes(search)[0])
+    scales = Scales.of(search, [totals[at] for at in order], Typical.of(search.graph.level))
     return fit_of(search, totals).evidence, order[scales.chosen(agreement[order].item)]
 
 

@@ -22,6 +22,7 @@ import gpuasm
 from gpuasm import CPM, FixedScaleModularity, Modularity, sweeps
 from gpuasm import AdaptiveScaleModularity as ASM
 from gpuasm.cli import app
+from gpuasm.search import scale
 from gpuasm.search.leiden import Search
 
 AUTOMATIC = [
@@ -178,6 +179,23 @@ def test_the_chosen_scale_is_the_same_for_every_seed_and_gives_as_good_clusters_
     results = [gpuasm.cluster(MATRIX, seed=seed) for seed in (0, 5)]
     assert results[0].objective == results[1].objective == gpuasm.consensus(MATRIX, seeds=2).objective
     assert gpuasm.cluster(MATRIX, results[1].objective).quality == pytest.approx(results[1].quality, rel=0.005)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_renumbering_the_nodes_leaves_the_scale_as_it_was(seed):
+    """Here chance decides: a sparse graph with no groups, and with equal branches, which no hash tells apart."""
+    draw = np.random.default_rng(seed)
+    core, stems = draw.integers(200, size=(2, 400)), np.arange(200, 300)
+    ends = np.r_[core[0], stems % 20, stems], np.r_[core[1], stems, stems + 100]
+    weights = np.r_[draw.random(400), np.ones(200)] if seed % 2 else None
+    graphs = [gpuasm.Graph.from_edges(*draw.permutation(400)[np.array(ends)], weights) for _ in range(4)]
+    scales = [gpuasm.cluster(graph).objective.scale for graph in graphs]
+    assert scales == pytest.approx([scales[0]] * 4)
+
+
+def test_one_merged_pair_does_not_make_scraps_of_the_other_triangles():
+    sizes = np.array([6] + [3] * 98)
+    assert scale._divides(sizes) and not scale._divides(np.array([600, 3, 3]))
 
 
 def test_neither_the_unit_of_weight_nor_isolated_nodes_change_the_choice():
