@@ -80,13 +80,9 @@ class Choice:
                 start, self.base, self.trail = coarse, coarse.level, [(start, contraction)]
             self.has_twin = self.base.n_entries <= min(HUGE, level.n_entries // 3)
             start = search.start(None, objective, doubled_level(search.backend, self.base)) if self.has_twin else start
-        self.steps, expected = [], int(resolution / COARSEST).bit_length() + 1
-        for step in resolution_path(search, start, resolution, 2):
-            self.steps.append(step)
-            report(len(self.steps) / max(expected, len(self.steps)))
-            if step.resolution < COARSEST:
-                return
-        self.steps += [step._replace(resolution=step.resolution / 2**more) for more in (1, 2, 3, 4)]  # nothing is cut
+        self.steps = resolution_path(search, start, resolution, 2, COARSEST, report)
+        if (last := self.steps[-1]).resolution > COARSEST:  # nothing is cut
+            self.steps += [last._replace(resolution=last.resolution / 2**more) for more in (1, 2, 3, 4)]
 
     def _labels(self, at: int, copy: int) -> np.ndarray:
         """Of the base's nodes."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
 from ..backends import array_module, to_host
 from ..backends.interface import Array, Level
+from ..progress import Progress, ignore
 from .coarsening import first_groups
 from .leiden import Search, Stage
 from .presets import (
+    COARSEST,
     EXACT_FROM,
     GROUPING_RESOLUTION,
     LARGE,
@@ -41,51 +44,74 @@ class Step(NamedTuple):
         return self.rows.take(self.places)
 
 
-def resolution_path(search: Search, base: Stage, resolution: float, ratio: float) -> Iterator[Step]:
-    """The clusters of `base`, and then steps that each lower the resolution by `ratio`, until no edge is cut.
+class _Taken(NamedTuple):
+    """A step that is still on the backend."""
+
+    resolution: float
+    rows: Array
+    totals: Array
+    base: Level  # without its edges
+    is_next_base: bool
+
+
+def resolution_path(
+    search: Search, base: Stage, resolution: float, ratio: float, lowest: float = 0.0, report: Progress = ignore
+) -> list[Step]:
+    """The clusters of `base`, and then steps that each lower the resolution by `ratio`, to `lowest` or no cut edge.
 
     A step merges clusters, and smooths their borders on the base. Clusters that make a much smaller level become that.
     """
-    places, finished = np.arange(base.level.n_nodes, dtype=np.int32), None
+    taken: list[_Taken] = []
     while True:
         coarse, contraction = search.contract(base, base.partition.labels)
-        rows = to_host(contraction.coarse_nodes.take(base.partition.labels))
-        totals = node_totals(coarse.level, slice(None))
-        # Contraction leaves behind the nodes without neighbours. Their rows come first, after those of earlier bases.
-        n_earlier, done = 0 if finished is None else len(finished), totals[:0] if finished is None else finished
-        if len(lone := np.flatnonzero(rows < 0)):
-            done = np.concatenate([done, node_totals(base.level, search.backend.asarray(lone))])
-            rows[lone] = np.arange(-len(lone), 0)
-        rows = np.concatenate([np.arange(n_earlier, dtype=np.int32), rows + len(done)])
-        yield Step(resolution, np.concatenate([done, totals]), rows, places)
-        if not coarse.level.n_entries:
-            return
-        resolution /= ratio
-        objective = search.modularity(resolution)
+        level, rows = coarse.level, contraction.coarse_nodes.take(base.partition.labels)
+        is_smaller = max(4 * TINY, level.n_entries / SMALLER_BASE) <= base.level.n_entries
+        # Clusters that are mostly cut may be mixed.
+        is_next_base = is_smaller and bool(2 * level.loops.sum() > level.volumes.sum())
+        nodes = base.level._replace(neighbours=None, weights=None, degrees=None)
+        taken.append(_Taken(resolution, rows, _stacked(level), nodes, is_next_base))
+        if not level.n_entries or resolution <= lowest:
+            return _downloaded(taken)
+        report(len(taken) / (len(taken) + 1 + math.log(resolution / max(lowest, COARSEST) + 1, ratio)))
+        objective = search.modularity(resolution := resolution / ratio)
         search.move_nodes(coarse, objective, OPENING)
-        is_smaller = max(4 * TINY, coarse.level.n_entries / SMALLER_BASE) <= base.level.n_entries
-        if is_smaller and 2 * totals[:, 1].sum() > totals[:, 0].sum():  # clusters that are mostly cut may be mixed
-            base, finished, places = coarse, done, rows.take(places)
-        else:
-            base = search.project(coarse, base, contraction)
+        base = coarse if is_next_base else search.project(coarse, base, contraction)
+        if not is_next_base:
             search.move_nodes(base, objective, PATIENT if resolution <= PATIENT_FROM else SETTLING)
             is_exact = resolution <= EXACT_FROM and search.graph.level.n_entries < LARGE
             if is_exact and not coarse.partition.totals[:, 0].all():  # some have merged
                 base = search.cycle(base, LEIDEN, objective)
 
 
+def _downloaded(taken: list[_Taken]) -> list[Step]:
+    """All at once, which spares a GPU two waits a step."""
+    _, by_step, totals_by_step, *_ = zip(*taken, strict=True)
+    all_rows, all_totals = (
+        np.split(to_host(array_module(arrays[0]).concatenate(arrays)), np.cumsum([len(each) for each in arrays]))
+        for arrays in (by_step, totals_by_step)
+    )
+    steps, places, finished = [], np.arange(len(all_rows[0]), dtype=np.int32), all_totals[0][:0]
+    for step, rows, totals in zip(taken, all_rows, all_totals, strict=False):
+        # Contraction leaves behind the nodes without neighbours. Their rows come first, after those of earlier bases.
+        done = finished
+        if len(lone := np.flatnonzero(rows < 0)):
+            done = np.concatenate([done, node_totals(step.base, array_module(step.rows).asarray(lone))])
+            rows[lone] = np.arange(-len(lone), 0)
+        rows = np.concatenate([np.arange(len(finished), dtype=np.int32), rows + len(done)])
+        steps.append(Step(step.resolution, np.concatenate([done, totals]), rows, places))
+        if step.is_next_base:
+            finished, places = done, rows.take(places)
+    return steps
+
+
 def distinct_steps(search: Search, preset: Preset, highest: float, lowest: float) -> list[Step]:
     """The path over the first level between these resolutions, without the steps that merge nothing."""
-    is_small, steps = search.graph.level.n_entries < LARGE, list[Step]()
+    is_small = search.graph.level.n_entries < LARGE
     base = first_groups(search, preset, search.modularity(min(highest, GROUPING_RESOLUTION)))[0]
     if is_small or highest <= PATIENT_FROM:
         base = search.cycle(base, LOUVAIN._replace(first=None, is_patient=True), search.modularity(highest))
-    for step in resolution_path(search, base, highest, 2 if is_small else 4):
-        if not steps or len(step.totals) != len(steps[-1].totals):
-            steps.append(step)
-        if step.resolution <= lowest:
-            break
-    return steps
+    steps = resolution_path(search, base, highest, 2 if is_small else 4, lowest)
+    return [next(equal) for _, equal in groupby(steps, lambda step: len(step.totals))]
 
 
 def finest_resolution(search: Search) -> float:
@@ -95,5 +121,9 @@ def finest_resolution(search: Search) -> float:
 
 def node_totals(level: Level, nodes: Array) -> np.ndarray:
     """As from `Search.totals`, with each of these nodes a cluster."""
+    return to_host(_stacked(level, nodes))
+
+
+def _stacked(level: Level, nodes: Array = slice(None)) -> Array:
     columns = [column[nodes] for column in (level.volumes, level.loops, level.sizes, *level.columns.T)]
-    return to_host(array_module(level.volumes).stack(columns, 1, dtype=np.int64))
+    return array_module(level.volumes).stack(columns, 1, dtype=np.int64)
