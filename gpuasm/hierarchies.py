@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -19,7 +20,9 @@ from .graph.subgraphs import induced_level, layers_inside
 from .inputs.forms import plural
 from .objectives import Modularity, Objective
 from .progress import Progress, reporting, share_of
-from .search.dividing import as_own_graphs, divide
+from .search.dividing import as_own_graphs
+from .search.memetic import optimise
+from .search.presets import preset_for
 from .search.solvers import Request, whole_number
 
 NO_PARENT = -1
@@ -181,6 +184,8 @@ def _grow(
     nodes, labels, first = xp.arange(graph.n_nodes), engine.asarray(top), 0
     leaves, sizes = labels.copy(), [xp.bincount(labels)]
     parents = [xp.full(len(sizes[0]), NO_PARENT, np.int32)]
+    # Small parts need no more than this, and their clusters are too fine for cheap groups.
+    preset = preset_for("balanced" if effort == "best" else "fast", 0)._replace(resolution=math.inf)
     while count := len(sizes[-1]):
         loads = sizes[-1] if weights is None else np.bincount(to_host(labels), weights[to_host(nodes)])[:count]
         is_large = xp.append(engine.asarray(loads > max_size), False)
@@ -190,7 +195,7 @@ def _grow(
             break
         layers = layers and layers_inside(layers, to_host(kept), to_host(labels))
         nodes, labels = nodes[kept], labels[kept]
-        pieces = divide(as_own_graphs(engine, graph.encoded, level, labels, layers, resolution, seed), effort)
+        pieces = optimise(as_own_graphs(engine, graph.encoded, level, labels, layers, resolution, seed), preset)
         counts = xp.bincount(pieces, minlength=len(pieces))
         roots = xp.flatnonzero((counts > 0) & (counts < sizes[-1][labels]))
         roots = roots[xp.lexsort(xp.stack([-counts[roots], labels[roots]]))]

@@ -13,7 +13,6 @@ from ..graph.fixed_point import Encoded, unit_for
 from ..graph.kinds import Layers
 from ..objectives import Modularity
 from .leiden import Search
-from .presets import LEIDEN, LOUVAIN, THOROUGH
 
 TIES_STAY_WHOLE = 1 - 2.0**-30  # rounding must not make a gain of a division that gains nothing
 
@@ -47,11 +46,3 @@ def as_own_graphs(
         engine, whole, level._replace(volumes=volumes), columns, [sign * step * unit for sign in signs]
     )
     return Search(engine, graph, Modularity(resolution * TIES_STAY_WHOLE), seed)
-
-
-def divide(search: Search, effort: str) -> Array:
-    """Connected clusters, each labelled by its lowest node."""
-    stage = search.start()
-    for cycle in (LOUVAIN, LEIDEN, THOROUGH, THOROUGH) if effort == "best" else (LOUVAIN,):  # small parts need no more
-        stage = search.cycle(stage, cycle, search.objective)
-    return search.connected(stage)

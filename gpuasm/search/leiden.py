@@ -172,7 +172,7 @@ class Search:
         while stage.level.n_entries and len(trail) < MAX_DEPTH:
             level, aim = stage.level, aims[min(len(trail), LOWER_LEVELS)]
             crowded = _is_crowded(level, trail[-1][0].level if trail else None)
-            if trail or groups is None:
+            if has_moved := bool(trail) or groups is None:
                 schedule = _with(cycle.later if trail else cycle.first, crowded)
                 if schedule and cycle.is_patient and self.is_noisy(level):
                     schedule = schedule._replace(iterations=PATIENT.iterations, patience=PATIENT.patience)
@@ -182,7 +182,7 @@ class Search:
                 groups = self.refine(stage, aim, _with(cycle.refine, crowded))
             coarse, contraction = self.contract(stage, groups)
             stuck = crowded and coarse.level.n_nodes > WORTH_A_LEVEL * level.n_nodes
-            if stuck or coarse.level.n_entries == level.n_entries:
+            if has_moved and (stuck or coarse.level.n_entries == level.n_entries):
                 break
             trail.append((stage, contraction))
             stage = coarse

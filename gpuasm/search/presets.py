@@ -68,6 +68,14 @@ MANY_CLUSTERS = 56  # of so many clear ones, the finest are taken
 UNEVEN = 1.3  # the mean weight of an edge over the median; beyond this, heavy edges make any two searches agree
 REPEATS = 0.96  # the least agreement of two searches that repeat, as their clusters' mean Jaccard overlap
 
+# Updates. Wear is the weight that has changed, as a share of the volume.
+CHEAP = 2**16  # stored entries; touched clusters that have no more between them are all reworked
+WORN_OUT, WORN_GRAPH = 0.1, 0.015  # the wear at which a cluster is reworked, and at which all that are touched are
+PILED_UP, BY_CHANCE = 4, 32  # so is one that has this many times its share of the changes, plus so many mean weights
+REGION = 0.2  # clusters with less of the volume are copied out to be reworked
+WORTH_MOVING = 0.003  # many clusterings score alike, so moving a share of the nodes must gain this much of that share
+NUDGE = Schedule(iterations=4)
+
 # Time slices: how many a window holds, where its ends lie in turn, and the factor from one period's length to the next.
 WINDOW, SHIFTS, LONGER = 8, (4, 2, 6, 0), 4
 ACROSS_GAPS = 0.25  # of the coupling, for the links that guide a node back to its cluster after an absence

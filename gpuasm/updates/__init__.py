@@ -144,9 +144,7 @@ def revise(
     touched[start[before.nodes]] = True
     has_changed = touched.any() or not sizes.all()
     growth = abs(1 - before.volume / graph.volume) if has_changed and before.volume and graph.volume else 0.0
-    job = Revision(
-        request, start, wear, touched, before.nodes, before.amounts, new if hold else None, growth, before.interval
-    )
+    job = Revision(request, start, wear, touched, before.nodes, before.amounts, new if hold else None, growth)
     found = call.run([job], progress, request.objective)[0]
 
     # All that follows goes by the nodes that have moved, since those are few.
@@ -178,6 +176,5 @@ def revise(
         order=positions,
         lineage=lineage._replace(later=ranks[lineage.later]),
         wear=found.wear[used].clip(None, WORN),
-        interval=found.interval,
         next_number=next_number,
     )

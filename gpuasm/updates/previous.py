@@ -11,7 +11,6 @@ from ..clustering import Clustering
 from ..graph import Graph
 from ..graph.difference import difference
 from ..inputs.labels import MISSING, label_codes, rows_by_node
-from ..search.incremental import FIRST_INTERVAL
 from .naming import as_names, in_order
 from .result import Update
 
@@ -29,16 +28,13 @@ class Previous(NamedTuple):
     amounts: np.ndarray = NO_CHANGES[1]
     volume: float | None = None  # of the earlier graph
     next_number: int = 0  # for a new cluster, so that the labels of those that have ended are not used again
-    interval: float = FIRST_INTERVAL
 
     @classmethod
     def of_result(cls, result: Clustering) -> Previous:
         """On the result's own graph."""
         sizes, clusters = to_host(result.sizes), to_host(result.positions)
         if isinstance(result, Update):
-            return cls(
-                result.clusters, sizes, clusters, result.wear, next_number=result.next_number, interval=result.interval
-            )
+            return cls(result.clusters, sizes, clusters, result.wear, next_number=result.next_number)
         return cls(np.arange(len(sizes), dtype=np.int32), sizes, clusters, np.zeros(len(sizes)))
 
     @classmethod

@@ -26,7 +26,6 @@ class Update(Clustering):
     order: np.ndarray = field(kw_only=True)  # for each node, the position of its label in `clusters`
     lineage: Lineage = field(kw_only=True)
     wear: np.ndarray = field(kw_only=True)  # by cluster, the weight that has changed since it was last reworked
-    interval: float = field(kw_only=True)  # the share of wear at which the next overhaul is due
     next_number: int = field(kw_only=True)
 
     @property

@@ -14,7 +14,6 @@ from sample_graphs import groups, planted, ring_of_cliques, same_clusters
 import gpuasm
 from gpuasm import CPM, AdaptiveScaleModularity, Graph, Modularity, update
 from gpuasm.search import incremental
-from gpuasm.updates.previous import Previous
 
 LOCAL = [AdaptiveScaleModularity(resolution=4), AdaptiveScaleModularity(0, 4), CPM(0.15)]
 POTTS = CPM(0.4)
@@ -25,9 +24,7 @@ def regime(request, monkeypatch):
     """Also as on a large graph, where only worn clusters are reworked, or from time to time all near a change."""
     if request.param != "small":
         monkeypatch.setattr(incremental, "CHEAP", 0)
-        interval = 1e-12 if request.param == "overhaul" else 9.0
-        carried = Previous.carried
-        monkeypatch.setattr(Previous, "carried", lambda *given: carried(*given)._replace(interval=interval))
+        monkeypatch.setattr(incremental, "WORN_GRAPH", 0 if request.param == "overhaul" else 9)
 
 
 def clique(nodes):
