@@ -26,7 +26,7 @@ from .edit_input import Batch, Roster, checked_layers, nodes_named, places_in, r
 from .kinds import PLAIN, Kind, Layers
 from .layers import check_count
 from .read_again import lasting_reading
-from .storage import Resident, Stored, as_matrix, as_source, store
+from .storage import Local, Stored, as_matrix, as_source, store
 
 
 def edited(
@@ -38,7 +38,7 @@ def edited(
     with reading.advising():
         batches = read_batch(add, graph, layer, True), read_batch(remove, graph, layer, False)
         edit = _Edit(graph, reading, *batches, remove_nodes)
-    is_resident = isinstance(graph.storage, Resident)
+    is_resident = not graph.in_blocks
     backend, rows = graph.backend if is_resident else backends.select("cpu", 0), graph.storage.whole_rows()
     rows = with_empty_rows(backend, Rows(*map(backend.asarray, rows)), edit.roster.is_new)
     if graph.layers is None:
@@ -213,14 +213,14 @@ def _edited_layers(edit: _Edit, layers: Layers) -> tuple[Layers, Patch]:
     return replace(layers, matrices=kept, sides=edit.kept(edit.roster.sides), names=named, weights=weights), patch
 
 
-def _resident(graph: Graph, rows: Rows, patch: Patch, before: np.ndarray, kind: Kind) -> Resident:
+def _resident(graph: Graph, rows: Rows, patch: Patch, before: np.ndarray, kind: Kind) -> Local:
     """The rows are known to be sorted and symmetric, so what the encoding needs is worked out from the changes."""
     earlier, is_loop = graph.storage, patch.owners == patch.neighbours
-    assert isinstance(earlier, Resident)
+    assert isinstance(earlier, Local)
     n_loops = len(earlier.rows.neighbours) - 2 * graph.n_edges
     n_loops += int(np.count_nonzero(patch.weights[is_loop]) - np.count_nonzero(before[is_loop]))
     is_whole = not (np.append(patch.weights, bounds := extremes(rows.weights)) % 1).any()
     if is_whole and not (earlier.encoded.unit == 1 and graph.volume < 2**53):
         is_whole = graph.backend.validate(rows).whole
     placed = Placed(rows, Findings(True, True, True, is_whole, n_loops), *bounds, None, ())
-    return Resident(graph.backend, placed, kind=kind)
+    return Local(graph.backend, placed, kind=kind)

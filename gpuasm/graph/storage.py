@@ -25,7 +25,7 @@ Job = Callable[["Local", Backend, Progress], Any]
 
 
 class Storage(Protocol):
-    """`Resident` and `Blocked` here, and `Remote` on a Dask cluster."""
+    """`Local` and `Blocked` here, and `Remote` on a Dask cluster."""
 
     backend: Any  # at least its `name`, `xp` and `asarray`
     n_nodes: int
@@ -41,7 +41,7 @@ class Storage(Protocol):
 
 
 class Local:
-    """Rows that this process can search."""
+    """Rows that this process can search: all on one backend, unless they are `Blocked`."""
 
     in_blocks = False
     is_shared = False  # whether other processes hold some of the rows
@@ -86,10 +86,6 @@ class Local:
         return outcomes + instead.run(jobs[len(outcomes) :], backend, threads, report)
 
 
-class Resident(Local):
-    """All the rows on one backend."""
-
-
 class Blocked(Local):
     """Row blocks that are streamed from `host_rows` to the GPU, or without those, spread over Dask workers."""
 
@@ -127,12 +123,12 @@ def store(
         with GpuAttempt(backend):
             if memory.fits(engine, n_entries, source.n_nodes or 0, source.weights, gpu_memory, kind.n_columns):
                 placed = placing(engine, source)
-                resident = Resident(engine, placed, kind=kind)
+                resident = Local(engine, placed, kind=kind)
                 resident.room = gpu_memory and gpu_memory - 2 * sum(array.nbytes for array in placed.rows)
                 return Stored(resident, placed.nodes, placed.notes, from_gpu, kind)
     placed = placing(cpu(), source)
     is_streamed = engine.name != "cpu" and backend != "auto"  # the CPU is faster than streaming
-    storage = streamed(engine, placed.rows, gpu_memory, kind) if is_streamed else Resident(cpu(), placed, kind=kind)
+    storage = streamed(engine, placed.rows, gpu_memory, kind) if is_streamed else Local(cpu(), placed, kind=kind)
     return Stored(storage, placed.nodes, placed.notes, from_gpu, kind)
 
 
