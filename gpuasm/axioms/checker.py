@@ -18,6 +18,7 @@ from .small_graphs import clustering_text, numbered, together
 from .subjects import ClusteringFunction, Subject, as_subject, is_finite
 
 ATTEMPTS = 10  # at drawing a case on which an axiom has something to say
+N_CONFIRMED = 2  # of a batch's suspects, since fractions are slow
 CLEAR_MARGIN = 1e-4
 
 
@@ -96,19 +97,6 @@ def _defined(trials: Trials) -> np.ndarray:
     return np.all(is_finite(_values(trials)), axis=1)
 
 
-def _worth_confirming(trials: Trials, suspects: np.ndarray) -> list[int]:
-    """Fractions are slow, so only two of a batch get them.
-
-    The one with weights nearest 1 cannot overflow. The one with the largest values is least likely to be rounding.
-    """
-    indices = np.flatnonzero(suspects)
-    if not len(indices):
-        return []
-    distance_from_one = sum(abs(np.log(side.graphs[indices].max((1, 2)))) for side in (trials.before, trials.after))
-    largest = abs(_values(trials)[indices]).max(1, initial=0)
-    return sorted({indices[np.argmin(distance_from_one)], indices[largest.argmax()]})
-
-
 def _at_zero_volume(trials: Trials) -> np.ndarray:
     """Whether some cluster that was scored has no edges, so that its score is a convention."""
 
@@ -133,7 +121,7 @@ def _confirmed(subject: Subject, probe: Probe, batch: Case, trials: Trials, at_z
             return -1
         return min((float(abs(a - b) / (abs(a) + abs(b) or 1)) for a, b in _values(trials).reshape(-1, 2)), default=1)
 
-    suspects = map(batch.single, _worth_confirming(trials, is_broken(trials)))
+    suspects = map(batch.single, np.flatnonzero(is_broken(trials))[:N_CONFIRMED].tolist())
     if (found := next((case for case in suspects if margin(case) >= 0), None)) is None:
         return None
     least = min(CLEAR_MARGIN, margin(found) / 10)  # a reader must still see the difference

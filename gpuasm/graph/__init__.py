@@ -28,7 +28,7 @@ from ..io.streams import blaming, suffix_of
 from ..progress import Progress, reporting
 from ..stored import stamped, unstamped
 from .build import build, in_layer, source_of
-from .flow import store_flows, under
+from .flow import flows_along, under
 from .kinds import Layers
 from .layers import as_entries_of, check_count
 from .storage import Job, Storage, Stored, as_matrix, as_source, store_layers
@@ -183,10 +183,13 @@ class Graph:
 
     @cached_property
     def _flows(self) -> Graph:
-        """A directed graph's copy for the map equation, kept in the same place."""
-        if client := getattr(self.storage, "client", None):
-            return Graph(Graph.of(store_flows(self, "cpu")), self.backend.name, client=client)
-        return Graph.of(store_flows(self, self.backend.name))
+        """A directed graph's copy for the map equation, kept in the same place, with the flows for its weights."""
+        assert self.layers is not None
+        layers = replace(self.layers, matrices=(flows_along(self.layers.matrices[0]),))
+        client, room = (getattr(self.storage, name, None) for name in ("client", "room"))
+        stored = store_layers(layers, "cpu" if client else self.backend.name, room, self.kind.node_weights)
+        flows = Graph.of(stored._replace(layers=None))
+        return Graph(flows, self.backend.name, client=client) if client else flows
 
     def run(
         self,

@@ -8,26 +8,22 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..backends.interface import Backend
 from ..objectives.information import MapEquation
 from ..progress import Progress
-from .storage import Job, Local, Stored, store_layers
-
-if TYPE_CHECKING:
-    from . import Graph
+from .storage import Job, Local
 
 TELEPORTATION = 0.15
 MAX_STEPS, SETTLED = 200, 1e-13  # so many steps shrink any error below that
 
 
-def under(objective: Any, graph: Graph, jobs: Sequence[Job]) -> tuple[Graph, Sequence[Job]]:
-    """Where to run jobs that score clusters by this objective, and those jobs. They refuse the other kinds."""
+def under(objective: Any, graph: Any, jobs: Sequence[Job]) -> tuple[Any, Sequence[Job]]:
+    """The `Graph` on which to run jobs that score clusters by this objective, and the jobs to run there."""
     if not isinstance(objective, MapEquation):
         return graph, jobs
     has_doubled_loops = any(each.loops == "kept" and each.noun == "edge" for each in graph.reading.decisions)
@@ -42,15 +38,7 @@ def _with_visits(job: Job, graph: Local, engine: Backend, report: Progress) -> A
     return job(graph, engine, report)
 
 
-def store_flows(graph: Graph, backend: str) -> Stored:
-    """A directed graph with the flows for its weights."""
-    assert graph.layers is not None
-    layers = replace(graph.layers, matrices=(_flows(graph.layers.matrices[0]),))
-    room = getattr(graph.storage, "room", None)
-    return store_layers(layers, backend, room, graph.kind.node_weights)._replace(layers=None)
-
-
-def _flows(arcs: Any) -> Any:
+def flows_along(arcs: Any) -> Any:
     """Infomap's default: PageRank that teleports to a random arc's source, and whose jumps are not recorded.
 
     SciPy's product may fuse multiplying with adding, on some processors only. These sums are the same everywhere.
