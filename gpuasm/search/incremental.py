@@ -96,8 +96,8 @@ class Revision:
         quanta = np.ceil(self.amounts * (QUANTA / mean_weight))
         changed = np.bincount(self.start[self.nodes], quanta, len(touched)) * (mean_weight / QUANTA)
         clusters = _Clusters(search, self.start, self.wear + changed)
-        if self.free is not None:
-            clusters.rework(np.isin(np.arange(len(touched)), self.start[self.free]), self.request.effort)
+        if self.free is not None:  # a held cluster may be in pieces, and only in a copy is it one node
+            clusters.rework(np.isin(np.arange(len(touched)), self.start[self.free]), self.request.effort, math.inf)
             return clusters
         volumes = clusters.totals[:, VOLUME] * graph.unit
         if self.growth and not is_local(search.objective):  # the scale itself has moved under every cluster
@@ -180,13 +180,13 @@ class _Clusters:
         degrees = to_host(engine.outside_degrees(self.search.graph.level, engine.asarray(sides)))
         return np.bincount(self.labels, degrees) > 0
 
-    def rework(self, is_due: np.ndarray, effort: str) -> None:
+    def rework(self, is_due: np.ndarray, effort: str, copied_below: float = REGION) -> None:
         """Split, merge and reshape the clusters under this mask. The others can only gain nodes."""
         if not is_due.any():
             return
         region, engine, nodes = self.search, self.search.backend, np.flatnonzero(is_due.take(self.labels))
         labels = self.labels
-        if int(self.totals[is_due, VOLUME].sum()) * region.graph.unit < REGION * region.volume:
+        if int(self.totals[is_due, VOLUME].sum()) * region.graph.unit < copied_below * region.volume:
             level, around = level_with_surroundings(engine, region.graph.level, nodes, labels, self.totals)
             region, labels = region.on(level), np.append(around, labels[nodes])
         held = ~is_due.take(labels)

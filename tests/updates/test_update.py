@@ -208,6 +208,13 @@ def test_hold_places_only_the_new_nodes():
     assert update(held, held.graph).labels.tolist() == later.labels.tolist()
 
 
+def test_a_held_cluster_in_pieces_does_not_swallow_a_new_group():
+    cliques = [(a, b) for a in range(30) for b in range(a) if a // 10 == b // 10]
+    old = dict.fromkeys(range(10), "a") | dict.fromkeys(range(10, 20), "b") | {30: "a"}
+    later = gpuasm.update(old, [*cliques, (30, 20)], gpuasm.Modularity(), hold=True)
+    assert later.labels.tolist() == ["a"] * 10 + ["b"] * 10 + ["new-1"] * 10 + ["a"]
+
+
 @pytest.mark.parametrize(
     ("names", "new"),
     [
