@@ -79,7 +79,7 @@ def test_sweep_plots(pyplot):  # noqa: F811
     sweep = gpuasm.sweep(two_scales(), [Modularity(r) for r in (0.2, 0.5, 2)])
     counts = sweep.plot().axes[0]
     assert counts.lines[0].get_ydata().tolist() == [4, 4, 16] and len(counts.patches) == 1
-    assert [len(drawn.get_paths()) for drawn in sweep.plot_splits().collections] == [4, 4, 4, 16, 16]
+    assert [len(drawn.get_paths()) for drawn in sweep.plot_splits().collections] == [4 + 4 + 16, 4 + 16]
 
 
 def test_names_stay_text(pyplot):  # noqa: F811

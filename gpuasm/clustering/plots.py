@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, colors, pyplot
-from matplotlib.collections import EllipseCollection, LineCollection, PatchCollection
+from matplotlib.collections import EllipseCollection, LineCollection, PatchCollection, PolyCollection
 from matplotlib.patches import Rectangle
 from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import breadth_first_order
 
 from ..backends import to_host
 from ..inputs.forms import plural
+from ..search.merging import totals_in_runs
+from ..search.overlaps import Overlaps
 from .description import central_nodes
 from .inspection import host_matrix
 from .layout import pack_discs, spring_layout
@@ -22,15 +24,15 @@ from .notebook import short_name
 MOST_CLUSTERS = 100  # more would be an unreadable heap
 PIXELS = 400
 MOST_BLOCKS = 20  # of a matrix with more clusters than that
-MOST_NODES, MOST_IN_A_CLUSTER, MOST_EDGES = 8000, 2000, 30_000
+MOST_NODES, MOST_IN_A_CLUSTER, MOST_EDGES, MOST_RIBBONS = 8000, 2000, 30_000, 20_000
 MOST_NAMES = 40
 
 
-def new_axes(axes: Any, size: tuple[float, float]) -> Any:
+def _new_axes(axes: Any, size: tuple[float, float]) -> Any:
     return pyplot.subplots(figsize=size, layout="constrained")[1] if axes is None else axes
 
 
-def colours(clusters: np.ndarray) -> np.ndarray:
+def _colours(clusters: np.ndarray) -> np.ndarray:
     return colormaps["tab20"]((2 * clusters + clusters // 10) % 20)  # the strong shades first
 
 
@@ -47,7 +49,7 @@ def _xy(places: np.ndarray) -> np.ndarray:
 
 def _shades(result: Any) -> np.ndarray:
     """A numbered cluster keeps its colour through updates."""
-    return colours(np.arange(result.n_clusters) if result.clusters.dtype == object else result.clusters)
+    return _colours(np.arange(result.n_clusters) if result.clusters.dtype == object else result.clusters)
 
 
 def _discs(result: Any, shown: np.ndarray, room: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -79,7 +81,7 @@ def _write(axes: Any, places: np.ndarray, texts: Iterable[str], rise: float, **s
 
 
 def plot_clusters(result: Any, axes: Any) -> Any:
-    axes = new_axes(axes, (5.6, 5.0))
+    axes = _new_axes(axes, (5.6, 5.0))
     shown = _largest(result, np.arange(result.n_clusters), MOST_CLUSTERS, axes)
     centres, radii, links = _discs(result, shown, room=0.3)
     pairs = np.argwhere(np.triu(links, 1))
@@ -93,7 +95,7 @@ def plot_clusters(result: Any, axes: Any) -> Any:
 
 
 def plot_nodes(result: Any, chosen: np.ndarray, axes: Any) -> Any:
-    axes, labels, matrix = new_axes(axes, (8.0, 8.0)), to_host(result.positions), host_matrix(result.graph)
+    axes, labels, matrix = _new_axes(axes, (8.0, 8.0)), to_host(result.positions), host_matrix(result.graph)
     if not len(shown := _largest(result, chosen, MOST_NAMES, axes)):
         return axes
     sizes, central = to_host(result.sizes)[shown], central_nodes(result, max(1, MOST_NAMES // len(shown) ** 2))
@@ -138,7 +140,7 @@ def _draw_graph(matrix: Any, points: np.ndarray, labels: np.ndarray, shades: np.
 
 def plot_matrix(result: Any, axes: Any) -> Any:
     """Of thousands of clusters, each would be less than a pixel, so only the largest are shown."""
-    axes, count = new_axes(axes, (5.6, 4.8)), MOST_BLOCKS if result.n_clusters > MOST_CLUSTERS else MOST_CLUSTERS
+    axes, count = _new_axes(axes, (5.6, 4.8)), MOST_BLOCKS if result.n_clusters > MOST_CLUSTERS else MOST_CLUSTERS
     shown = _largest(result, np.arange(result.n_clusters), count, axes)
     sizes, ranks = to_host(result.sizes)[shown], np.full(result.n_clusters, count)
     ranks[shown] = np.arange(len(shown))
@@ -158,7 +160,7 @@ def plot_matrix(result: Any, axes: Any) -> Any:
 
 
 def plot_comparison(comparison: Any, axes: Any) -> Any:
-    axes, (first, second, counts, _) = new_axes(axes, (6.4, 5.6)), comparison.overlaps
+    axes, (first, second, counts, _) = _new_axes(axes, (6.4, 5.6)), comparison.overlaps
     sizes = comparison.overlaps.sizes()[0]
     rows = np.argsort(-sizes, kind="stable")[: min(MOST_NAMES, np.count_nonzero(sizes))]
     shares = csr_array((counts / sizes[first], (first, second)))[rows]
@@ -174,3 +176,28 @@ def plot_comparison(comparison: Any, axes: Any) -> Any:
     axes.set(title=title, xlabel="other labels", ylabel="clusters, the largest first")
     axes.figure.colorbar(picture, ax=axes, label="share of the cluster")
     return axes
+
+
+def plot_flow(bars: tuple[np.ndarray, ...], ribbons: Overlaps, name: str, steps: list[str], axes: Any) -> Any:
+    """A bar is a cluster at one of the steps, given as step, colour and size. A ribbon is the nodes that two share."""
+    axes, (columns, clusters, sizes), (sources, targets, counts, _) = _new_axes(axes, (9, 4.8)), bars, ribbons
+    gap = 0.3 * np.bincount(columns, sizes).max(initial=0) / np.bincount(columns).max(initial=1)
+    tops = totals_in_runs(columns, sizes) - sizes + gap * (np.arange(len(sizes)) - np.searchsorted(columns, columns))
+    axes.vlines(columns, tops, tops + sizes, _colours(clusters), linewidth=4)
+    starts, ends, order = tops[sources] + totals_in_runs(sources, counts), tops[targets], np.lexsort((sources, targets))
+    ends[order] += totals_in_runs(targets[order], counts[order])
+    kept, way = np.argsort(-counts, kind="stable")[:MOST_RIBBONS], np.linspace(0, 1, 12)
+    lower = starts[kept, None] + (ends - starts)[kept, None] * way * way * (3 - 2 * way)
+    across = columns[sources[kept], None] + np.r_[way, way[::-1]]
+    outlines = np.stack([across, np.hstack([lower, lower[:, ::-1] - counts[kept, None]])], -1)
+    axes.add_collection(PolyCollection(list(outlines), facecolors=_colours(clusters[sources[kept]]), alpha=0.5))
+    mark_steps(axes, name, steps)
+    axes.set(yticks=[], ylabel="nodes, by cluster")
+    axes.invert_yaxis()
+    return axes
+
+
+def mark_steps(axes: Any, name: str, steps: list[str]) -> None:
+    ticks = range(0, len(steps), 1 + len(steps) // 21)
+    axes.set_xticks(ticks, [steps[at] for at in ticks], rotation=45, ha="right", parse_math=False)
+    axes.set_xlabel(name, parse_math=False)

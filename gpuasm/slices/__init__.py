@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..calls import Call
+from ..clustering.notebook import short_name
 from ..graph import Graph
 from ..graph.kinds import Layers
 from ..inputs.forms import plural
@@ -84,10 +85,11 @@ class Temporal:
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the flow of nodes between the clusters of one slice and the next, or of 40 evenly spaced slices."""
-        from .plots import plot_flow
+        from ..clustering.plots import plot_flow
 
         shown = np.linspace(0, len(self.slices) - 1, min(len(self.slices), MOST_SHOWN)).round().astype(int)
-        return plot_flow(*self._flows(shown), self.slices[shown], axes)
+        bars, ribbons = self._flows(shown)
+        return plot_flow(bars[:3], ribbons, "time", list(map(short_name, self.slices[shown])), axes)
 
     def __repr__(self) -> str:
         counts = f"{plural(self.n_clusters, 'cluster')} in {plural(len(self.slices), 'slice')}"
