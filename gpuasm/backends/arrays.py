@@ -17,6 +17,19 @@ def running_total(xp: Any, values: Array) -> Array:
     return xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(values, dtype=np.int64)])
 
 
+def totals_in_runs(keys: Array, values: Array, xp: Any = np) -> Array:
+    """The running total of `values`, begun anew at each change in the ascending `keys`."""
+    totals = running_total(xp, values)
+    return totals[1:] - totals[xp.searchsorted(keys, keys)]
+
+
+def sums_by(keys: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
+    """`np.bincount`, but exact for any int64."""
+    sums = np.zeros(max(count, int(keys.max(initial=-1)) + 1), np.int64)
+    np.add.at(sums, keys, values)
+    return sums
+
+
 def numbers_within(xp: Any, masks: Sequence[Array]) -> Array:
     """Each node's place among those under the same mask."""
     return sum(xp.cumsum(mask, dtype=np.int32) * mask for mask in masks) - 1

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from ..backends import to_host
+from ..backends.arrays import totals_in_runs
 from ..backends.interface import Array, Partition
-from ..graph.subgraphs import list_entries, running_total
+from ..graph.subgraphs import list_entries
 from .leiden import Search
 
 VOLUME, WITHIN, SIZE = 0, 1, 2
-LINKS_PER_ROUND = 2000  # the fixed cost of a round
 
 Wanted = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from the smaller cluster of each link, and the link's gain
 
@@ -74,10 +74,9 @@ class ClusterGraph:
         coordinates, shape = (pairs.min(axis=0), pairs.max(axis=0)), (len(self.names),) * 2
         links = coo_array((weights, coordinates), shape).tocsr()  # this keeps the zeros
         self.ends, self.weights = np.array(links.tocoo().coords, np.int64), links.data
-        all_are = is_border.all()
-        self.is_border = (
-            np.ones(links.nnz, bool) if all_are else coo_array((is_border, coordinates), shape).tocsr().data
-        )
+        self.is_border = np.ones(links.nnz, bool)
+        if not is_border.all():
+            self.is_border = coo_array((is_border, coordinates), shape).tocsr().data
 
     def gains(self) -> np.ndarray:
         """For each link, what merging its two clusters would gain."""
@@ -94,16 +93,13 @@ class ClusterGraph:
             self.merge(any_merge, self.count - len(volumes) + max(2, n_left), self.search.max_size)
         return self.count < before
 
-    def merge(self, wanted: Wanted, down_to: int, max_size: int, greedy_work: int = 0) -> None:
+    def merge(self, wanted: Wanted, down_to: int, max_size: int) -> None:
         """Make the wanted merges until none is left, or only `down_to` clusters are.
 
-        Gains go stale within a round, so each takes only half of what remains. The last go one by one, and so do all
-        from the point where that looks at no more than `greedy_work` links.
+        Gains go stale within a round, so each takes only half of what remains.
         """
         while self.count > down_to and len(self.weights):
-            remaining = self.count - down_to
-            one_by_one = remaining * (len(self.weights) + LINKS_PER_ROUND) <= greedy_work
-            sources, targets = self._choose(wanted, 1 if one_by_one else max(1, remaining // 2), max_size)
+            sources, targets = self._choose(wanted, max(1, (self.count - down_to) // 2), max_size)
             if not len(sources):
                 return
             step = np.arange(len(self.names))
@@ -161,22 +157,3 @@ class ClusterGraph:
         _, lowest, merged = np.unique(self.leaders, return_index=True, return_inverse=True)
         renamed[self.names] = self.names[lowest[merged]]
         return self.search.backend.asarray(renamed)[self.labels]
-
-
-def totals_in_runs(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The running total of `values`, begun anew at each change in the ascending `keys`."""
-    totals = running_total(np, values)
-    return totals[1:] - totals[np.searchsorted(keys, keys)]
-
-
-def first_of_each(keys: np.ndarray, costs: np.ndarray, sizes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
-    """The positions of the cheapest items with each key, until their sizes reach `quotas[key]`."""
-    order = np.lexsort((costs, keys))
-    return order[totals_in_runs(keys[order], sizes[order]) - sizes[order] < quotas[keys[order]]]
-
-
-def sums_by(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """`np.bincount`, but exact for any int64."""
-    sums = np.zeros(int(keys.max(initial=-1)) + 1, np.int64)
-    np.add.at(sums, keys, values)
-    return sums

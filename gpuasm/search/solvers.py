@@ -16,12 +16,13 @@ from ..graph import Graph
 from ..graph.kinds import PLAIN
 from ..graph.storage import Local
 from ..inputs.labels import encode_start
+from ..inputs.sources import Sources
 from ..objectives import Objective, check_objective
 from ..objectives.information import FunctionOfSums
 from ..progress import Progress, ignore, share_of
 from . import cugraph
 from .automatic import Choice
-from .constraints import ConstrainedSearch, Limits, Sources, constrain
+from .constraints import ConstrainedSearch, Limits, constrain
 from .leiden import Search
 from .local_optimum import local_optimum
 from .memetic import optimise, restart

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..graph import Graph
 from ..inputs.matching import MISSING, name_nodes, positions_in
-from ..search.constraints import Sources
+from ..inputs.sources import Sources
 from ..search.solvers import Request
 from .previous import Previous
 

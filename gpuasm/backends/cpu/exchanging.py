@@ -10,15 +10,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...objectives.tracing.formula import Formula
+from ..interface import Rows
 from .hashing import mix
 from .intrinsics import advance, pointers
-from .jit import helper, routine
-from .programs import evaluate, on_kind
+from .jit import compiled, helper, routine
+from .programs import called, evaluate, on_kind
 
 NONE = -1
 SWEEPS = 12
+DEPTH, PRICED_DEPTH = 8, 64  # of a chain
 LONG_ROW = 1024  # a rival with more neighbours is not moved on trial
 ROUNDING = 1e-12
+
+
+def table_of(rows: Rows, sources: np.ndarray) -> dict[str, Any]:
+    """The first fields of an `Exchange`, where no node has a label yet."""
+    count, n_buckets = len(sources), 2 << len(sources).bit_length()
+    labels, buckets, nexts = (np.full(length, NONE, np.int32) for length in (count, n_buckets, count))
+    return dict(rows._asdict(), sources=sources, labels=labels, buckets=buckets, nexts=nexts, mask=n_buckets - 1)
 
 
 class Exchange(NamedTuple):
@@ -203,6 +213,41 @@ def exchange(arrays: Any, formula: Any, start: Any, order: Any) -> None:
             if state.due[node] and not state.held[node]:
                 state.due[node], chain = False, chain + 1
                 empty = try_chain(state, formula, node, chain, empty)
+
+
+def exchanged(table: Any, nodes: Any, formula: Formula, start: Any, order: Any, held: Any, **limits: Any) -> np.ndarray:
+    """The labels after the moves. `limits` are `most`, `least` and `price`."""
+    (count, width), n_labels, depth = nodes.shape, table["mask"] + 1, PRICED_DEPTH if limits["price"] else DEPTH
+    state = Exchange(
+        **table,
+        **limits,
+        held=held.view(np.uint8),
+        nodes=np.pad(nodes, [(1, 0), (0, 0)])[1:],
+        width=width,
+        depth=depth,
+        totals=np.zeros((n_labels, width), np.int64),
+        scores=np.zeros(n_labels),
+        links=np.zeros(n_labels, np.int64),
+        inner=np.zeros(count, np.int64),
+        due=np.ones(count, np.uint8),
+        chains=np.zeros(count, np.int64),
+        trail=np.empty(4 * depth + 4, np.int64),
+    )
+    order = np.append(np.flatnonzero(held), order[~held[order]])
+    compiled(exchange, "")(state, (called(formula.program), np.array(formula.constants)), start.astype(np.int32), order)
+    return state.labels
+
+
+def strongest_first(rows: Rows, sources: np.ndarray) -> np.ndarray:
+    """Kruskal's clusters, where no edge may bring a source together. Of over 64 sources, some count as the same."""
+    owners = np.repeat(labels := np.arange(len(sources), dtype=np.int32), np.diff(rows.offsets))
+    edges = np.flatnonzero((owners < rows.neighbours) & (rows.weights > 0))
+    # As a float, any weight here is ranked to within 0.1% by 16 of its bits, and NumPy sorts those in linear time.
+    ranks = (rows.weights[edges].astype(np.float32).view(np.int32) >> 13) - (127 << 10)
+    edges = edges[np.argsort(~ranks.astype(np.uint16), kind="stable")]
+    masks = (sources != NONE).astype(np.int64) << (sources & 63)
+    compiled(unite, "")(owners[edges], rows.neighbours[edges], masks, labels)
+    return labels
 
 
 def unite(ones: Any, others: Any, masks: Any, parents: Any) -> None:

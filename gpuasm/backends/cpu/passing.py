@@ -13,7 +13,7 @@ import numpy as np
 
 from .exchanging import NONE, relabel, rival_in
 from .intrinsics import pointers
-from .jit import helper, routine
+from .jit import compiled, helper, routine
 
 NO_DEPTH = 2**62
 LEAST_SEARCH = 256  # nodes to look at before giving up on a branch
@@ -221,3 +221,21 @@ def pass_nodes(arrays: Any, start: Any, order: Any, overshoot: int) -> None:
     for cluster in order:
         if need_of(state, cluster) > 0:
             relieve(state, cluster, overshoot)
+
+
+def passed(table: Any, labels: np.ndarray, overshoot: int, **given: Any) -> np.ndarray:
+    """The labels after one round. `given` has the fields of a `Passing` between the table and the scratch."""
+    count, n_clusters = len(labels), len(given["sizes"])
+    state = Passing(
+        **table,
+        **given,
+        heads=np.full(n_clusters, NONE),
+        members=np.empty(count, np.int64),
+        previous=np.empty(count, np.int64),
+        links=np.zeros(n_clusters, np.int64),
+        loose=np.empty(count, np.uint8),
+        queued_for=np.full(count, NONE),
+        branch=np.empty(2 * count + 1, np.int64),
+    )
+    compiled(pass_nodes, "")(state, labels.astype(np.int32), np.argsort(-state.heights, kind="stable"), int(overshoot))
+    return state.labels

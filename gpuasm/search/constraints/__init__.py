@@ -10,22 +10,22 @@ from ...backends import to_host
 from ...backends.interface import Array
 from ...objectives import Objective
 from ...progress import Progress, share_of
-from ..improving import better_of, improve
+from ..improving import improve
 from ..memetic import optimise, restart
 from ..merging import ClusterGraph
-from ..presets import REWORKING, THOROUGH, TINY, Preset
+from ..presets import REWORKING, TINY, Preset
 from ..runs import run
-from .apart import linkage_objective, separate, strongest_first
+from .apart import linked, separate, without_clashes
 from .constrained import ConstrainedSearch
-from .count import find_scale
-from .limits import Limits, Sources
+from .count import find_scale, typical
+from .limits import Limits
 from .repair import meets_limits, repair
 
-__all__ = ["ConstrainedSearch", "Limits", "Sources", "constrain"]
+__all__ = ["ConstrainedSearch", "Limits", "constrain"]
 
-RETRIES = 2  # fresh runs, when no repair succeeds
+RETRIES = 4  # fresh runs, when no repair succeeds
 FEW_NODES = 16  # in a tiny cluster
-TRIES, LOOSENED = 8, 0.5  # on a tiny graph; and the share of the nodes that each sets alone
+TRIES = 8  # to link the records of a tiny graph
 
 
 def constrain(
@@ -35,22 +35,17 @@ def constrain(
     if not search.graph.level.n_entries:  # the checks have shown that the only clustering there is will do
         return search.backend.asarray(search.components)
 
-    def free(start: float, end: float) -> Array:
-        part = share_of(report, start, end)
-        labels = optimise(search, preset, part) if initial is None else restart(search, preset, initial, part)
-        return _without_clashes(search, preset, labels)
-
-    starts, count = [], search.limits.n_clusters
+    starts = []
     tries = max(preset.runs * preset.islands - 1, TRIES if 16 * search.graph.level.n_entries < TINY else 0)
     if search.limits.is_linkage:
-        starts.append(_linked(search, tries, initial, asked))
+        starts.append(linked(search, tries, initial, asked))
     # Single moves find tiny clusters as well as the levels do, which know nothing of sources.
-    if is_multilevel := not starts or tries > 0 or _typical_count(starts[0]) > FEW_NODES:
-        starts.append(free(0.0, 0.3 if count else 0.8))
-    if count and is_multilevel:
-        given, (search.objective, finer) = search.objective, find_scale(search, preset, starts[-1])
-        if search.objective != given:
-            starts = [*(separate(search, labels) for labels in finer), free(0.6, 0.8)]
+    if is_multilevel := not starts or tries > 0 or typical(np.bincount(to_host(starts[0]))) > FEW_NODES:
+        part = share_of(report, 0, 0.8)
+        free = optimise(search, preset, part) if initial is None else restart(search, preset, initial, part)
+        starts.append(without_clashes(search, preset, free))
+        if search.limits.n_clusters and (finer := find_scale(search, preset, starts[-1])) is not None:
+            starts = [separate(search, finer)]
     found = [labels for start in starts if (labels := repair(search, start)) is not None]
     if initial is not None and meets_limits(
         search, ClusterGraph(search, labels := search.connected_anew(to_host(initial)))
@@ -65,41 +60,6 @@ def constrain(
     best = max(found, key=search.score) if found[1:] else found[0]
     needs_polish = search.limits.bounds() or (is_multilevel and any(search.limits))
     return improve(search, best, preset.least_gain, partial(_polish, search)) if needs_polish else best
-
-
-def _typical_count(labels: Array) -> float:
-    """Of the nodes in the mean node's cluster."""
-    counts = np.bincount(to_host(labels))
-    return int((counts * counts).sum()) / len(labels)
-
-
-def _linked(search: ConstrainedSearch, tries: int, initial: Array | None, asked: Objective) -> Array:
-    """Tiny clusters, from the strongest edges on. Each further try sets some nodes alone."""
-    greedy, singles = strongest_first(search), np.arange(len(search.node_sizes), dtype=np.int32)
-    if asked.is_auto:
-        search.objective = linkage_objective(search, asked, greedy)
-    if len(search.fixed):
-        greedy = search.connected_anew(np.where(to_host(search.held), len(singles) + singles, to_host(greedy)))
-    if search.sources.max() > 2 or search.sources.min() < 0:  # one edge may have joined two entities
-        groups = search.refine(search.start(search.pieces(greedy)), search.objective, THOROUGH.refine)
-        greedy = better_of(search, greedy, search.united(search.pieces(groups)))
-    best = separate(search, greedy)
-    if initial is not None:
-        best = better_of(search, separate(search, search.pieces(initial)), best)
-    for _ in range(tries):
-        is_loose = search.draws(len(singles)) < LOOSENED
-        start = search.connected_anew(np.where(is_loose, len(singles) + singles, to_host(best)))
-        best = better_of(search, best, separate(search, start, shuffle=True))
-    return best
-
-
-def _without_clashes(search: ConstrainedSearch, preset: Preset, labels: Array) -> Array:
-    """Two nodes of a source in one cluster may show that it is two. So a run in which they are held competes."""
-    if search.limits.apart is None or not len(clashing := search.limits.apart.clashing(to_host(search.united(labels)))):
-        return labels
-    with search.holding(clashing):
-        divided = run(search, preset)
-    return better_of(search, separate(search, labels), separate(search, divided))
 
 
 def _polish(search: ConstrainedSearch, labels: Array) -> Array | None:

@@ -9,13 +9,16 @@ import numpy as np
 from ...backends import to_host
 from ...backends.interface import Array
 from ...objectives import CPM, DEFAULT, Objective
+from ..improving import better_of
 from ..merging import WITHIN, ClusterGraph
 from ..path import node_totals
+from ..presets import THOROUGH, Preset
+from ..runs import run
 from .constrained import ConstrainedSearch
 
 # Linked records must be this much denser than those of neighbouring clusters, within these shares of their own density.
 MARGIN, SHARES = 1.5, (0.1, 0.8)
-DEPTH, PRICED_DEPTH = 8, 64  # of a chain of moves
+LOOSENED = 0.5
 
 
 def separate(search: ConstrainedSearch, labels: Array, price: float = 0.0, shuffle: bool = False) -> Array:
@@ -23,52 +26,16 @@ def separate(search: ConstrainedSearch, labels: Array, price: float = 0.0, shuff
 
     Each pays the `price` if there is a count to keep down, and else if it is below `min_size`.
     """
-    from ...backends.cpu import exchanging, jit, programs
+    from ...backends.cpu.exchanging import exchanged, table_of
 
     if search.limits.apart is None:
         return labels
     search.linearise(labels)
-    formula, n_nodes = search.exact_formula(search.objective), len(labels)
-    nodes = np.pad(node_totals(search.graph.level, slice(None)), [(1, 0), (0, 0)])[1:]
-    held, depth, n_labels = np.zeros(n_nodes, np.uint8), PRICED_DEPTH if price else DEPTH, 2 << n_nodes.bit_length()
-    held[search.fixed] = True
-    order = np.argsort(search.draws(n_nodes), kind="stable") if shuffle else np.arange(n_nodes)
-    state = exchanging.Exchange(
-        **search.host_graph(),
-        held=held,
-        nodes=nodes,
-        width=nodes.shape[1],
-        most=search.max_size,
-        least=0 if search.limits.n_clusters else search.min_size,
-        price=price,
-        depth=depth,
-        totals=np.zeros((n_labels, nodes.shape[1]), np.int64),
-        scores=np.zeros(n_labels),
-        links=np.zeros(n_labels, np.int64),
-        inner=np.zeros(n_nodes, np.int64),
-        due=np.ones(n_nodes, np.uint8),
-        chains=np.zeros(n_nodes, np.int64),
-        trail=np.empty(4 * depth + 4, np.int64),
-    )
-    program, start = programs.called(formula.program), to_host(search.united(labels)).astype(np.int32)
-    order = np.append(search.fixed, order[held[order] == 0])
-    jit.compiled(exchanging.exchange, "")(state, (program, np.array(formula.constants)), start, order)
-    return search.connected_anew(state.labels)
-
-
-def strongest_first(search: ConstrainedSearch) -> Array:
-    """Kruskal's clusters, where no edge may bring two nodes of one source together."""
-    from ...backends.cpu import exchanging, jit
-
-    (offsets, neighbours, weights), codes = search.host_rows, search.sources
-    owners = np.repeat(np.arange(len(codes), dtype=np.int32), np.diff(offsets))
-    edges = np.flatnonzero((owners < neighbours) & (weights > 0))
-    # As a float, any weight here is ranked to within 0.1% by 16 of its bits, and NumPy sorts those in linear time.
-    ranks = (weights[edges].astype(np.float32).view(np.int32) >> 13) - (127 << 10)
-    edges = edges[np.argsort(~ranks.astype(np.uint16), kind="stable")]
-    masks, labels = (codes >= 0).astype(np.int64) << (codes & 63), np.arange(len(codes), dtype=np.int32)
-    jit.compiled(exchanging.unite, "")(owners[edges], neighbours[edges], masks, labels)
-    return search.backend.asarray(labels)
+    formula, nodes = search.exact_formula(search.objective), node_totals(search.graph.level, slice(None))
+    order = np.argsort(search.draws(len(labels)), kind="stable") if shuffle else np.arange(len(labels))
+    limits = {"most": search.max_size, "least": 0 if search.limits.n_clusters else search.min_size, "price": price}
+    table, start = table_of(search.host_rows, search.sources), to_host(search.united(labels))
+    return search.connected_anew(exchanged(table, nodes, formula, start, order, search.is_fixed, **limits))
 
 
 def linkage_objective(search: ConstrainedSearch, asked: Objective, labels: Array) -> Objective:
@@ -88,3 +55,33 @@ def linkage_objective(search: ConstrainedSearch, asked: Objective, labels: Array
     if asked == DEFAULT and model.layer_weight > 0:
         return CPM(density / model.layer_weight / (2 if "directed" in model.kinds else 1))
     return asked.at_resolution(density * model.size**2 / graph.total, graph.total, model.size)
+
+
+def linked(search: ConstrainedSearch, tries: int, initial: Array | None, asked: Objective) -> Array:
+    """Tiny clusters, from the strongest edges on. Each further try sets some nodes alone."""
+    from ...backends.cpu.exchanging import strongest_first
+
+    greedy = search.backend.asarray(strongest_first(search.host_rows, search.sources))
+    if asked.is_auto:
+        search.objective = linkage_objective(search, asked, greedy)
+    if len(search.fixed):
+        greedy = search.setting_alone(greedy, search.fixed)
+    if search.sources.max() > 2 or search.sources.min() < 0:  # one edge may have joined two entities
+        groups = search.refine(search.start(search.pieces(greedy)), search.objective, THOROUGH.refine)
+        greedy = better_of(search, greedy, search.united(search.pieces(groups)))
+    best = separate(search, greedy)
+    if initial is not None:
+        best = better_of(search, separate(search, search.pieces(initial)), best)
+    for _ in range(tries):
+        start = search.setting_alone(best, np.flatnonzero(search.draws(len(best)) < LOOSENED))
+        best = better_of(search, best, separate(search, start, shuffle=True))
+    return best
+
+
+def without_clashes(search: ConstrainedSearch, preset: Preset, labels: Array) -> Array:
+    """Two nodes of a source in one cluster may show that it is two. So a run in which they are held competes."""
+    if search.limits.apart is None or not len(clashing := search.limits.apart.clashing(to_host(search.united(labels)))):
+        return labels
+    with search.holding(clashing):
+        divided = run(search, preset)
+    return better_of(search, separate(search, labels), separate(search, divided))

@@ -40,42 +40,20 @@ def exact_sum(sizes: np.ndarray) -> int:
 
 
 def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Array:
-    """The labels after one round of giving and one of taking."""
-    from ...backends.cpu import jit, passing
+    """The labels after one round of giving and one of taking. While nothing helps, branches may grow."""
+    from ...backends.cpu.exchanging import table_of
+    from ...backends.cpu.passing import passed
 
-    kernel = jit.compiled(passing.pass_nodes, "")
-    labels, sizes, least = (
-        clusters.numbers().astype(np.int32),
-        clusters.sizes.copy(),
-        clusters.sizes + search.deficits(clusters),
-    )
-    n_nodes, count = len(labels), len(sizes)
-    mean_size, leeway = search.graph.size // n_nodes, search.max_size - search.min_size
+    labels, sizes, least = clusters.numbers(), clusters.sizes.copy(), clusters.sizes + search.deficits(clusters)
+    mean_size, leeway = search.graph.size // len(labels), search.max_size - search.min_size
     overshoot = min(leeway, search.graph.size // clusters.count) * (1 + idle) // PATIENCE + idle // 2 * mean_size
+    given = dict(node_sizes=search.node_sizes, mean_size=mean_size, sizes=sizes, least=least, most=search.max_size)
     for pushing in (True, False):
         needs = sizes - search.max_size if pushing else least - sizes
         if needs.max() > 0:
-            heights = _heights(search, clusters, needs * (sizes > 0))
-            state = passing.Passing(
-                **search.host_graph(),
-                node_sizes=search.node_sizes,
-                mean_size=mean_size,
-                depths=_root_depths(search, labels),
-                sizes=sizes,
-                least=least,
-                most=search.max_size,
-                heights=heights,
-                pushing=pushing,
-                heads=np.full(count, passing.NONE),
-                members=np.empty(n_nodes, np.int64),
-                previous=np.empty(n_nodes, np.int64),
-                links=np.zeros(count, np.int64),
-                loose=np.empty(n_nodes, np.uint8),
-                queued_for=np.full(n_nodes, passing.NONE),
-                branch=np.empty(2 * n_nodes + 1, np.int64),
-            )
-            kernel(state, labels, np.argsort(-heights, kind="stable"), int(overshoot))
-            labels = state.labels
+            given["heights"] = _heights(search, clusters, needs * (sizes > 0))
+            given["depths"] = _root_depths(search, labels)
+            labels = passed(table_of(search.host_rows, search.sources), labels, overshoot, pushing=pushing, **given)
     return search.backend.asarray(by_lowest_node(np, labels))
 
 

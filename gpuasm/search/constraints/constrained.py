@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 
 from ...backends import to_host
-from ...backends.interface import Array, Backend, Level, Schedule
+from ...backends.interface import Array, Backend, Level, Rows, Schedule
 from ...graph.fixed_point import Encoded
-from ...graph.subgraphs import running_total
 from ...inputs.matching import MISSING
 from ...objectives import Objective, Pruning
 from ...objectives.model import Model
@@ -22,9 +21,10 @@ from ...objectives.tracing.formula import Formula
 from ..leiden import Search, Stage
 from ..merging import ClusterGraph
 from ..nesting import by_lowest_node
-from .limits import Limits, Ties
+from .limits import Limits
 
 OVERSHOOT = 0.03  # a cluster this much too large repels even a node that has all its links there
+ROOMY = 500  # nodes
 
 
 @dataclass(frozen=True)
@@ -79,8 +79,9 @@ class ConstrainedSearch(Search):
             self._ties = self._lowest_fixed(given)
             self._local_ties = self._lowest_fixed(given * n_nodes + to_host(components[self.held]))
         self.components = to_host(self.united(components))
-        self._least = limits.check_against(graph, self.node_sizes, self.components, Ties(self.fixed, self._ties))
+        self._least = limits.check_against(graph, self.node_sizes, self.components, self.fixed, self._ties)
         self.sources = np.full(n_nodes, MISSING, np.int32) if limits.apart is None else limits.apart.codes
+        self.is_fixed = np.zeros(n_nodes, bool) if ties is None else to_host(self.held)
         sourced = np.flatnonzero(self.sources != MISSING)
         self.tags = np.hstack([(self.fixed, np.zeros_like(self.fixed)), (sourced, self.sources[sourced] + 1)])
 
@@ -88,11 +89,16 @@ class ConstrainedSearch(Search):
         _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
         return self.fixed[first[inverse]]
 
+    @property
+    def is_free(self) -> bool:
+        """Cheap groups are far smaller than a limit of many nodes."""
+        return self.held is None and self.max_size >= self.graph.size * min(1.0, ROOMY / len(self.sources))
+
     @contextmanager
     def holding(self, nodes: np.ndarray, may_found: bool = True) -> Iterator[None]:
         """Meanwhile these nodes stay put too."""
-        held, mask = self.held, np.zeros(len(self.node_sizes), bool)
-        mask[nodes] = mask[self.fixed] = True
+        held, mask = self.held, self.is_fixed.copy()
+        mask[nodes] = True
         self.held, self.may_found = self.backend.asarray(mask) if len(nodes) else held, may_found
         yield
         self.held, self.may_found = held, True
@@ -101,10 +107,7 @@ class ConstrainedSearch(Search):
         graph, size, total, objective = self.graph, self.graph.size, self.graph.total, self.as_sum(objective)
         if self.max_size == size or not total:
             return super().formula(objective)
-        # Where stray nodes may not stay on their own, leave room for them.
-        slack = self.max_size - size / self.limits.n_clusters if self.limits.n_clusters else 0
-        cap = self.max_size - (slack / 2 if slack else min(self.max_size - self.min_size, self.min_size - 1) / 4)
-        volume, cap = total / size * cap, cap * graph.model.size_unit
+        volume, cap = total / size * self.max_size, self.max_size * graph.model.size_unit
         linked, unlinked = objective.scores(np.array([volume, volume / 2]), np.full(2, volume), cap, total)
         worth = abs(linked - unlinked) / cap * 4  # of an average node's links to a full cluster, for each unit of size
         half_a_node = graph.model.size / graph.level.n_nodes / 2
@@ -137,23 +140,23 @@ class ConstrainedSearch(Search):
         numbers = np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1
         return self.united(self.pieces(self.backend.asarray(numbers[labels])))
 
+    def setting_alone(self, labels: Array, nodes: np.ndarray) -> Array:
+        """The clusters with these nodes on their own, unless they are tied."""
+        labels = to_host(labels).astype(np.int64)
+        labels[nodes] = len(labels) + nodes
+        return self.connected_anew(labels)
+
     def deficits(self, clusters: ClusterGraph) -> np.ndarray:
         """How far each cluster is below `min_size`, or negative above it. One that has joined another has 0."""
-        return (self._least[clusters.names] - clusters.sizes) * (clusters.sizes > 0)
+        return (self._least[self.components[clusters.names]] - clusters.sizes) * (clusters.sizes > 0)
 
     @cached_property
-    def host_rows(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The offsets, neighbours and integer weights."""
-        level = self.graph.level
-        _, neighbours, weights = self.edges_of(np.arange(level.n_nodes))
-        return running_total(np, to_host(level.ends - level.starts)), neighbours, weights.astype(np.int64)
-
-    def host_graph(self) -> dict[str, Any]:
-        """What the sequential kernels share: the rows, the sources, and labels and a hash table that are empty."""
-        n_nodes = len(self.sources)
-        labels, buckets, nexts = (np.full(n, MISSING, np.int32) for n in (n_nodes, 2 << n_nodes.bit_length(), n_nodes))
-        rows = dict(zip(("offsets", "neighbours", "weights"), self.host_rows, strict=True))
-        return dict(rows, sources=self.sources, labels=labels, buckets=buckets, nexts=nexts, mask=len(buckets) - 1)
+    def host_rows(self) -> Rows:
+        """With the integer weights."""
+        level, entries = self.graph.level, self.backend.xp.arange(self.graph.level.n_entries)
+        weights = to_host(level.weights.take(entries)) if len(level.weights) else np.ones(len(entries))
+        offsets = np.append(to_host(level.starts), level.n_entries)
+        return Rows(offsets, to_host(level.neighbours.take(entries)), weights.astype(np.int64))
 
     def _tie(self, labels: Array, ties: np.ndarray) -> Array:
         if not len(ties):

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...backends import to_host
+from ...backends.arrays import sums_by
 from ...graph.fixed_point import Encoded
 from ...inputs.forms import plural
-from ...inputs.labels import label_codes, rows_by_node
-from ...inputs.matching import MISSING, name_nodes, positions_in
-from ..merging import sums_by
+from ...inputs.matching import MISSING
+from ...inputs.sources import Sources
 
 OR_WEIGHT = ", or any number if the graph has node weights"
 LINKAGE = 0.1  # the share of the nodes
@@ -26,53 +25,6 @@ class ConstraintError(ValueError):
     def __init__(self, message: str, impossible: bool = True) -> None:
         super().__init__(message)
         self.impossible = impossible
-
-
-class Ties(NamedTuple):
-    """The fixed nodes, and for each the lowest node that it must stay with."""
-
-    nodes: np.ndarray
-    leaders: np.ndarray
-
-
-class Sources(NamedTuple):
-    """The option `apart`, lined up with a graph's nodes."""
-
-    codes: np.ndarray  # int32: for each node, its source's place in `names`, or `MISSING`
-    names: np.ndarray
-
-    @classmethod
-    def of(cls, given: Any, graph: Any, others: Any = None, gone: Any = None) -> Sources:
-        """`others` has a source or None for each node, for those that `given` does not name.
-
-        It is an error to name a node that the graph lacks, unless it is among those that are `gone`.
-        """
-        (values, names, sides), rows = rows_by_node(given, graph, "apart")
-        values = to_host(values)
-        if rows is not None and names is not None:
-            first = positions_in(names, names, sides, sides)  # a node may be named twice
-            unknown = names[~np.isin(first, first[rows[rows != MISSING]])]
-            if len(unknown := unknown if gone is None else unknown[positions_in(gone, unknown) == MISSING]):
-                raise ValueError(
-                    f"apart has a source for {name_nodes(unknown)}, which the graph lacks. Leave such nodes out, "
-                    "or add them to the graph with its option nodes"
-                )
-            values = np.where(rows == MISSING, others, np.append(values.astype(object), [None])[rows])
-        used, firsts, codes = np.unique(label_codes(values, "apart"), return_index=True, return_inverse=True)
-        n_gaps = int(MISSING in used)
-        return cls((codes - n_gaps).astype(np.int32), values[firsts[n_gaps:]].astype(object))
-
-    def by_node(self) -> np.ndarray:
-        return np.append(self.names, [None])[self.codes]
-
-    def counts(self, labels: np.ndarray) -> np.ndarray:
-        """For each node, how many of its source are in its cluster. A free node has 0."""
-        keys = labels.astype(np.int64) * (len(self.names) + 1) + self.codes
-        _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
-        return counts[places] * (self.codes != MISSING)
-
-    def clashing(self, labels: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(self.counts(labels) > 1)
 
 
 class Limits(NamedTuple):
@@ -118,54 +70,49 @@ class Limits(NamedTuple):
         most = math.floor(min(self.max_size / unit * (1 + slack), graph.size)) if self.max_size else graph.size
         return min(least, graph.size + 1), min(most, graph.size)
 
-    def check_against(self, graph: Encoded, node_sizes: np.ndarray, components: np.ndarray, ties: Ties) -> np.ndarray:
-        """Refuse what counting rules out, and return for each node the least size of its cluster.
+    def check_against(
+        self, graph: Encoded, node_sizes: np.ndarray, components: np.ndarray, fixed: np.ndarray, leaders: np.ndarray
+    ) -> np.ndarray:
+        """Refuse what counting rules out. Returns the least size of a cluster in each component.
 
-        `components` labels each node by the lowest node of its component, where those that fixed nodes tie together
-        count as one.
+        Components go by their lowest nodes, and count as one if they are tied. Each fixed node stays with its leader.
         """
         n_nodes, (least, most) = len(components), self.sizes(graph)
         is_weighted, unit = graph.kind.node_weights is not None, graph.model.size_unit
-        names, counts = np.unique(components, return_counts=True)
-        leaders, tied = np.unique(ties.leaders, return_counts=True)
-        sizes = sums_by(components, node_sizes)[names]
-        homes = np.searchsorted(names, components[leaders])
-        n_ties = np.bincount(homes, minlength=len(names))
-        n_free = counts - np.bincount(homes, tied, len(names)).astype(np.int64)
         if (heaviest := node_sizes.max(initial=0)) > most:
             raise self._impossible(f"one node alone weighs {heaviest * unit:.12g}")
-        if (heaviest := sums_by(ties.leaders, node_sizes[ties.nodes]).max(initial=0)) > most:
+        if (heaviest := sums_by(leaders, node_sizes[fixed]).max(initial=0)) > most:
             what = f"fixed nodes of weight {heaviest * unit:.12g}" if is_weighted else f"{heaviest} fixed nodes"
             raise self._impossible(f"{what} share one initial label")
 
+        counts, sizes = np.bincount(components), sums_by(components, node_sizes)
+        n_fixed, n_ties = (np.bincount(components[each], minlength=len(counts)) for each in (fixed, np.unique(leaders)))
         fewest = np.maximum(-(-sizes // max(most, 1)), n_ties)
         if self.apart is not None:
-            held = self.apart._replace(codes=self.apart.codes[ties.nodes])
-            for source in held.by_node()[held.clashing(ties.leaders)[:1]]:
+            held = self.apart._replace(codes=self.apart.codes[fixed])
+            for source in held.by_node()[held.clashing(leaders)[:1]]:
                 raise self._impossible(f"fixed nodes of the source {source!r} share one initial label")
             if self.bounds():
-                np.maximum.at(fewest, np.searchsorted(names, components), self.apart.counts(components))
-        room = np.minimum(np.where(sizes < least, fewest, sizes // least), n_free + n_ties)
+                np.maximum.at(fewest, components, self.apart.counts(components))
+        room = np.minimum(np.where(sizes < least, fewest, sizes // least), counts - n_fixed + n_ties)
         for index in np.flatnonzero(fewest > room)[:1]:
             raise self._impossible(
                 f"a component of {counts[index]} nodes needs at least {fewest[index]} clusters, "
                 f"but has the {'weight' if is_weighted else 'nodes'} for only {room[index]}"
             )
+        if wanted := self.n_clusters:
+            if wanted < (count := np.count_nonzero(counts)):
+                along = " along its positive edges" if graph.level.signed else ""
+                raise self._impossible(f"the graph has {count} connected components{along}, and no cluster spans two")
+            if wanted > n_nodes:
+                raise self._impossible(f"the graph has only {plural(n_nodes, 'node')}")
+            if wanted < fewest.sum():
+                cause = "fixed nodes that stay apart" if wanted < n_ties.sum() else "constraints"
+                raise self._impossible(f"the {cause} need at least {fewest.sum()} clusters")
+            if wanted > room.sum():
+                raise self._impossible(f"the constraints leave room for at most {plural(int(room.sum()), 'cluster')}")
         # A small component is one cluster, unless fixed nodes or sources divide it.
-        floors = np.where(sizes >= least, least, np.where(fewest > 1, 1, sizes))[np.searchsorted(names, components)]
-        if self.n_clusters is None:
-            return floors
-        if self.n_clusters < len(names):
-            along = " along its positive edges" * graph.level.signed
-            raise self._impossible(f"the graph has {len(names)} connected components{along}, and no cluster spans two")
-        if self.n_clusters > n_nodes:
-            raise self._impossible(f"the graph has only {plural(n_nodes, 'node')}")
-        if self.n_clusters < fewest.sum():
-            cause = "fixed nodes that stay apart" if self.n_clusters < len(leaders) else "constraints"
-            raise self._impossible(f"the {cause} need at least {fewest.sum()} clusters")
-        if self.n_clusters > room.sum():
-            raise self._impossible(f"the constraints leave room for at most {plural(int(room.sum()), 'cluster')}")
-        return floors
+        return np.where(sizes >= least, least, np.where(fewest > 1, 1, sizes))
 
     def _impossible(self, reason: str) -> ConstraintError:
         return ConstraintError(f"{self} is impossible: {reason}")

@@ -5,16 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from ...backends import to_host
+from ...backends.arrays import totals_in_runs
 from ...backends.interface import Array
-from ..merging import ClusterGraph, any_merge, first_of_each, sums_by
+from ..merging import ClusterGraph, any_merge
 from ..nesting import by_lowest_node, nested_groups
 from .apart import separate
 from .balancing import balance, exact_sum
 from .constrained import ConstrainedSearch
 
 ATTEMPTS = 24
+STEPS = 1024  # in which the share of a node's neighbours is measured
 PRICES = (1 / 16, 1 / 4, 1.0, 4.0, 16.0, 64.0)  # as multiples of a node's mean share of the score
-GREEDY_WORK = 400_000
 
 
 def meets_limits(search: ConstrainedSearch, clusters: ClusterGraph) -> bool:
@@ -26,24 +27,22 @@ def meets_limits(search: ConstrainedSearch, clusters: ClusterGraph) -> bool:
 
 def repair(search: ConstrainedSearch, labels: Array) -> Array | None:
     """Clusters near the search's `labels`, which keep sources apart, that meet every constraint. Or None."""
-    labels, wanted = search.united(labels), search.limits.n_clusters
+    labels, wanted = search.united(labels), search.limits.n_clusters or 0
     if not search.limits.bounds():
         return labels
     if search.limits.apart is not None:
         labels = _pressed(search, labels)
-    clusters = fit_sizes(search, labels, wanted or 0)
-    if wanted and clusters.count < wanted:
-        clusters = fit_sizes(search, _split(search, clusters, _divisible(clusters), wanted), wanted)
-    if wanted:
-        clusters.merge(any_merge, wanted, search.max_size, GREEDY_WORK + search.graph.level.n_entries // 4)
-    if meets_limits(search, clusters):
+    clusters = _fit_sizes(search, labels, wanted)
+    if meets_limits(search, clusters := _with_count(search, clusters, wanted or clusters.count, search.max_size)):
         return clusters.merged_labels()
     # Whole clusters no longer fit together. Reach a count that leaves room, and then pass nodes between them.
     clusters = ClusterGraph(search, labels)
-    _absorb_scraps(search, clusters, wanted or 0)
+    scrap = max((search.min_size + 1) // 2, search.graph.size // (4 * wanted) if wanted else 0)
+    for limit in (search.max_size, search.graph.size):  # one that is walled in must not use up one of the count
+        clusters.merge(lambda sources, gains: clusters.sizes[sources] < scrap, wanted, limit)
     count = wanted or _roomy_count(search, clusters)
     for _ in range(ATTEMPTS):
-        clusters = balance(search, _with_count(search, clusters, count))
+        clusters = balance(search, _with_count(search, clusters, count, search.graph.size))
         if meets_limits(search, clusters):
             return clusters.merged_labels()
         clusters, change = _unstuck(search, clusters)
@@ -62,7 +61,7 @@ def _pressed(search: ConstrainedSearch, labels: Array) -> Array:
     return labels
 
 
-def fit_sizes(search: ConstrainedSearch, labels: Array, down_to: int) -> ClusterGraph:
+def _fit_sizes(search: ConstrainedSearch, labels: Array, down_to: int) -> ClusterGraph:
     """Shed nodes from the clusters that are too large and merge those too small, but leave `down_to` clusters."""
     capped = search.max_size < search.graph.size
     clusters = ClusterGraph(search, _shed(search, labels) if capped else labels)
@@ -73,13 +72,6 @@ def fit_sizes(search: ConstrainedSearch, labels: Array, down_to: int) -> Cluster
     return clusters
 
 
-def _absorb_scraps(search: ConstrainedSearch, clusters: ClusterGraph, wanted: int) -> None:
-    """A scrap that is walled in by full clusters must not use up one of the count."""
-    viable = max((search.min_size + 1) // 2, search.graph.size // (4 * wanted) if wanted else 0)
-    for limit in (search.max_size, search.graph.size):
-        clusters.merge(lambda sources, gains: clusters.sizes[sources] < viable, wanted, limit)
-
-
 def _roomy_count(search: ConstrainedSearch, clusters: ClusterGraph) -> int:
     """The nearest count whose mean size is in the middle half of the range. At its ends, nodes must travel far."""
     sizes = clusters.sizes[np.unique(clusters.borders)]
@@ -88,19 +80,13 @@ def _roomy_count(search: ConstrainedSearch, clusters: ClusterGraph) -> int:
     return clusters.count - len(sizes) + min(max(len(sizes), fewest), most)
 
 
-def _with_count(search: ConstrainedSearch, clusters: ClusterGraph, count: int) -> ClusterGraph:
+def _with_count(search: ConstrainedSearch, clusters: ClusterGraph, count: int, most: int) -> ClusterGraph:
+    """Split the largest clusters, or merge: within `max_size` for as long as that will do, and then within `most`."""
     if clusters.count < count:
-        largest = _ranked_below(-clusters.sizes * _divisible(clusters), count - clusters.count)
-        clusters = ClusterGraph(search, _split(search, clusters, largest, count))
-    clusters.merge(any_merge, count, search.max_size)
-
-    # What is left over is absorbed, the smallest first, since as many nodes will have to be passed on.
-    def is_spare(sources: np.ndarray, gains: np.ndarray) -> np.ndarray:
-        smallest = np.sort(clusters.sizes[np.unique(sources[clusters.is_border])])[: clusters.count - count]
-        return clusters.sizes[sources] <= smallest.max(initial=0)
-
-    for wanted in (is_spare, any_merge):
-        clusters.merge(wanted, count, search.graph.size)
+        is_divisible = np.bincount(clusters.numbers(), minlength=len(clusters.names)) > 1
+        clusters = _split(search, clusters, -clusters.sizes * is_divisible, count - clusters.count)
+    for limit in (search.max_size, most):
+        clusters.merge(any_merge, count, limit)
     return clusters
 
 
@@ -111,14 +97,7 @@ def _unstuck(search: ConstrainedSearch, clusters: ClusterGraph) -> tuple[Cluster
     n_split, n_absorbed = -(-exact_sum(excess) // search.max_size), -(-exact_sum(deficit) // search.min_size)
     absorbed = _ranked_below(-deficit, n_absorbed)
     clusters.merge(lambda sources, gains: absorbed[sources], clusters.count - n_absorbed, search.graph.size)
-    if n_split:
-        chosen = _ranked_below(-excess, n_split)
-        clusters = ClusterGraph(search, _split(search, clusters, chosen, clusters.count + n_split))
-    return clusters, n_split - n_absorbed
-
-
-def _divisible(clusters: ClusterGraph) -> np.ndarray:
-    return np.bincount(clusters.numbers(), minlength=len(clusters.names)) > 1
+    return _split(search, clusters, -excess, n_split) if n_split else clusters, n_split - n_absorbed
 
 
 def _ranked_below(keys: np.ndarray, count: int) -> np.ndarray:
@@ -128,32 +107,28 @@ def _ranked_below(keys: np.ndarray, count: int) -> np.ndarray:
     return mask
 
 
-def _split(search: ConstrainedSearch, clusters: ClusterGraph, chosen: np.ndarray, count: int) -> Array:
-    """The chosen clusters in parts, more than `count` needs, so that merging can choose which borders to keep."""
-    backend, labels = search.backend, clusters.merged_labels()
+def _split(search: ConstrainedSearch, clusters: ClusterGraph, keys: np.ndarray, more: int) -> ClusterGraph:
+    """The clusters with the lowest keys in parts: enough for so many `more`, and for merging to choose among."""
+    backend, labels, chosen = search.backend, clusters.merged_labels(), _ranked_below(keys, more)
     is_split, themselves = backend.asarray(chosen[clusters.numbers()]), backend.xp.arange(len(labels), dtype=np.int32)
     parts = search.united(backend.xp.where(is_split, themselves, labels))
     for _, groups in nested_groups(search, backend.components(search.graph.level, labels)):
         coarser = search.united(backend.xp.where(is_split, by_lowest_node(backend.xp, groups), labels))
-        if int((coarser == themselves).sum()) < count + int(chosen.sum()):
+        if int((coarser == themselves).sum()) < clusters.count + more + int(chosen.sum()):
             break
         parts = coarser
-    return parts
+    return ClusterGraph(search, parts)
 
 
 def _shed(search: ConstrainedSearch, labels: Array) -> Array:
     """Set the least attached free nodes of each cluster that is too large on their own."""
-    clusters, n_nodes = to_host(labels).astype(np.int64), len(labels)
-    excess = sums_by(clusters, search.node_sizes) - search.max_size
-    movable = excess[clusters] > 0
-    movable[search.fixed] = False
-    if not len(nodes := np.flatnonzero(movable)):
+    backend, level = search.backend, search.graph.level
+    excess = backend.totals(level, labels, within=False, size=True)[:, 1].astype(np.int64) - search.max_size
+    is_movable = excess[labels] > 0 if search.held is None else (excess[labels] > 0) & ~search.held
+    if not len(nodes := backend.xp.flatnonzero(is_movable)):
         return labels
-    owners, neighbours, weights = search.edges_of(nodes)
-    inner = np.bincount(owners, weights * (clusters[owners] == clusters[neighbours]), n_nodes)[nodes]
-    volumes = np.bincount(owners, abs(weights), n_nodes)[nodes]
-    # A node on the border may find another home. Inside, a light one leaves the smallest hole.
-    attachment = np.where(inner < volumes, inner / np.maximum(volumes, 1), 1 + volumes / max(volumes.max(), 1))
-    shed = nodes[first_of_each(clusters[nodes], attachment, search.node_sizes[nodes], excess)]
-    clusters[shed] = n_nodes + shed
-    return search.connected_anew(clusters)
+    outside, degrees = backend.outside_degrees(level, labels)[nodes], (level.ends - level.starts)[nodes]
+    attachment = STEPS * (degrees - outside) // backend.xp.maximum(degrees, 1)
+    nodes = nodes[backend.xp.argsort(labels[nodes].astype(np.int64) * (STEPS + 1) + attachment, kind="stable")]
+    before = totals_in_runs(labels[nodes], level.sizes[nodes], backend.xp) - level.sizes[nodes]
+    return search.setting_alone(labels, to_host(nodes[before < excess[labels[nodes]]]))
