@@ -14,7 +14,7 @@ from ...objectives.tracing.formula import Formula
 from ..interface import Rows
 from .hashing import mix
 from .intrinsics import advance, pointers
-from .jit import compiled, helper, routine
+from .jit import compiled, helper, read_only, routine
 from .programs import called, evaluate, on_kind
 
 NONE = -1
@@ -28,7 +28,8 @@ def table_of(rows: Rows, sources: np.ndarray) -> dict[str, Any]:
     """The first fields of an `Exchange`, where no node has a label yet."""
     count, n_buckets = len(sources), 2 << len(sources).bit_length()
     labels, buckets, nexts = (np.full(length, NONE, np.int32) for length in (count, n_buckets, count))
-    return dict(rows._asdict(), sources=sources, labels=labels, buckets=buckets, nexts=nexts, mask=n_buckets - 1)
+    given = {name: read_only(array) for name, array in dict(rows._asdict(), sources=sources).items()}
+    return dict(given, labels=labels, buckets=buckets, nexts=nexts, mask=n_buckets - 1)
 
 
 class Exchange(NamedTuple):

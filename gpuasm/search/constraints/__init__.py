@@ -7,13 +7,13 @@ from functools import partial
 import numpy as np
 
 from ...backends import to_host
-from ...backends.interface import Array
+from ...backends.interface import Array, Schedule
 from ...objectives import Objective
 from ...progress import Progress, share_of
 from ..improving import improve
 from ..memetic import optimise, restart
 from ..merging import ClusterGraph
-from ..presets import REWORKING, TINY, Preset
+from ..presets import LARGE, REWORKING, TINY, Preset
 from ..runs import run
 from .apart import linked, separate, without_clashes
 from .constrained import ConstrainedSearch
@@ -24,6 +24,7 @@ from .repair import meets_limits, repair
 __all__ = ["ConstrainedSearch", "Limits", "constrain"]
 
 RETRIES = 4  # fresh runs, when no repair succeeds
+POLISH = REWORKING._replace(refine=Schedule(3))  # larger groups make the second level cheaper
 FEW_NODES = 16  # in a tiny cluster
 TRIES = 8  # to link the records of a tiny graph
 
@@ -58,8 +59,15 @@ def constrain(
     if not found:
         raise search.limits.none_found()
     best = max(found, key=search.score) if found[1:] else found[0]
-    needs_polish = search.limits.bounds() or (is_multilevel and any(search.limits))
-    return improve(search, best, preset.least_gain, partial(_polish, search)) if needs_polish else best
+    if not (search.limits.bounds() or (is_multilevel and any(search.limits))):
+        return best
+    # A polish mostly wins back what the repair has lost. On a large graph each costs more than a run.
+    least_gain, score = preset.least_gain, search.score(best)
+    if not tries and search.limits.apart is None and search.graph.level.n_entries >= LARGE:
+        if search.score(starts[0]) - score < least_gain * abs(score):
+            return best
+        least_gain *= 4
+    return improve(search, best, least_gain, partial(_polish, search))
 
 
 def _polish(search: ConstrainedSearch, labels: Array) -> Array | None:
@@ -69,5 +77,5 @@ def _polish(search: ConstrainedSearch, labels: Array) -> Array | None:
         order = np.argsort(-to_host(search.graph.level.volumes), kind="stable")
         anchors = order[np.unique(to_host(labels)[order], return_index=True)[1]]
     with search.holding(anchors, may_found=not search.limits.n_clusters):
-        labels = search.cycled(search.pieces(labels), REWORKING)
+        labels = search.cycled(search.pieces(labels), POLISH)
     return repair(search, separate(search, labels))

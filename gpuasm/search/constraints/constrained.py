@@ -153,10 +153,11 @@ class ConstrainedSearch(Search):
     @cached_property
     def host_rows(self) -> Rows:
         """With the integer weights."""
-        level, entries = self.graph.level, self.backend.xp.arange(self.graph.level.n_entries)
-        weights = to_host(level.weights.take(entries)) if len(level.weights) else np.ones(len(entries))
+        level, xp = self.graph.level, self.backend.xp
+        entries = slice(None) if isinstance(level.neighbours, xp.ndarray) else xp.arange(level.n_entries)  # in blocks
+        weights = to_host(level.weights[entries]) if len(level.weights) else np.ones(level.n_entries, np.int64)
         offsets = np.append(to_host(level.starts), level.n_entries)
-        return Rows(offsets, to_host(level.neighbours.take(entries)), weights.astype(np.int64))
+        return Rows(offsets, to_host(level.neighbours[entries]), weights.astype(np.int64, copy=False))
 
     def _tie(self, labels: Array, ties: np.ndarray) -> Array:
         if not len(ties):

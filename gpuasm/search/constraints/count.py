@@ -10,14 +10,16 @@ from ...backends.interface import Array
 from ..merging import SIZE
 from ..path import distinct_steps, finest_resolution, node_totals
 from ..presets import Preset
+from ..runs import run
 from ..scale import preferring
 from .constrained import ConstrainedSearch
 
 FACTORS = tuple(math.sqrt(2.0**power) for power in range(1, 33))
+MOST_RUNS = 6
 
 
 def find_scale(search: ConstrainedSearch, preset: Preset, free: Array) -> Array | None:
-    """Turn the objective to a scale that gives clusters enough, and return those of the resolution path there.
+    """Turn the objective to a scale that gives clusters enough, and return its clusters there.
 
     None if `free`, its clustering as given, has enough: merging those serves the objective best.
     """
@@ -27,8 +29,17 @@ def find_scale(search: ConstrainedSearch, preset: Preset, free: Array) -> Array 
     steps = distinct_steps(search, preset, finest_resolution(search), 1 / 2)
     step = next((step for step in reversed(steps) if _count(search, step.totals, wanted) >= wanted), steps[0])
     rivals = [node_totals(search.graph.level, slice(None)), *(each.totals for each in steps)]
-    search.objective = preferring(search, [given.finer(factor) for factor in FACTORS], step.totals, rivals)[0]
-    return search.pieces(search.backend.asarray(step.labels))
+    objectives = [given.finer(factor) for factor in FACTORS]
+    reached, labels = preferring(search, objectives, step.totals, rivals)[0], search.backend.asarray(step.labels)
+    # The path's steps are far apart, and merging at too fine a scale makes poor clusters.
+    for objective in objectives[objectives.index(reached) :: -1][:MOST_RUNS]:
+        search.objective = objective
+        trial = search.united(run(search, preset))
+        if _count(search, search.totals(trial)[1], wanted) < wanted:
+            break
+        reached, labels = objective, trial
+    search.objective = reached
+    return search.pieces(labels)
 
 
 def typical(sizes: np.ndarray) -> float:
