@@ -13,8 +13,8 @@ from scipy.sparse import csr_array, triu
 from scipy.sparse.csgraph import breadth_first_order
 
 from ..backends import to_host
+from ..backends.arrays import totals_in_runs
 from ..inputs.forms import plural
-from ..search.merging import totals_in_runs
 from ..search.overlaps import Overlaps
 from .description import central_nodes
 from .inspection import host_matrix

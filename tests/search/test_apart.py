@@ -1,6 +1,7 @@
 """`apart`, against brute force, exact matchings and planted entities."""
 
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,14 +19,20 @@ PAIRS = [("a1", "b1", 0.9), ("a1", "b2", 0.8), ("a2", "b1", 0.8), ("a3", "b3", 0
 SOURCES = {node: node[0] for pair in PAIRS for node in pair[:2]}
 
 
-def checked(matrix, *objective, **constraints):
-    result = gpuasm.cluster(matrix, *objective, **constraints)
+def checked(matrix, *objective, effort="balanced", **constraints):
+    result = gpuasm.cluster(matrix, *objective, effort=effort, **constraints)
     assert faults(matrix, result.labels, **constraints) == []
     return result
 
 
 def groups(result):
     return sorted(map(sorted, result.communities()))
+
+
+def scores_above(quality, weights, objective, labels):
+    members = np.eye(labels.max() + 1)[labels].T
+    totals = np.diag(members @ weights @ members.T), members @ weights.sum(axis=1), members.sum(axis=1)
+    return objective.scores(*totals, weights.sum()).sum() > quality + 1e-9
 
 
 @pytest.mark.parametrize("is_alone", [True, False], ids=["alone", "with other constraints"])
@@ -36,16 +43,17 @@ def test_small_problems_against_every_partition(is_alone):
         sources = [source or None for source in np.random.default_rng(seed).integers(0, 4, 6).tolist()]
         options = ({} if is_alone else options) | {"apart": sources}
         objective = [Modularity(), CPM(0.5), gpuasm.AdaptiveScaleModularity()][seed % 3]
-        allowed = [labels for labels in within_limits(**options) if not faults(matrix, labels, **options)]
+        allowed = (labels for labels in within_limits(**options) if not faults(matrix, labels, **options))
         try:
             result = checked(matrix, objective, **options)
         except ConstraintError as error:
-            assert not (allowed and error.impossible), seed
-            outcomes.append("missed" if allowed else "refused")
+            is_possible = next(allowed, None) is not None
+            assert not (is_possible and error.impossible), seed
+            outcomes.append("missed" if is_possible else "refused")
         else:
-            graph = gpuasm.Graph(matrix)
-            best = max(gpuasm.quality(graph, labels, result.objective) for labels in allowed)
-            outcomes.append("best" if result.quality > best - 1e-12 else "valid")
+            is_better = partial(scores_above, result.quality, matrix.toarray(), result.objective)
+            better = filter(is_better, within_limits(**options))
+            outcomes.append("best" if all(faults(matrix, labels, **options) for labels in better) else "valid")
     assert "missed" not in outcomes and outcomes.count("valid") <= (0 if is_alone else 2)
 
 
@@ -109,6 +117,10 @@ def test_kinds_of_graph(kind):
     graph = gpuasm.Graph(PAIRS + [("a3", "b2", -0.5)] * (kind == "signed"), **{kind: True})
     for objective in ([], [Modularity(0.5)]):
         assert groups(gpuasm.cluster(graph, *objective, apart=SOURCES)) == [["a1", "b2"], ["a2", "b1"], ["a3", "b3"]]
+
+
+def test_a_function_of_sums_at_the_best_effort():
+    checked(ring_of_cliques(3), gpuasm.MapEquation(), effort="best", apart=np.arange(15) % 4)
 
 
 def test_update_keeps_the_sources_and_takes_new_ones():

@@ -21,6 +21,7 @@ from ...objectives.tracing.formula import Formula
 from ..leiden import Search, Stage
 from ..merging import ClusterGraph
 from ..nesting import by_lowest_node
+from ..presets import LARGE
 from .limits import Limits
 
 OVERSHOOT = 0.03  # a cluster this much too large repels even a node that has all its links there
@@ -91,8 +92,9 @@ class ConstrainedSearch(Search):
 
     @property
     def is_free(self) -> bool:
-        """Cheap groups are far smaller than a limit of many nodes."""
-        return self.held is None and self.max_size >= self.graph.size * min(1.0, ROOMY / len(self.sources))
+        """A limit of many nodes is nothing to the cheap groups of a large graph."""
+        is_roomy = self.graph.level.n_entries >= LARGE and self.max_size * len(self.sources) >= ROOMY * self.graph.size
+        return self.held is None and not self.tags.size and (is_roomy or self.max_size == self.graph.size)
 
     @contextmanager
     def holding(self, nodes: np.ndarray, may_found: bool = True) -> Iterator[None]:
