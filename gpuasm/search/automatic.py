@@ -5,13 +5,14 @@ The choice depends on the graph alone. Components that need no choice take no pa
 
 from __future__ import annotations
 
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
+from ..backends import to_host
 from ..backends.interface import Array, Level
-from ..graph.subgraphs import doubled_level, in_canonical_order
+from ..graph.subgraphs import doubled_level, in_canonical_order, induced_level
 from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
 from ..progress import Progress
 from .coarsening import first_groups, on_members
@@ -29,7 +30,11 @@ from .presets import (
     HUGE,
     INDEPENDENT,
     LARGE,
+    LOUVAIN,
+    OPENING,
+    PATIENT,
     REWORKING,
+    SMOOTHING,
     THOROUGH,
     Preset,
     preset_for,
@@ -55,6 +60,7 @@ class Choice:
         # A few heavy edges swell the volume that a resolution is relative to.
         self._follow_path(max(1, self.search.volume / whole.graph.unit / main.n_nodes / self.typical.mean), report)
         self.scales, self.second, self.agreement = self._scales(0), cache(self._second), cache(self._agreement)
+        self.afresh = cache(partial(self._afresh, search=self.search))
         self.chosen = self.scales.chosen(self.agreement)
         self.objective, divides = self._objective_for(self.chosen)
         if not divides and whole.objective == DEFAULT and whole.graph.model.factors:
@@ -78,6 +84,8 @@ class Choice:
             resolution = min(resolution, self.n_shared * swelling / 4)
             if not search.is_noisy(coarse.level):
                 start, self.base, self.trail = coarse, coarse.level, [(start, contraction)]
+            if 3 * coarse.level.loops.sum() < coarse.level.volumes.sum():  # clusters of a few nodes would be noise
+                resolution /= 16
             self.has_twin = self.base.n_entries <= min(HUGE, level.n_entries // 3)
             start = search.start(None, objective, doubled_level(search.backend, self.base)) if self.has_twin else start
         self.steps = resolution_path(search, start, resolution, 2, COARSEST, report)
@@ -87,6 +95,11 @@ class Choice:
     def _labels(self, at: int, copy: int) -> np.ndarray:
         """Of the base's nodes."""
         return self.steps[at].rows.take(self.steps[at].places[copy * self.base.n_nodes :][: self.base.n_nodes])
+
+    def _numbered(self, at: int) -> np.ndarray:
+        """The first copy's labels, below the base's node count."""
+        labels = self._labels(at, 0)
+        return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1).take(labels)
 
     def _scales(self, copy: int) -> Scales:
         totals = [step.totals for step in self.steps]
@@ -102,23 +115,43 @@ class Choice:
             return self.search.backend.asarray(labels)
         return on_members(self.search.backend.asarray(np.append(labels, labels.max() + 1)), self.trail[0][1])
 
-    def _trusts_twin(self, at: int) -> bool:
-        """Copies that began from the same groups agree for that reason, until their clusters are much larger."""
-        return self.has_twin and len(self.scales.totals[at]) * INDEPENDENT <= self.n_shared
+    def _is_coarse(self, at: int, n_groups: float) -> bool:
+        """Searches that begin from the same groups agree for that reason, unless their clusters are much larger."""
+        return len(self.scales.totals[at]) * INDEPENDENT <= n_groups
 
-    def _second(self, at: int) -> Array:
-        """The first level's clusters in an independent search at this step's resolution."""
-        if self._trusts_twin(at):
-            return self._on_first_level(self._labels(at, 1))
-        search = self.search.under(
-            self.search.modularity(self.steps[at].resolution), self.search.random.getrandbits(32)
-        )
+    def _trusts_twin(self, at: int) -> bool:
+        return self.has_twin and self._is_coarse(at, self.n_shared)
+
+    def _second(self, at: int) -> np.ndarray:
+        """The base's clusters in an independent search at a coarse step's resolution."""
+        if self.has_twin:
+            return self._labels(at, 1)
+        search, objective = self.search, self.search.modularity(self.steps[at].resolution)
+        fork = max(step for step in range(at) if self._is_coarse(at, len(self.scales.totals[step])))
+        fine = search.start(search.backend.asarray(self._numbered(fork)), objective, self.base)
+        coarse, contraction = search.contract(fine, fine.partition.labels)
+        coarse = search.cycle(coarse, LOUVAIN._replace(first=OPENING, is_patient=True), objective)
+        fine = search.project(coarse, fine, contraction)
+        search.move_nodes(fine, objective, SMOOTHING if self.trail else PATIENT)
+        return to_host(fine.partition.labels)
+
+    def _afresh(self, at: int, search: Search) -> Array:
+        """The clusters of a quick run on these nodes at a step's resolution."""
+        search = search.under(self.search.modularity(self.steps[at].resolution), search.random.getrandbits(32))
         return run(search, preset_for("fast", LARGE)._replace(resolution=1.0))
 
     def _agreement(self, at: int) -> float:
-        if self._trusts_twin(at):  # the base's nodes serve as well, and are fewer
-            return Overlaps.of(self._labels(at, 0), self._labels(at, 1)).mean_jaccard()
-        return Overlaps.of(self._on_first_level(self._labels(at, 0)), self.second(at)).mean_jaccard()
+        """Small clusters of a large graph are judged by a sample: a few whole clusters of a much coarser step."""
+        search, labels, level = self.search, self._labels(at, 0), self.search.graph.level
+        n_parts, counts = level.n_entries // LARGE, self.scales.counts
+        above = max(np.flatnonzero(counts >= 4 * n_parts), default=0)
+        if not self._trusts_twin(at) and n_parts > 3 and counts[above] * INDEPENDENT <= counts[at]:
+            nodes = search.backend.xp.flatnonzero(self._on_first_level(self._numbered(above) % n_parts) == 0)
+            sample = search.on(induced_level(search.backend, level, nodes))
+            return Overlaps.of(self._on_first_level(labels)[nodes], self._afresh(at, sample)).mean_jaccard()
+        if self._is_coarse(at, self.n_shared):
+            return Overlaps.of(labels, self.second(at)).mean_jaccard()
+        return Overlaps.of(self._on_first_level(labels), self.afresh(at)).mean_jaccard()
 
     def _objective_for(self, at: int) -> tuple[Objective, bool]:
         search, totals = self.search, self.scales.totals
@@ -129,8 +162,7 @@ class Choice:
     def cluster(self, preset: Preset, effort: str, seed: int, report: Progress) -> Array:
         """Connected clusters under the chosen objective, each labelled by its lowest node."""
         search, totals = self.search.under(self.objective, seed), self.scales.totals[self.chosen]
-        labels = np.unique(self._labels(self.chosen, 0), return_inverse=True)[1].astype(np.int32)
-        stage = search.start(search.backend.asarray(labels), None, self.base)
+        stage = search.start(search.backend.asarray(self._numbered(self.chosen)), None, self.base)
         trail = [(search.start(), contraction) for _, contraction in self.trail]  # with the totals that it keeps
         cut = 1 - int(totals[:, 1].sum()) / int(totals[:, 0].sum())
         main = finish(search, preset, stage, trail, len(totals), cut)
@@ -151,7 +183,8 @@ class Choice:
         at, totals = self.chosen, self.scales.totals
         if self._trusts_twin(at):  # it chooses for itself
             at = self._scales(1).chosen(lambda at: self.agreement(at) if self._trusts_twin(at) else 0.0)
-        second = self.second(at)
+        is_coarse = self._is_coarse(at, self.n_shared)
+        second = self._on_first_level(self.second(at)) if is_coarse else self.afresh(at)
         if self.nodes:
             second, main = labels + (int(second.max()) + 1), second
             second[self.nodes[0]] = main

@@ -73,7 +73,9 @@ def resolution_path(
         if not level.n_entries or resolution <= lowest:
             return _downloaded(taken)
         report(len(taken) / (len(taken) + 1 + math.log(resolution / max(lowest, COARSEST) + 1, ratio)))
-        objective = search.modularity(resolution := resolution / ratio)
+        # While most weight is cut, a step costs as much as a run, and finds little.
+        is_dear = level.n_entries >= 4 * LARGE and 2 * level.n_entries > search.graph.level.n_entries
+        objective = search.modularity(resolution := resolution / (4 if is_dear and resolution > 4 else ratio))
         search.move_nodes(coarse, objective, OPENING)
         base = coarse if is_next_base else search.project(coarse, base, contraction)
         if not is_next_base:

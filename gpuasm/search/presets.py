@@ -38,6 +38,7 @@ LOUVAIN = Cycle(GROUPING, OPENING, None, SMOOTHING)
 LEIDEN = Cycle(None, Schedule(2), Schedule(1), SMOOTHING._replace(iterations=2))
 REWORKING = Cycle(Schedule(4, patience=100), Schedule(3), Schedule(1), SMOOTHING)
 THOROUGH = Cycle(Schedule(4, batches=8), Schedule(4, batches=8), Schedule(2, batches=8), Schedule(4, batches=8))
+ADAPTING = Cycle(SMOOTHING, Schedule(2), None, SMOOTHING._replace(iterations=2))
 TOUCH_UP = Cycle(Schedule(3, patience=1000), Schedule(3, patience=1000), None, None)
 
 # Clusters that merge while their borders are ragged never part again. So until then, the search aims this much finer.

@@ -10,7 +10,7 @@ from .coarsening import coarsen, uncoarsen
 from .improving import improve
 from .leiden import Search, Stage, Trail, is_busy
 from .merging import ClusterGraph
-from .presets import CRISP_CUT, FINER, FOLD, LARGE, LOUVAIN, MANY, OPENING, PATIENT, WEAK_CUT, Preset
+from .presets import CRISP_CUT, FINER, FOLD, LARGE, LOUVAIN, MANY, NOISY_NODES, OPENING, PATIENT, WEAK_CUT, Preset
 from .warm_start import resolutions_of, warm_start
 
 
@@ -40,7 +40,8 @@ def finish(search: Search, preset: Preset, stage: Stage, trail: Trail, n_cluster
         stage = uncoarsen(search, preset, stage, trail)
     if is_weak := preset.cycles and cut > WEAK_CUT and not trail:
         search.move_nodes(stage, objective, PATIENT)
-        stage = search.start(improve(search, stage.partition.labels, 0.0, partial(_folded, search)))
+        if n_clusters < NOISY_NODES:
+            stage = search.start(improve(search, stage.partition.labels, 0.0, partial(_folded, search)))
     # Large groups make ragged borders, which hide the best places to cut. So the last merges wait for smooth ones.
     merges_last = bool(trail) and cut < CRISP_CUT and is_busy(stage.level)
     for cycle in preset.cycles:

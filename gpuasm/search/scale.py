@@ -84,11 +84,13 @@ class Scales(NamedTuple):
         ties = np.flatnonzero(merit == merit.max()).tolist()
         best = ties[len(ties) // 2]
         # Patches of one large group do not repeat, nor do mergers of small ones. The groups themselves do.
-        doubted = merit[best] * agreement(best) * agreement(best)
-        uncut = (at for at in range(best + 1, len(merit)) if self.cut[at] < LEAST_CUT)
-        return next(
-            (at for at in (finest, *uncut) if merit[at] > doubted and agreement(at) > REPEATS > agreement(best)), best
-        )
+        lasts = self.counts[min(finest + 1, len(merit) - 1)] > 0.8 * self.counts[finest]
+        uncut = [at for at in range(best + 1, len(merit)) if self.cut[at] < LEAST_CUT][:2]
+        for at in [finest, *uncut] if lasts and finest != best else uncut:
+            repeats = agreement(best)
+            if repeats < REPEATS and merit[at] > merit[best] * repeats * repeats and agreement(at) > REPEATS:
+                return at
+        return best
 
     def rival(self, chosen: int, second: int) -> int | None:
         """A quite different scale that is nearly as good, or that a second search has chosen."""

@@ -20,7 +20,7 @@ from .improving import better_of, improve, recombine
 from .leiden import Search
 from .merging import ClusterGraph
 from .path import distinct_steps, finest_resolution
-from .presets import FINER, LOUVAIN, REWORKING, Preset
+from .presets import ADAPTING, FINER, LOUVAIN, REWORKING, Preset
 
 ALIKE = 4  # an objective's own moves bridge resolutions that are so far apart
 BOLD = 0.8  # below this resolution, clusters that are still ragged run together
@@ -67,10 +67,13 @@ def warm_start(search: Search, preset: Preset, span: Resolutions, factor: float)
         chosen.append(int(np.argmax([math.fsum(search.scores(step.totals).clip(0)) for step in steps])))
         tries_own, factor = span.highest >= finest_resolution(search), FINER * factor
     starts = [search.backend.asarray(steps[at].labels) for at in dict.fromkeys(chosen)]
+    adapt = partial(search.cycled, cycle=REWORKING if is_thorough else ADAPTING)
+    found = [improve(search, search.pieces(labels), math.inf, adapt) for labels in starts]
     if tries_own:  # its own moves are best at finding clusters of a few nodes
         search.linearise_at(steps[0].totals)
-        starts.append(search.cycle(search.start(), LOUVAIN, search.as_sum(objective).finer(factor)).partition.labels)
-    found = sorted((improve(search, search.pieces(labels), math.inf) for labels in starts), key=search.score)
+        own = search.cycle(search.start(), LOUVAIN, search.as_sum(objective).finer(factor))
+        found.append(improve(search, search.connected(own), math.inf, adapt))
+    found.sort(key=search.score)
     best = reduce(partial(recombine if is_thorough else better_of, search), reversed(found))
     step = partial(_cycle_and_mend, search) if isinstance(objective, FunctionOfSums) else None
     return improve(search, best, preset.least_gain, step) if preset.cycles else best
