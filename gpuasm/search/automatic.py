@@ -144,7 +144,7 @@ class Choice:
         """Small clusters of a large graph are judged by a sample: a few whole clusters of a much coarser step."""
         search, labels, level = self.search, self._labels(at, 0), self.search.graph.level
         n_parts, counts = level.n_entries // LARGE, self.scales.counts
-        above = max(np.flatnonzero(counts >= 4 * n_parts), default=0)
+        above = max(np.flatnonzero(counts >= 4 * n_parts).tolist(), default=0)
         if not self._trusts_twin(at) and n_parts > 3 and counts[above] * INDEPENDENT <= counts[at]:
             nodes = search.backend.xp.flatnonzero(self._on_first_level(self._numbered(above) % n_parts) == 0)
             sample = search.on(induced_level(search.backend, level, nodes))

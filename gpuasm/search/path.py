@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -113,7 +112,7 @@ def distinct_steps(search: Search, preset: Preset, highest: float, lowest: float
     if is_small or highest <= PATIENT_FROM:
         base = search.cycle(base, LOUVAIN._replace(first=None, is_patient=True), search.modularity(highest))
     steps = resolution_path(search, base, highest, 2 if is_small else 4, lowest)
-    return [next(equal) for _, equal in groupby(steps, lambda step: len(step.totals))]
+    return list({len(step.totals): step for step in steps}.values())  # the last of equals is the smoothest
 
 
 def finest_resolution(search: Search) -> float:

@@ -84,9 +84,9 @@ class Scales(NamedTuple):
         ties = np.flatnonzero(merit == merit.max()).tolist()
         best = ties[len(ties) // 2]
         # Patches of one large group do not repeat, nor do mergers of small ones. The groups themselves do.
-        lasts = self.counts[min(finest + 1, len(merit) - 1)] > 0.8 * self.counts[finest]
-        uncut = [at for at in range(best + 1, len(merit)) if self.cut[at] < LEAST_CUT][:2]
-        for at in [finest, *uncut] if lasts and finest != best else uncut:
+        lasts = np.append(self.counts[1:] > 0.8 * self.counts[:-1], False)  # as groups do, for more than one step
+        uncut = [at for at in range(best + 1, len(merit)) if self.cut[at] < LEAST_CUT]
+        for at in (at for at in (finest, *uncut) if at != best and (lasts[at] or at in uncut[:1])):
             repeats = agreement(best)
             if repeats < REPEATS and merit[at] > merit[best] * repeats * repeats and agreement(at) > REPEATS:
                 return at

@@ -111,7 +111,7 @@ def test_other_kinds_find_their_groups(as_if_large, cuda, options, objective):
     matrix = groups(800, 4, 8000, 0.1).tocoo()
     if "signed" in options:
         matrix.data[matrix.row // 200 != matrix.col // 200] = -1
-    matrix = sp.csr_array(sp.triu(matrix) if "directed" in options else matrix)
+    matrix = sp.csr_array(sp.triu(matrix) if "directed" in options else matrix + sp.eye(800) * ("bipartite" in options))
     results = [gpuasm.cluster(Graph(matrix, backend, **options), objective) for backend in ("cpu", cuda)]
     np.testing.assert_array_equal(results[0].labels, results[1].labels)
     assert results[0].compare(np.arange(len(results[0].labels)) % 800 // 200).ari > 0.95
