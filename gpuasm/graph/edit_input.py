@@ -141,6 +141,8 @@ class Roster(NamedTuple):
 def _merged(ids: np.ndarray, sides: np.ndarray | None, count: int) -> np.ndarray:
     """The order of the ids, by side too, if that leaves the first `count` as they are. Else the others follow those."""
     order = np.arange(len(ids))
+    if sides is None and count and ascends(ids[count - 1 :]):
+        return order
     for start in (count, 0):  # a stable sort merges runs that are in order
         with suppress(TypeError):  # ids of several types have no order
             rest = order[start:][np.argsort(ids[order[start:]], kind="stable")]

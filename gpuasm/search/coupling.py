@@ -29,7 +29,7 @@ from .improving import better_of, improve
 from .leiden import Search
 from .memetic import optimise
 from .overlaps import Overlaps
-from .presets import ACROSS_GAPS, LEIDEN, LONGER, LOUVAIN, REWORKING, SHIFTS, WINDOW, Preset, preset_for
+from .presets import ACROSS_GAPS, LONGER, LOUVAIN, REWORKING, SHIFTS, WINDOW, Preset, preset_for
 from .solvers import Request, ranked
 
 
@@ -151,7 +151,7 @@ class _CoupledSearch(Search):
             labels = optimise(search, preset._replace(resolution=max(1, resolution)))
         else:
             groups = engine.asarray(Overlaps.of(self.job.nodes, periods).pairs)
-            labels = search.cycled(search.cycled(groups, LOUVAIN, groups), LEIDEN)
+            labels = search.cycled(groups, LOUVAIN, groups)
         return self.pieces(engine.asarray(self.job.chained(to_host(labels))))
 
     def _shifted(self, labels: Array) -> Array:
