@@ -1,11 +1,16 @@
 """Updates against fresh runs, and hierarchies against graspologic: python -m benchmarks.updates [--small] [PART ...]
 
-The parts are speed, chains and hierarchies. The public graphs are left out where their folder is absent, and the
+The parts are speed, chains and hierarchies. With no arguments it writes results/updates.md.
+
+The public graphs are left out where their folder is absent, and the
 peer where graspologic-native is not installed.
 """
 
+import io
 import sys
 import time
+from contextlib import redirect_stdout
+from functools import partial
 from statistics import geometric_mean, median
 
 import numpy as np
@@ -15,7 +20,7 @@ from scipy.spatial import cKDTree
 import gpuasm
 from gpuasm import Modularity
 
-from .common import describe_machine, table
+from .common import RESULTS, describe_machine, table
 from .samples import REFERENCE, from_pairs, groups, known
 
 SHRINK = 20 if "--small" in sys.argv else 1
@@ -95,7 +100,7 @@ def speed():
             rows.append([name, f"{graph.n_edges:,}", title, *times, f"{ratios[-1]:.1f}×", f"{gap:+.4f}", f"{kept:.2%}"])
     header = ["Graph", "Edges", "Objective", "edited, ms", "update, ms", "Fresh, ms", "As fast", "Quality less fresh"]
     print(table([*header, "Labels kept"], rows))
-    print(f"After {SHARE:.1%} of the edges change: {geometric_mean(ratios):.1f}× as fast. Target: 10×\n")
+    print(f"After {SHARE:.1%} of the edges change: {geometric_mean(ratios):.1f}× as fast\n")
 
 
 def replayed(edges, first_share, **options):
@@ -142,18 +147,24 @@ def chains():
     rows = []
     for name, graph, edits in histories():
         for title, objective in (("default", gpuasm.AdaptiveScaleModularity("auto")), ("modularity", Modularity())):
-            result, kept, random = gpuasm.cluster(graph, objective, progress=False), [], np.random.default_rng(0)
+            result, random = gpuasm.cluster(graph, objective, progress=False), np.random.default_rng(0)
+            kept, slowest = [], (0, None, None)
             for edit in edits or [None] * STEPS:
-                later = gpuasm.update(result, result.graph.edited(**edit or random_edit(result.graph, SHARE, random)))
+                changed = result.graph.edited(**edit or random_edit(result.graph, SHARE, random))
+                seconds, later = timed(partial(gpuasm.update, result, changed), 1)
+                if kept and seconds / changed.n_edges > slowest[0]:  # the first may have compiled
+                    slowest = seconds / changed.n_edges, result, changed
                 kept.append(np.mean(later.labels[np.searchsorted(later.nodes, result.nodes)] == result.labels))
                 result = later
             runs = [gpuasm.cluster(result.graph, result.objective, seed=seed, progress=False) for seed in range(3)]
             ours, fresh = gpuasm.quality(result.graph, result), np.mean([run.quality for run in runs])
+            cost = timed(partial(gpuasm.update, *slowest[1:]))[0]
+            cost /= timed(partial(gpuasm.cluster, slowest[2], result.objective, progress=False))[0]
             scores = f"{ours:.4f}", f"{fresh:.4f}", f"{ours - fresh:+.4f}"
-            rows.append([name, f"{result.graph.n_edges:,}", title, *scores, f"{np.mean(kept):.1%}"])
+            rows.append([name, f"{result.graph.n_edges:,}", title, *scores, f"{np.mean(kept):.1%}", f"{cost:.2f}"])
     header = ["History", "Edges at the end", "Objective", f"After {STEPS} updates", "Fresh", "Less fresh"]
-    print(table([*header, "Labels kept in a step"], rows))
-    print("Target: at least −0.002\n")
+    print(table([*header, "Labels kept in a step", "Slowest, in fresh runs"], rows))
+    print("Targets: at least −0.002, and at most 1.5 fresh runs\n")
 
 
 def hierarchies():
@@ -197,8 +208,12 @@ def hierarchies():
 
 
 if __name__ == "__main__":
-    print(describe_machine("cpu", np), end="\n\n")
     chosen = [name for name in sys.argv[1:] if not name.startswith("-")]
-    for part in (speed, chains, hierarchies):
-        if part.__name__ in (chosen or [part.__name__]):
-            part()
+    with redirect_stdout(page := io.StringIO()):
+        print(f"# Updates and hierarchies\n\n`python -m benchmarks.updates`, on {describe_machine('cpu', np)}\n")
+        for part in (speed, chains, hierarchies):
+            if part.__name__ in (chosen or [part.__name__]):
+                part()
+    print(page.getvalue())
+    if not sys.argv[1:]:
+        (RESULTS / "updates.md").write_text(page.getvalue().rstrip() + "\n", "utf-8")

@@ -14,6 +14,7 @@ from ..graph.kinds import Layers
 from ..objectives import Modularity
 from .leiden import Search
 
+INTEGERS = ("weights", "volumes", "loops", "sizes")
 TIES_STAY_WHOLE = 1 - 2.0**-30  # rounding must not make a gain of a division that gains nothing
 
 
@@ -21,9 +22,7 @@ def with_columns(engine: Backend, whole: Encoded, level: Level, columns: Array, 
     """A level made from `whole`, on which the products of these columns, times the factors, are the expected weight."""
     xp, step = engine.xp, float(columns.max()) / 1024 or 1.0
     unit = unit_for(step * float(xp.ceil(columns / step).sum()))  # whole numbers add up alike in any order
-    wide = {
-        name: getattr(level, name).astype(np.int64, copy=False) for name in ("weights", "volumes", "loops", "sizes")
-    }
+    wide = {name: getattr(level, name).astype(np.int64, copy=False) for name in INTEGERS}
     level = level._replace(columns=xp.rint(columns / unit).astype(np.int64), **wide)
     model = whole.model._replace(factors=tuple(factor * unit * unit for factor in factors), pair_factors=())
     return whole._replace(level=level, model=model)
@@ -42,7 +41,6 @@ def as_own_graphs(
         strengths = engine.asarray(np.rint(kind.strengths / unit).astype(np.int64))
     totals = engine.column_sums(strengths, parts, int(parts.max()) + 1)
     columns = strengths / xp.sqrt(xp.maximum(totals, 1))[parts]
-    graph = with_columns(
-        engine, whole, level._replace(volumes=volumes), columns, [sign * step * unit for sign in signs]
-    )
+    level, factors = level._replace(volumes=volumes), [sign * step * unit for sign in signs]
+    graph = with_columns(engine, whole, level, columns, factors)
     return Search(engine, graph, Modularity(resolution * TIES_STAY_WHOLE), seed)

@@ -19,7 +19,7 @@ from ..objectives import CPM, Modularity, Objective
 from ..progress import Progress
 from ..search.coupling import Coupled, successions
 from ..search.overlaps import Overlaps
-from ..search.presets import ACROSS_GAPS
+from ..search.presets import ACROSS_GAPS, WINDOW
 from ..search.solvers import Request
 from ..updates.naming import Lineage
 from .reading import read_slices
@@ -89,7 +89,8 @@ class Temporal:
 
         shown = np.linspace(0, len(self.slices) - 1, min(len(self.slices), MOST_SHOWN)).round().astype(int)
         bars, ribbons = self._flows(shown)
-        return plot_flow(bars[:3], ribbons, "time", list(map(short_name, self.slices[shown])), axes)
+        names = [short_name(str(time).removesuffix(" 00:00:00")) for time in self.slices[shown]]
+        return plot_flow(bars[:3], ribbons, "time", names, axes)
 
     def __repr__(self) -> str:
         counts = f"{plural(self.n_clusters, 'cluster')} in {plural(len(self.slices), 'slice')}"
@@ -149,9 +150,12 @@ def temporal(
         graph = Graph(matrix, backend if client is None else "cpu", signed=layers.signed, loops=True)
         return Call(graph, backend, threads, client)
 
-    if objective.is_auto:
-        is_fullest = times == np.bincount(times, np.diff(matrix.indptr), 1).argmax()
-        objective = call_on(matrix[is_fullest][:, is_fullest]).scaled(objective)
+    if objective.is_auto:  # one slice may be too sparse to tell, and all together too blurred
+        rows = np.flatnonzero(abs(times - np.bincount(times, np.diff(matrix.indptr), 1).argmax()) < WINDOW / 2)
+        used, own = np.unique(places[rows], return_inverse=True)
+        members = coo_array((np.ones(len(rows)), (rows, own)), (len(times), len(used))).tocsr()
+        summed = members.T @ matrix @ members
+        objective = call_on((summed + summed.T) / (2 * len(np.unique(times[rows])) or 1)).scaled(objective)
     call = call_on(matrix + (links + links.T))
     labels, quality, backend = np.empty(0, np.int32), 0.0, call.graph.backend.name
     if len(times):

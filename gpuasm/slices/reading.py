@@ -16,6 +16,7 @@ from ..graph.build import source_of
 from ..graph.kinds import Layers
 from ..graph.layers import all_nodes, nodes_of, numbered, read_layer
 from ..inputs.advice import InputError
+from ..inputs.column_values import GAPS
 from ..inputs.ids import as_objects, from_numpy, pa
 from ..inputs.matching import Named, listed
 from ..inputs.matrices import library_of
@@ -80,7 +81,8 @@ def _from_table(data: Any, time: Column, reading: Reading) -> Copies:
 
 def _in_order(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct times, ascending, and the place of each name among them. Text goes by the numbers in it."""
-    text = list(map(str, names))
+    if gaps := set(text := list(map(str, names))).intersection(GAPS):
+        raise ValueError(f"some rows have no time, but {min(gaps)!r}")
     for kind in (pa.int64(), pa.float64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC")):
         with suppress(pa.ArrowInvalid):
             keys = from_numpy(as_objects(text)).cast(kind).to_numpy()
@@ -89,8 +91,6 @@ def _in_order(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if len({re.sub(r"\d+", "0", each) for each in text}) > 1 or any(map(_DAY_FIRST.search, text)):
             raise ValueError(f"cannot tell the order of the times {listed(names)}; use numbers, or dates as 2025-12-31")
         keys = np.array([re.sub(r"\d+", lambda digits: digits[0].zfill(20), each) for each in text])
-    if (keys != keys).any():
-        raise ValueError(f"some rows have no time, but {listed(names[keys != keys])}")
     distinct, firsts, ranks = np.unique(keys, return_index=True, return_inverse=True)
     return distinct if keys.dtype.kind in "if" else names[firsts], ranks
 
@@ -112,7 +112,10 @@ def _from_graphs(graphs: Any, reading: Reading) -> Copies:
         except (TypeError, ValueError) as error:
             error.add_note(f"This is in slice {name!r}. For one table of all the slices, pass time=COLUMN.")
             raise
-    nodes, positions = all_nodes(parts, []) if parts else (Named(0, None), [])
+    try:
+        nodes, positions = all_nodes(parts, []) if parts else (Named(0, None), [])
+    except ValueError as error:
+        raise ValueError(str(error).replace("layers", "slices")) from None
     own = [np.arange(nodes.n_nodes) if each is None else each for each in positions]
     times, places = np.repeat(np.array(list(parts), int), list(map(len, own))), np.concatenate([*own, np.arange(0)])
     directed, signed = (any(getattr(part, flag) for part in parts.values()) for flag in ("has_arcs", "signed"))

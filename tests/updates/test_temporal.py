@@ -152,6 +152,12 @@ def test_one_slice_is_the_plain_score():
         assert result.quality == pytest.approx(gpuasm.quality(table.iloc[:, 1:], result.labels, result.objective))
 
 
+def test_a_resolution_is_chosen_where_each_slice_alone_is_sparse():
+    result = temporal(drifting(200, 12, 200, churn=0), Modularity("auto"), time="t")
+    assert result.n_clusters == 4
+    assert adjusted_rand_score(result.nodes % 4, result.labels) > 0.8
+
+
 def test_the_defaults_are_reported_and_follow_the_weights():
     table = drifting(24, 10, 30).drop_duplicates(["t", "source", "target"]).query("source < target")
     result, heavier = (temporal(table.assign(weight=factor * table["weight"]), time="t") for factor in (1, 1024))
@@ -293,6 +299,7 @@ TABLE = pd.DataFrame({"t": [1, 2], "source": ["a", "b"], "target": ["b", "c"]})
         (np.eye(2), {}, "time chooses a column"),
         ([TABLE], {}, "time chooses a column"),
         ([[(0, 1)], [(0, 1, -1)]], {"time": None}, "This is in slice 1"),
+        ([np.ones((3, 3)), np.ones((4, 4))], {"time": None}, "the slices' matrices differ in size"),
         (TABLE.to_dict("list"), {"time": None}, "pass time="),
         ([gpuasm.Graph.from_layers([[(0, 1)]] * 2)], {"time": None}, "cannot have layers"),
     ],
