@@ -30,7 +30,7 @@ from .memetic import afresh
 from .merging import SIZE, VOLUME, WITHIN
 from .overlaps import Overlaps
 from .path import node_totals
-from .presets import BY_CHANCE, CHEAP, LEIDEN, NUDGE, PILED_UP, REGION, WORN_GRAPH, WORN_OUT, WORTH_MOVING
+from .presets import BY_CHANCE, CHEAP, LARGE, LEIDEN, NUDGE, PILED_UP, REGION, WORN_GRAPH, WORN_OUT, WORTH_MOVING
 from .solvers import Request, score
 
 QUANTA = 1024  # to a mean weight. Whole numbers add up alike in any order
@@ -163,8 +163,7 @@ class _Clusters:
         """Give each piece of a cluster but the largest a new label. Nodes of untouched clusters keep theirs."""
         pieces = to_host(self.search.pieces(self.search.backend.asarray(self.labels)))
         roots = np.flatnonzero(pieces == np.arange(len(pieces), dtype=np.int32))
-        is_broken = np.bincount(self.labels[roots]) > 1
-        if not is_broken.any():
+        if not (is_broken := np.bincount(self.labels[roots]) > 1).any():
             return
         nodes = np.flatnonzero(is_broken.take(self.labels))
         roots, pieces = _numbered(pieces[nodes])
@@ -218,7 +217,8 @@ def _reworked(whole: Search, region: Search, labels: np.ndarray, held: np.ndarra
     """No move of a node or a small group splits a cluster down the middle, but a fresh run's borders show where to."""
     engine, xp = region.backend, region.backend.xp
     found, region.held = region.pieces(engine.asarray(_numbered(labels)[1])), engine.asarray(held)
-    fresh = xp.where(region.held, 0, afresh(whole, region.graph.level, effort if effort == "best" else "fast")[1])
+    takes_several_runs = effort == "best" or (whole.graph.model.factors and whole.graph.level.n_entries < LARGE)
+    fresh = xp.where(region.held, 0, afresh(whole, region.graph.level, effort if takes_several_runs else "fast")[1])
     is_alone = (xp.bincount(found) == 1)[found] & ~region.held  # as new nodes are. These start in the fresh clusters
     start = Overlaps.of(xp.where(is_alone, 0, found + 1), fresh * is_alone).pairs
     groups = Overlaps.of(start, fresh).pairs
