@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
@@ -19,7 +20,7 @@ from ..inputs.sorting import stable_order
 from ..io.writing import label_columns
 from ..objectives import AdaptiveScaleModularity, Modularity, Objective
 from ..search.constraints.limits import ConstraintError
-from ..search.overlaps import agreements
+from ..search.overlaps import Overlaps, agreements
 from ..search.solvers import Found, Request
 from ..stored import stamped, unstamped
 from . import description, diagnosis, export, inspection
@@ -49,6 +50,11 @@ class Clustering:
     asked: Objective | None = field(default=None, kw_only=True)  # the objective before its scale was filled in
     recipe: dict[str, Any] | None = field(default=None, kw_only=True)  # the other options, to run it again
     choice: dict[str, Any] | None = field(default=None, kw_only=True)  # what choosing the scale has shown
+
+    describe = description.describe
+    memberships = inspection.memberships
+    cluster_graph = inspection.cluster_graph
+    to_networkx = export.to_networkx
 
     @classmethod
     def of(cls, graph: Graph, objective: Objective, found: Found, **more: Any) -> Any:
@@ -93,8 +99,9 @@ class Clustering:
         return []
 
     @cached_property
-    def _repeats(self) -> diagnosis.Repeats:
-        return diagnosis.Repeats.of(self.positions, self.n_clusters, self._other_runs())
+    def _repeats(self) -> list[Overlaps]:
+        own = to_host(self.positions)
+        return [Overlaps.of(own, to_host(other))._replace(pairs=None) for other in self._other_runs()]
 
     @property
     def modularity(self) -> float:
@@ -109,7 +116,7 @@ class Clustering:
     @property
     def stability(self) -> float:
         """The adjusted Rand index with an independent search: 1 if they agree. At a fixed scale this makes one."""
-        return self._repeats.overall
+        return self._repeats[0].agreement() if self._repeats else math.nan
 
     def cautions(self, stability: bool = True) -> list[str]:
         """A sentence for each reason not to trust the clusters. `stability=False` spares the second run."""
@@ -117,10 +124,6 @@ class Clustering:
             return []
         repeats, rival = self.stability if stability else math.nan, (self.choice or {}).get("rival")
         return diagnosis.cautions(self._figures, repeats, self.n_clusters, rival)
-
-    def memberships(self) -> Any:
-        """A SciPy sparse array of nodes by clusters, with each node's share of its weight in each. Rows sum to 1."""
-        return inspection.memberships(self.graph, to_host(self.positions), self.n_clusters)
 
     @cached_property
     def levels(self) -> list[Array]:
@@ -149,23 +152,6 @@ class Clustering:
         table = pd.DataFrame({name: to_host(column) for name, column in label_columns(self).items()})
         return table.rename(columns={"node": "vertex", "cluster": "partition"}) if style == "cugraph" else table
 
-    def to_networkx(self) -> Any:
-        """The graph with each node's `cluster`, and each edge's `weight` and any `layer`, as `write_graph` has them."""
-        return export.to_networkx(self)
-
-    def describe(self, attributes: Any = None, top: int = 5) -> Any:
-        """A pandas table of each cluster's `size` and its `top` `central` nodes, those with the most weight inside it.
-
-        `attributes` is a table with a row for each node, or one column. For each column, the result has the cluster's
-        most over-represented value, or for numbers its mean, against all other nodes.
-
-        Example:
-            >>> result = gpuasm.cluster([("a", "b"), ("b", "c"), ("x", "y")], gpuasm.Modularity())
-            >>> result.describe({"age": {"a": 20, "b": 30, "c": 40, "x": 60, "y": 70}}, top=1).values.tolist()
-            [[3, ['b'], '30 vs 65'], [2, ['x'], '65 vs 30']]
-        """
-        return description.describe(self, attributes, top)
-
     def compare(self, labels: Any) -> Comparison:
         """The agreement with another result, or with labels as `quality` takes them. Nodes without one are left out.
 
@@ -188,11 +174,8 @@ class Clustering:
 
     def _columns(self) -> dict[str, Any]:
         totals = self.graph.run([partial(inspection.columns, self.positions)])[0]
-        return totals | {"quality": self._inspect(inspection.quality_shares), "stability": self._repeats.by_cluster}
-
-    def cluster_graph(self) -> Graph:
-        """A graph with a node for each cluster. Edges add up, and the diagonal holds the within weights."""
-        return inspection.cluster_graph(self.graph, to_host(self.positions), self.n_clusters)
+        jaccards = [each.best_jaccard() for each in self._repeats] or [np.full(self.n_clusters, np.nan)]
+        return totals | {"quality": self._inspect(inspection.quality_shares), "stability": np.mean(jaccards, axis=0)}
 
     def subcluster(self, clusters: Any, objective: Objective | None = None, **options: Any) -> Clustering:
         """This clustering with one cluster, or each of a list, divided as if it were a graph of its own.
@@ -218,16 +201,20 @@ class Clustering:
         return Clustering.of(self.graph, self.objective, found, asked=self.asked)
 
     def _positions_of(self, clusters: Any) -> np.ndarray:
-        chosen = np.unique(listed(clusters))
-        if len(chosen) and (chosen.dtype.kind not in "iu" or chosen[0] < 0 or chosen[-1] >= self.n_clusters):
-            raise ValueError(f"clusters must be numbers from 0 to {self.n_clusters - 1}, not {clusters!r}")
-        return chosen
+        """Of one label or several, from the host or the GPU. After an update a label may be text or a tuple."""
+        places = {name: at for at, name in enumerate(self.clusters.tolist())}
+        given = clusters.tolist() if hasattr(clusters, "tolist") else clusters
+        is_one = not np.iterable(given) or isinstance(given, str | bytes) or (type(given) is tuple and given in places)
+        labels = [each.item() if hasattr(each, "dtype") else each for each in ([given] if is_one else given)]
+        if unknown := [label for label in labels if not isinstance(label, Hashable) or label not in places]:
+            raise ValueError(f"there is no cluster {unknown[0]!r} among the {len(places):,}; `clusters` lists them")
+        return np.unique(np.array([places[label] for label in labels], int))
 
     def plot(self, clusters: Any = None, axes: Any = None) -> Any:
         """Draw the nodes and edges of these clusters, by default the largest, and return the Matplotlib axes."""
         from .plots import plot_nodes
 
-        return plot_nodes(self, self._positions_of(self.clusters if clusters is None else clusters).astype(int), axes)
+        return plot_nodes(self, self._positions_of(self.clusters if clusters is None else clusters), axes)
 
     def plot_clusters(self, axes: Any = None) -> Any:
         """Draw the graph of clusters on Matplotlib axes, by default those of a new figure, and return the axes."""
@@ -270,12 +257,6 @@ class Clustering:
         except Exception as error:  # the workers or the GPU that hold its graph may be gone
             cautions = [f"It could not be checked: {type(error).__name__}: {error}"]
         return "\n".join([f"<{self._headline()}>", *cautions])
-
-
-def listed(clusters: Any) -> list[Any]:
-    """One label or several, from the host or the GPU, as Python's own values."""
-    is_one = not np.iterable(clusters) or isinstance(clusters, str | bytes) or getattr(clusters, "ndim", 1) == 0
-    return [each.item() if hasattr(each, "dtype") else each for each in ([clusters] if is_one else clusters)]
 
 
 def _is_relative(objective: Objective) -> bool:

@@ -46,7 +46,17 @@ def own_shares(result: Any) -> np.ndarray:
     return np.bincount(shares.row, shares.data * (shares.col == labels[shares.row]), len(labels)).clip(0.0, 1.0)
 
 
-def describe(result: Any, attributes: Any, top: int) -> Any:
+def describe(result: Any, attributes: Any = None, top: int = 5) -> Any:
+    """A pandas table of each cluster's `size` and its `top` `central` nodes, those with the most weight inside it.
+
+    `attributes` is a table with a row for each node, or one column. For each column, the result has the cluster's
+    most over-represented value, or for numbers its mean, against all other nodes.
+
+    Example:
+        >>> result = gpuasm.cluster([("a", "b"), ("b", "c"), ("x", "y")], gpuasm.Modularity())
+        >>> result.describe({"age": {"a": 20, "b": 30, "c": 40, "x": 60, "y": 70}}, top=1).values.tolist()
+        [[3, ['b'], '30 vs 65'], [2, ['x'], '65 vs 30']]
+    """
     import pandas as pd
 
     if whole_number("top", top) < 0:
@@ -81,7 +91,7 @@ def _in_node_order(attributes: Any, graph: Any) -> Any:
         graph = Named(graph.n_nodes, graph.nodes, graph.sides)
     rows = by_node(pd.Series(np.arange(len(table)), table.index), graph, "attributes")
     if (is_missing := pd.isna(rows)).any():
-        warnings.warn(f"attributes has no row for {name_nodes(graph.nodes[is_missing])}", stacklevel=4)
+        warnings.warn(f"attributes has no row for {name_nodes(graph.nodes[is_missing])}", stacklevel=3)
     return table.take(rows[~is_missing].astype(np.intp)).set_axis(np.flatnonzero(~is_missing)).infer_objects()
 
 

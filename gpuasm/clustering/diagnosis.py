@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import to_host
 from ..backends.interface import Array, Backend
 from ..graph.storage import Local
 from ..inputs.forms import plural
@@ -16,7 +14,6 @@ from ..objectives import Modularity, Objective
 from ..progress import Progress
 from ..search.evidence import fit_of, log_factorials
 from ..search.leiden import Search
-from ..search.overlaps import Overlaps
 from ..search.scale import is_small_beside
 from ..search.solvers import score
 
@@ -61,21 +58,6 @@ def _is_chance(search: Search, totals: np.ndarray) -> bool:
     ways = fit.cost[0] - log_factorials(np.array([len(totals)]))[0] / math.log(2)  # clusters have no order
     degree = share * search.graph.level.n_entries / totals[:, 2].sum()
     return bool(share * fit.saved[0] < (0.72 + 0.42 / max(degree, 2)) * ways)
-
-
-class Repeats(NamedTuple):
-    """How far other runs find the same clusters, on average. NaN if there are none."""
-
-    overall: float  # the adjusted Rand index
-    by_cluster: np.ndarray  # the Jaccard overlap with the most similar cluster
-
-    @classmethod
-    def of(cls, labels: Array, n_clusters: int, others: Sequence[Array]) -> Repeats:
-        if not others:
-            return cls(math.nan, np.full(n_clusters, np.nan))
-        overlaps = [Overlaps.of(to_host(labels), to_host(other)) for other in others]
-        by_cluster = np.mean([each.best_jaccard() for each in overlaps], axis=0)
-        return cls(math.fsum(each.agreement() for each in overlaps) / len(others), by_cluster)
 
 
 def cautions(found: Figures, stability: float, n_clusters: int, rival: tuple[int, Objective] | None) -> list[str]:

@@ -42,6 +42,7 @@ def _edges(graph: Graph) -> Iterator[tuple[Any, Iterator[tuple[int, int, float]]
 
 
 def to_networkx(result: Any) -> Any:
+    """The graph with each node's `cluster`, and each edge's `weight` and any `layer`, as `write_graph` has them."""
     import networkx as nx
 
     kinds, names, columns = result.graph.kinds, result._node_names().tolist(), _node_attributes(result)

@@ -58,22 +58,27 @@ def host_matrix(graph: Graph) -> Any:
     return as_matrix(Rows(*map(to_host, graph.storage.whole_rows())))
 
 
-def _members(labels: np.ndarray, count: int) -> Any:
+def _members(result: Any) -> Any:
     """Nodes by clusters, with a 1 for each node's own."""
     from scipy.sparse import csr_array
 
-    return csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), shape=(len(labels), count))
+    labels = to_host(result.positions)
+    return csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (len(labels), result.n_clusters))
 
 
-def _links(matrix: Any, labels: np.ndarray, count: int) -> Any:
+def _links(matrix: Any, members: Any) -> Any:
     """Nodes by clusters, with each of a node's edges in the cluster of its neighbour. A product adds up the repeats."""
-    return type(matrix)((matrix.data, labels.take(matrix.indices), matrix.indptr), shape=(len(labels), count))
+    return type(matrix)((matrix.data, members.indices.take(matrix.indices), matrix.indptr), members.shape)
 
 
-def cluster_graph(graph: Graph, labels: np.ndarray, count: int) -> Graph:
-    """It keeps the layers, signs and directions. A bipartite graph's becomes directed, from side 0 to side 1."""
-    layers, clusters = layers_of(graph), _members(labels, count).T.tocsr()
-    sums = [clusters @ _links(matrix, labels, count) for matrix in layers.matrices]
+def cluster_graph(result: Any) -> Graph:
+    """A graph with a node for each cluster. Edges add up, and the diagonal holds the within weights.
+
+    It keeps the layers, signs and directions. A bipartite graph's becomes directed, from side 0 to side 1.
+    """
+    graph, members = result.graph, _members(result)
+    layers, clusters = layers_of(graph), members.T.tocsr()
+    sums = [clusters @ _links(matrix, members) for matrix in layers.matrices]
     sums = sums if layers.has_arcs else [(matrix + matrix.T) / 2 for matrix in sums]
     options: dict[str, Any] = {"loops": True, "directed": layers.has_arcs, "signed": layers.signed}
     if graph.kind.node_weights is not None:
@@ -83,12 +88,13 @@ def cluster_graph(graph: Graph, labels: np.ndarray, count: int) -> Graph:
     return Graph.from_layers(dict(zip(layers.names, sums, strict=True)), layers.weights, **options)
 
 
-def memberships(graph: Graph, labels: np.ndarray, count: int) -> Any:
+def memberships(result: Any) -> Any:
+    """A SciPy sparse array of nodes by clusters, with each node's share of its weight in each. Rows sum to 1."""
     from scipy.sparse import eye_array
 
-    matrix, members = host_matrix(graph), _members(labels, count)
-    matrix = matrix.maximum(0) if graph.kind.is_signed else matrix
-    shares = _links(matrix, labels, count) @ eye_array(count, format="csr")
+    matrix, members = host_matrix(result.graph), _members(result)
+    matrix = matrix.maximum(0) if result.graph.kind.is_signed else matrix
+    shares = _links(matrix, members) @ eye_array(result.n_clusters, format="csr")
     degrees = shares.sum(axis=1)
     shares.data /= np.repeat(degrees, np.diff(shares.indptr))
     members.data[degrees > 0] = 0  # a node without edges belongs wholly to its own cluster

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array
-from ..clustering import Clustering, delivered, listed
+from ..clustering import Clustering, delivered
 from .naming import Lineage
 
 
@@ -35,14 +35,6 @@ class Update(Clustering):
     @cached_property
     def positions(self) -> Array:
         return delivered(self.graph, self.order)
-
-    def _positions_of(self, clusters: Any) -> np.ndarray:
-        places = {name: at for at, name in enumerate(self.names.tolist())}
-        is_one = isinstance(clusters, tuple) and clusters in places
-        labels = [clusters] if is_one else listed(clusters)
-        if unknown := [label for label in labels if label not in places]:
-            raise ValueError(f"there is no cluster {unknown[0]!r}; `clusters` lists them")
-        return np.unique([places[label] for label in labels])
 
     def change_columns(self) -> dict[str, np.ndarray]:
         """Those of `changes`, with no need of pandas."""

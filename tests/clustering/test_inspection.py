@@ -88,7 +88,7 @@ def test_a_subcluster_is_the_clustering_of_its_own_graph(objective):
 
 @pytest.mark.parametrize("clusters", [-1, [0, 99], "0", [0.5]])
 def test_unknown_clusters_are_refused(clusters):
-    with pytest.raises(ValueError, match="numbers from 0 to 2"):
+    with pytest.raises(ValueError, match=r"there is no cluster .* among the 3"):
         gpuasm.cluster(ring_of_cliques(3)).subcluster(clusters)
 
 

@@ -42,7 +42,7 @@ def test_chosen_clusters():
     assert sorted(texts(axes := result.plot(2))) == ["10", "11", "12", "13", "14"]
     assert axes.get_title() == "Cluster 2: 5 nodes"
     assert len(result.plot([0, 1]).collections[1].get_segments()) == 21
-    with pytest.raises(ValueError, match="numbers from 0 to 6"):
+    with pytest.raises(ValueError, match="there is no cluster 7 among the 7"):
         result.plot(7)
 
 
