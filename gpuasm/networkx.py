@@ -67,21 +67,15 @@ def louvain_partitions(
     return map(Clustering.communities, _levels(_cluster(G, weight, resolution, seed, **options), threshold))
 
 
-def leiden_communities(
-    G: nx.Graph,
-    weight: Any = "weight",
-    resolution: float = 1,
-    max_level: int | None = None,
-    seed: Any = None,
-    **options: Any,
-) -> Communities:
-    return louvain_communities(G, weight, resolution, _NO_THRESHOLD, max_level, seed, **options)
+def _as_leiden(
+    louvain: Any, G: nx.Graph, weight: Any = "weight", resolution: float = 1, *later: Any, **options: Any
+) -> Any:
+    """NetworkX's Leiden has the arguments of its Louvain, but for `threshold`."""
+    return louvain(G, weight, resolution, _NO_THRESHOLD, *later, **options)
 
 
-def leiden_partitions(
-    G: nx.Graph, weight: Any = "weight", resolution: float = 1, seed: Any = None, **options: Any
-) -> Iterator[Communities]:
-    return louvain_partitions(G, weight, resolution, _NO_THRESHOLD, seed, **options)
+leiden_communities = partial(_as_leiden, louvain_communities)
+leiden_partitions = partial(_as_leiden, louvain_partitions)
 
 
 def modularity(

@@ -49,7 +49,7 @@ def test_the_info_lists_what_the_backend_has():
     from gpuasm import networkx as backend
 
     listed = set(_gpuasm_networkx_info.get_info()["functions"])
-    defined = {name for name, _ in inspect.getmembers(backend, inspect.isfunction) if not name.startswith("_")}
+    defined = {name for name, _ in inspect.getmembers(backend, callable) if not name.startswith("_")}
     assert listed == {name for name in defined if name.endswith(("_communities", "_partitions", "modularity"))}
 
 
