@@ -58,7 +58,9 @@ def _notebook_bar() -> Iterator[Progress]:
 
 
 @contextmanager
-def _late_bar() -> Iterator[Progress]:
+def reporting(progress: Progress | bool | None) -> Iterator[Progress]:
+    """The callback for a `progress` option. None shows a bar on a terminal or in a notebook."""
+    is_shown = sys.stderr.isatty() or "ipykernel" in sys.modules if progress is None else progress
     due, show = time.monotonic() + QUIET_SECONDS, None
 
     def report(fraction: float) -> None:
@@ -72,16 +74,4 @@ def _late_bar() -> Iterator[Progress]:
             show(fraction)
 
     with ExitStack() as stack:
-        yield report
-
-
-@contextmanager
-def reporting(progress: Progress | bool | None) -> Iterator[Progress]:
-    """The callback for a `progress` option. None shows a bar on a terminal or in a notebook."""
-    if callable(progress):
-        yield progress
-    elif progress or (progress is None and (sys.stderr.isatty() or "ipykernel" in sys.modules)):
-        with _late_bar() as report:
-            yield report
-    else:
-        yield ignore
+        yield progress if callable(progress) else report if is_shown else ignore
