@@ -73,32 +73,23 @@ def sweep(
         raise ValueError("objectives is empty")
     by_node = map(options.get, ("initial", "fixed", "apart"))
     first = Request.of(listed[0], backend, **options).starting(call.graph, *by_node)
-    requests = [
-        replace(
-            Request.of(objective, backend, seed=seed, **options),
-            start=first.start,
-            held=first.held,
-            limits=first.limits,
-        )
-        for objective in listed
-        for seed in seeds
-    ]
-    by_scale = [requests[at : at + len(seeds)] for at in range(0, len(requests), len(seeds))]
-    if around is not None and call.graph.n_edges >= CHAINED_FROM and requests[0].is_plain:
-        results = _chained(call, by_scale, progress)
+    shared = {name: getattr(first, name) for name in ("start", "held", "limits")}
+    requests = [replace(Request.of(each, backend, seed=seed, **options), **shared) for each in listed for seed in seeds]
+    if around is not None and call.graph.n_edges >= CHAINED_FROM and first.is_plain:
+        results = _chained(call, requests, progress)
     else:
         results = call.cluster(requests, progress)
     runs = [results[at : at + len(seeds)] for at in range(0, len(results), len(seeds))]
     return Sweep(runs, seeds, MIDDLE if around is not None and around.is_auto else None)
 
 
-def _chained(call: Call, by_scale: list[list[Request]], progress: Progress | bool | None) -> list[Clustering]:
+def _chained(call: Call, requests: list[Request], progress: Progress | bool | None) -> list[Clustering]:
     """The middle and the finest scale start afresh, and every other from the next finer one's clusters."""
-    chains = [chain for own in zip(*by_scale, strict=True) for chain in (own[MIDDLE::-1], own[:MIDDLE:-1])]
-    outcomes = call.run([partial(coarsening, chain) for chain in chains], progress)
-    pairs = (zip(chain, found, strict=True) for chain, found in zip(chains, outcomes, strict=True))
-    results = {id(request): call.result(request, found) for pair in pairs for request, found in pair}
-    return [results[id(request)] for requests in by_scale for request in requests]
+    by_seed = np.arange(len(requests)).reshape(len(FACTORS), -1).T.tolist()
+    chains = [chain for own in by_seed for chain in (own[MIDDLE::-1], own[:MIDDLE:-1])]
+    outcomes = call.run([partial(coarsening, [requests[at] for at in chain]) for chain in chains], progress)
+    found = {at: each for pair in zip(chains, outcomes, strict=True) for at, each in zip(*pair, strict=True)}
+    return [call.result(request, found[at]) for at, request in enumerate(requests)]
 
 
 class Sweep(Sequence[Clustering]):
