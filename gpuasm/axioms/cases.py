@@ -113,37 +113,24 @@ def _awkwardness(number: float) -> float:
     return 2 * len(digits) + abs(decimal.adjusted()) + digits[0] / 10 + (number < 1) / 2
 
 
-def complexity(case: Case) -> float:
-    return 1000 * len(case.labels) + sum(_awkwardness(x) for field in case[:3] for x in field.ravel().tolist())
-
-
-def _shifted(number: float, decades: int) -> float:
-    return float(Decimal(repr(float(number))).scaleb(decades))
-
-
 def _simpler_numbers(number: float) -> list[float]:
     if number == 0:
         return []
     decade = math.floor(math.log10(number))
-    nearby = [_shifted(digit, decade + step) for digit in (1, 2, 3, 5) for step in (-1, 0, 1)]
+    nearby = [float(f"{digit}e{decade + step}") for digit in (1, 2, 3, 5) for step in (-1, 0, 1)]
     rounded = [float(f"{number:.{digits}e}") for digits in (0, 1)]
-    candidates = {0.0, 1.0, 2.0, 3.0, 4.0, 10.0, 0.1, _shifted(1, decade // 2), *nearby, *rounded}
+    candidates = {0.0, 1.0, 2.0, 3.0, 4.0, 10.0, 0.1, float(f"1e{decade // 2}"), *nearby, *rounded}
     return sorted((x for x in candidates if _awkwardness(x) < _awkwardness(number)), key=_awkwardness)
 
 
 def _simplifications(case: Case) -> Iterator[Case]:
-    """The boldest first."""
+    """The boldest first. Each drops a node or makes the first graph that it changes less awkward, so they end."""
     n_nodes = len(case.labels)
     if n_nodes > 1:
         yield from map(case.without, range(n_nodes))
     yield from (case.merged(i, j) for i, j in combinations(range(n_nodes), 2) if case.labels[i] == case.labels[j])
-    yield case._replace(other_weights=np.zeros_like(case.weights))
     for factor in filter(None, _simpler_numbers(case.factor.item())):
         yield case._replace(factor=np.array([factor]))
-    if heaviest := case.weights.max() or case.other_weights.max():
-        shift = np.vectorize(_shifted, otypes=[np.float64])
-        for decades in (-math.floor(math.log10(heaviest)), -1, 1):
-            yield case._replace(weights=shift(case.weights, decades), other_weights=shift(case.other_weights, decades))
     for fields in (("weights", "other_weights"), ("weights",), ("other_weights",)):
         for i, j in combinations_with_replacement(range(n_nodes), 2):
             for number in _simpler_numbers(getattr(case, fields[0])[0, i, j].item()):
@@ -157,11 +144,7 @@ def shrink(case: Case, still_fails: Callable[[Case], bool]) -> Case:
     """Simplify a single trial until no one step can simplify it further."""
     resume_at = 0  # steps that have just failed will probably fail again, so they wait for the next round
     while True:
-        to_beat = complexity(case)
         steps = list(enumerate(_simplifications(case)))
-        for position, simpler in steps[resume_at:] + steps[:resume_at]:
-            if complexity(simpler) < to_beat - 1e-6 and still_fails(simpler):
-                case, resume_at = simpler, position
-                break
-        else:
+        if not (found := next((step for step in steps[resume_at:] + steps[:resume_at] if still_fails(step[1])), None)):
             return case
+        resume_at, case = found

@@ -19,7 +19,6 @@ from .subjects import ClusteringFunction, Subject, as_subject, is_finite
 
 ATTEMPTS = 10  # at drawing a case on which an axiom has something to say
 N_CONFIRMED = 2  # of a batch's suspects, since fractions are slow
-CLEAR_MARGIN = 1e-4
 
 
 def check(objective: Any, *, trials: int | None = None, seed: int = 0) -> Report:
@@ -114,18 +113,13 @@ def _confirmed(subject: Subject, probe: Probe, batch: Case, trials: Trials, at_z
     def is_broken(trials: Trials) -> np.ndarray:
         return trials.broken & _defined(trials) & (_at_zero_volume(trials) == at_zero)
 
-    def margin(case: Case) -> float:
-        """The least relative gap between the values that it compares, or −1 if it holds."""
+    def still_fails(case: Case) -> bool:
         trials = probe.run(subject, case.in_fractions())
-        if trials is None or not is_broken(trials)[0]:
-            return -1
-        return min((float(abs(a - b) / (abs(a) + abs(b) or 1)) for a, b in _values(trials).reshape(-1, 2)), default=1)
+        return trials is not None and is_broken(trials)[0]
 
     suspects = map(batch.single, np.flatnonzero(is_broken(trials))[:N_CONFIRMED].tolist())
-    if (found := next((case for case in suspects if margin(case) >= 0), None)) is None:
-        return None
-    least = min(CLEAR_MARGIN, margin(found) / 10)  # a reader must still see the difference
-    return _counterexample(subject, probe, shrink(found, lambda case: margin(case) >= least))
+    found = next(filter(still_fails, suspects), None)
+    return found and _counterexample(subject, probe, shrink(found, still_fails))
 
 
 def _counterexample(subject: Subject, probe: Probe, case: Case) -> Counterexample:

@@ -43,10 +43,13 @@ class Probe(NamedTuple):
     share: float = 1  # of the trials asked for: less where each takes many evaluations
 
 
-def _scored(quality: Quality, graphs: np.ndarray, *clusterings: np.ndarray) -> Side:
-    graphs, stack = quality.admitted(graphs), np.array(clusterings)
-    values = quality.values(graphs, stack)
-    return Side(graphs, np.broadcast_to(stack, (len(graphs), *stack.shape)), values, quality.tolerance(graphs, values))
+def _side(subject: Any, graphs: np.ndarray, *clusterings: np.ndarray) -> Side:
+    """A clustering function gives its own clustering, one trial at a time, since the next graph may depend on it."""
+    if isinstance(subject, ClusteringFunction):
+        return Side(graphs, subject.labels(graphs[0])[None, None], np.empty((1, 0)), np.zeros(1))
+    graphs, stack = subject.admitted(graphs), np.array(clusterings)
+    values = subject.values(graphs, stack)
+    return Side(graphs, np.broadcast_to(stack, (len(graphs), *stack.shape)), values, subject.tolerance(graphs, values))
 
 
 def _same_value(before: Side, after: Side, may_rise: bool = False) -> Trials:
@@ -64,12 +67,7 @@ def _same_order(before: Side, after: Side) -> Trials:
 
 def _before_and_after_scaling(quality: Quality, case: Case, *clusterings: np.ndarray) -> tuple[Side, Side]:
     scaled = case.weights * case.factor[:, None, None]
-    return _scored(quality, case.weights, *clusterings), _scored(quality, scaled, *clusterings)
-
-
-def _renamed(case: Case) -> tuple[np.ndarray, np.ndarray]:
-    order = np.argsort(case.ranks)
-    return case.weights[:, order][:, :, order], order
+    return _side(quality, case.weights, *clusterings), _side(quality, scaled, *clusterings)
 
 
 def _agreeing_graphs(case: Case, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -96,15 +94,17 @@ def scale_optimum(quality: Quality, case: Case) -> Trials:
     return _same_order(*(s._replace(clusterings=partitions[winners], values=s.values[trials, winners]) for s in sides))
 
 
-def permutation(quality: Quality, case: Case) -> Trials:
-    renamed, order = _renamed(case)
-    return _same_value(_scored(quality, case.weights, case.labels), _scored(quality, renamed, case.labels[order]))
+def permutation(subject: Any, case: Case) -> Trials:
+    order = np.argsort(case.ranks)
+    before = _side(subject, case.weights, case.labels)
+    after = _side(subject, case.weights[:, order][:, :, order], case.labels[order])
+    return _same_value(before, after) if isinstance(subject, Quality) else _same_answer(before, after, order)
 
 
-def monotonicity(quality: Quality, case: Case) -> Trials:
-    better = improved(case.weights, case.other_weights, case.labels)
-    before, after = (_scored(quality, graphs, case.labels) for graphs in (case.weights, better))
-    return _same_value(before, after, may_rise=True)
+def monotonicity(subject: Any, case: Case) -> Trials:
+    before = _side(subject, case.weights, case.labels)
+    after = _side(subject, improved(case.weights, case.other_weights, before.clusterings[0, 0]), case.labels)
+    return _same_value(before, after, may_rise=True) if isinstance(subject, Quality) else _same_answer(before, after)
 
 
 def locality(quality: Quality, case: Case) -> Trials | None:
@@ -115,7 +115,7 @@ def locality(quality: Quality, case: Case) -> Trials | None:
 
     def side(graphs: np.ndarray, labels: np.ndarray) -> Side:
         rest = inside.sum() + numbered(labels[inside.sum() : graphs.shape[-1]])
-        return _scored(quality, graphs, *(np.concatenate([choice, rest]) for choice in choices))
+        return _side(quality, graphs, *(np.concatenate([choice, rest]) for choice in choices))
 
     return _same_order(*map(side, _agreeing_graphs(case, inside), (case.labels, case.other_labels)))
 
@@ -171,13 +171,6 @@ def continuity_at_threshold(quality: Quality, case: Case) -> Trials:
     return _jump_at(quality, case, low)
 
 
-# A clustering function is probed one trial at a time, since the second graph may depend on its first answer.
-
-
-def _answer(function: ClusteringFunction, graphs: np.ndarray) -> Side:
-    return Side(graphs, function.labels(graphs[0])[None, None], np.empty((1, 0)), np.zeros(1))
-
-
 def _same_answer(before: Side, after: Side, nodes: Any = slice(None), later_nodes: Any = slice(None)) -> Trials:
     same = np.array_equal(together(before.clusterings[0, 0, nodes]), together(after.clusterings[0, 0, later_nodes]))
     return Trials(before, after, np.array([not same]))
@@ -186,18 +179,7 @@ def _same_answer(before: Side, after: Side, nodes: Any = slice(None), later_node
 def function_scale(function: ClusteringFunction, case: Case) -> Trials:
     """A power of two scales floats exactly, so the function is not blamed for a tie that rounding broke."""
     factor = type(case.factor.item())(2) ** round(math.log2(case.factor.item()))
-    return _same_answer(_answer(function, case.weights), _answer(function, case.weights * factor))
-
-
-def function_permutation(function: ClusteringFunction, case: Case) -> Trials:
-    renamed, order = _renamed(case)
-    return _same_answer(_answer(function, case.weights), _answer(function, renamed), order)
-
-
-def function_monotonicity(function: ClusteringFunction, case: Case) -> Trials:
-    before = _answer(function, case.weights)
-    better = improved(case.weights, case.other_weights, before.clusterings[0, 0])
-    return _same_answer(before, _answer(function, better))
+    return _same_answer(_side(function, case.weights), _side(function, case.weights * factor))
 
 
 def function_locality(function: ClusteringFunction, case: Case) -> Trials | None:
@@ -206,7 +188,7 @@ def function_locality(function: ClusteringFunction, case: Case) -> Trials | None
     if inside.all() or not inside.any():
         return None
     nodes = slice(np.count_nonzero(inside))
-    sides = [_answer(function, graphs) for graphs in _agreeing_graphs(case, inside)]
+    sides = [_side(function, graphs) for graphs in _agreeing_graphs(case, inside)]
     if any(together(side.clusterings[0, 0])[nodes, nodes.stop :].any() for side in sides):
         return None
     return _same_answer(sides[0], sides[1], nodes, nodes)
@@ -228,7 +210,7 @@ QUALITY_PROBES = {
 }
 FUNCTION_PROBES = {
     "optimum": [Probe(function_scale, f"{_SCALING} the answer.", _SEVERAL)],
-    "permutation_invariance": [Probe(function_permutation, "Renaming the nodes changes the answer.", _SEVERAL)],
-    "monotonicity": [Probe(function_monotonicity, "A consistent improvement of the answer changes it.", _SEVERAL)],
+    "permutation_invariance": [Probe(permutation, "Renaming the nodes changes the answer.", _SEVERAL)],
+    "monotonicity": [Probe(monotonicity, "A consistent improvement of the answer changes it.", _SEVERAL)],
     "locality": [Probe(function_locality, f"{_AGREEMENT} it is clustered differently.", range(3, MAX_NODES + 1))],
 }
