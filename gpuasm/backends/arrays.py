@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from ..objectives.tracing.formula import Formula
-from .interface import Array, Findings, Level, MoveOptions, Partition, Rows, Schedule
+from .interface import Array, Engine, Findings, Level, Rows
 
 
 def running_total(xp: Any, values: Array) -> Array:
@@ -41,14 +40,8 @@ def with_nodes(rows: Level, level: Level, nodes: Array) -> Level:
     return rows._replace(signed=level.signed, **{name: getattr(level, name)[nodes] for name in by_node})
 
 
-class ArrayBackend(ABC):
+class ArrayBackend(Engine):
     """Subclasses supply the kernels."""
-
-    xp: Any
-
-    @abstractmethod
-    def add_findings(self, rows: Rows, findings: Array) -> None:
-        """Count entries out of range and out of order, then the checksum, fractional weights and loops."""
 
     @abstractmethod
     def _degrees(self, rows: Rows) -> Any:
@@ -57,15 +50,6 @@ class ArrayBackend(ABC):
     @abstractmethod
     def _round_weights(self, rows: Rows, per_unit: float, level: Level) -> None:
         """Fill in the level's weights, volumes and loops."""
-
-    @abstractmethod
-    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
-        """Run all the iterations."""
-
-    def move_nodes(
-        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
-    ) -> None:
-        self._move(level, partition, MoveOptions(formula, schedule, seed, held, None))
 
     def column_sums(self, columns: Array, labels: Array, count: int) -> Array:
         sums = self.xp.zeros((count + 1, columns.shape[1]), np.int64)

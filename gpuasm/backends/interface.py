@@ -80,13 +80,11 @@ class Schedule(NamedTuple):
 
     iterations: int
     batches: int = 4  # a power of two
-    full_iterations: int = (
-        0  # so many nodes move in these first iterations that all stay active, which saves waking them
-    )
+    # So many nodes move in these first iterations that all stay active, which saves waking them.
+    full_iterations: int = 0
     patience: int = 0  # stop once no more than one node in this many is active; 0 waits for all
-    prune_weak_links: bool = (
-        False  # nodes of 9 to 2048 edges ignore clusters that have at most half their strongest link
-    )
+    # Nodes of 9 to 2048 edges ignore clusters that have at most half their strongest link.
+    prune_weak_links: bool = False
     crowded: bool = False  # nodes break ties each their own way, and count their links to those who join with them
 
     def wakes(self, iteration: int) -> bool:
@@ -100,8 +98,8 @@ class MoveOptions(NamedTuple):
     formula: Formula
     schedule: Schedule
     seed: int
-    held: Array  # a boolean mask of the nodes that stay, or None
-    bounds: Array  # when refining, the clusters that groups stay inside; else None
+    held: Array = None  # a boolean mask of the nodes that stay
+    bounds: Array = None  # when refining, the clusters inside which connected groups grow
 
 
 class MoveState(NamedTuple):
@@ -176,13 +174,8 @@ class Backend(Protocol):
     def split(self, level: Level, masks: Sequence[Array]) -> list[Level]:
         """The first level on the nodes under each mask. The masks hold whole components, and each edge once."""
 
-    def move_nodes(
-        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
-    ) -> None:
-        """Move nodes to better clusters, in place. Those in the boolean mask `held` stay where they are."""
-
-    def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
-        """Labels of connected groups, grown from single nodes inside the clusters that `bounds` labels."""
+    def move_nodes(self, level: Level, partition: Partition | None, options: MoveOptions) -> Partition:
+        """Move nodes to better clusters, in place. Refinement has `bounds`, and no partition: nodes start alone."""
 
     def contract(self, level: Level, groups: Array, partition: Partition) -> Contraction:
         """Make a node of each group. No group may span two clusters."""
@@ -206,19 +199,10 @@ class Engine(Backend, Protocol):
         """Count entries out of range and out of order, then the checksum, fractional weights and loops."""
 
     def move_scratch(self, level: Level, options: MoveOptions) -> Any:
-        """The memory that a block keeps from one step to the next."""
+        """The options and the memory that a block keeps from one step to the next."""
 
-    def move_step(
-        self,
-        level: Level,
-        state: MoveState,
-        scratch: Any,
-        options: MoveOptions,
-        phase: Phase,
-        iteration: int,
-        batch: int,
-    ) -> int:
-        """One phase of `move_nodes` or `refine` for a block's nodes. Returns how many it scheduled."""
+    def move_step(self, level: Level, state: MoveState, scratch: Any, phase: Phase, iteration: int, batch: int) -> int:
+        """One phase of `move_nodes` for a block's nodes. Returns how many it scheduled."""
 
     def scheduled(self, degrees: Any, scratch: Any, iteration: int, batch: int) -> Array:
         """Ascending nodes whose rows are all that a block's steps read in this batch. None is all of them."""

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backends import to_host
-from ..backends.interface import Array, Backend, Contraction, Level, Partition, Schedule
+from ..backends.interface import Array, Backend, Contraction, Level, MoveOptions, Partition, Schedule
 from ..graph.fixed_point import Encoded
 from ..graph.subgraphs import list_entries
 from ..objectives import FixedScaleModularity, Objective
@@ -138,14 +138,14 @@ class Search:
             if schedule.full_iterations and level.n_entries >= HUGE and is_busy(level):
                 # Where many neighbours move at once, each acts on a stale view, and weak clusters never take hold.
                 schedule = schedule._replace(batches=16 if level.n_entries >= 16 * HUGE else 8)
-            self.backend.move_nodes(level, partition, formula, schedule, self.random.getrandbits(32), held)
+            self.backend.move_nodes(level, partition, MoveOptions(formula, schedule, self.random.getrandbits(32), held))
 
     def refine(self, stage: Stage, objective: Objective, schedule: Schedule | None) -> Array:
         """Refinement: connected groups inside the clusters, or without a schedule the clusters themselves."""
         if schedule is None:
             return stage.partition.labels
-        formula = self.formula(objective)
-        return self.backend.refine(stage.level, stage.partition.labels, formula, schedule, self.random.getrandbits(32))
+        formula, seed, bounds = self.formula(objective), self.random.getrandbits(32), stage.partition.labels
+        return self.backend.move_nodes(stage.level, None, MoveOptions(formula, schedule, seed, bounds=bounds)).labels
 
     def contract(self, stage: Stage, groups: Array) -> tuple[Stage, Contraction]:
         """Aggregation: a node for each group, which is held if any of its members is. Also the way back."""

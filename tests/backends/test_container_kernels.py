@@ -13,6 +13,7 @@ import gpuasm
 from gpuasm import precompile
 from gpuasm.backends import kernel_store
 from gpuasm.backends.cpu import CpuBackend, jit
+from gpuasm.backends.interface import Partition
 
 ROOT = Path(__file__).parents[2]
 SCORE = "print(gpuasm.quality(1 - numpy.eye(2), [0, 1], gpuasm.Modularity(), backend='cpu'))"  # few and small kernels
@@ -148,11 +149,14 @@ def test_the_samples_have_every_pairing_of_types():
 
 def test_the_samples_reach_the_formula_of_every_built_in_objective(monkeypatch):
     programs = set()
-    # Nodes that stay put spare the test the compiling of each formula.
-    monkeypatch.setattr(
-        CpuBackend, "move_nodes", lambda self, level, partition, formula, *_, **__: programs.add(formula.program)
-    )
-    monkeypatch.setattr(CpuBackend, "refine", lambda self, level, bounds, *_, **__: bounds)
+
+    def stay(self, level, partition, options):
+        """Nodes that stay put spare the test the compiling of each formula."""
+        if partition is None:
+            return Partition(options.bounds, None)
+        programs.add(options.formula.program)
+
+    monkeypatch.setattr(CpuBackend, "move_nodes", stay)
     graph = next(precompile.sample_graphs())
     monkeypatch.setattr(precompile, "sample_graphs", lambda: [graph])
     monkeypatch.setattr(precompile, "build_from_edge_lists", lambda: None)

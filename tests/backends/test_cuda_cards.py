@@ -10,7 +10,7 @@ import gpuasm
 from gpuasm import backends
 from gpuasm.backends import cuda as cuda_backend
 from gpuasm.backends import to_host
-from gpuasm.backends.interface import Schedule
+from gpuasm.backends.interface import MoveOptions, Schedule
 from gpuasm.objectives.tracing.formula import trace
 
 ASM = gpuasm.AdaptiveScaleModularity()
@@ -60,8 +60,10 @@ def moved(backend, matrix, schedule):
     engine, (level, unit, total, *_) = graph.backend, graph.storage.encoded
     formula, held = trace(ASM, total, unit), engine.asarray(np.arange(level.n_nodes) % 50 == 7)
     partition = engine.singletons(level, formula)
-    engine.move_nodes(level, partition, formula, schedule, 3, held)
-    groups = engine.refine(level, partition.labels, formula, Schedule(iterations=2), 4)
+    engine.move_nodes(level, partition, MoveOptions(formula, schedule, 3, held))
+    groups = engine.move_nodes(
+        level, None, MoveOptions(formula, Schedule(iterations=2), 4, bounds=partition.labels)
+    ).labels
     coarse = engine.contract(level, groups, partition).level
     arrays = (*partition, groups, coarse.volumes, coarse.loops, coarse.ends - coarse.starts)
     return [to_host(array).tolist() for array in arrays]

@@ -225,14 +225,14 @@ def test_the_check_passes_on_this_card(check):
 
 
 def test_the_check_finds_a_fault_in_one_bin(small_check, check, monkeypatch):
-    bins, move = self_check.degree_bins()[2:5], CudaBackend._move
+    bins, move = self_check.degree_bins()[2:5], CudaBackend.move_nodes
 
     def faulty(self, level, partition, options):
         degrees = level.ends - level.starts
-        move(self, level, partition, options._replace(held=(degrees >= bins[2][0]) & (degrees <= bins[2][-1])))
+        return move(self, level, partition, options._replace(held=(degrees >= bins[2][0]) & (degrees <= bins[2][-1])))
 
     monkeypatch.setattr(self_check, "degree_bins", lambda: bins)
-    monkeypatch.setattr(CudaBackend, "_move", faulty)
+    monkeypatch.setattr(CudaBackend, "move_nodes", faulty)
     status, lines = check()
     assert "other results than the CPU" in status  # Python prints it, and exits with 1
     assert lines[0] == "Nodes of 9 to 16 edges: the same as on the CPU"

@@ -12,7 +12,7 @@ from gpuasm.backends import memory
 from gpuasm.backends.cpu.gains import expected_in, join_gain, node_totals, read_totals, without
 from gpuasm.backends.cpu.intrinsics import pointers
 from gpuasm.backends.cpu.jit import compiled
-from gpuasm.backends.cpu.programs import ProgramArgument
+from gpuasm.backends.cpu.programs import inlined
 from gpuasm.backends.interface import Schedule
 from gpuasm.search import presets, solvers
 from gpuasm.search.leiden import Search
@@ -54,7 +54,7 @@ def test_a_moves_predicted_change_is_its_real_change(kind, objective):
     case, random = random_case(kind), np.random.default_rng(1)
     search = search_on(case, objective)
     formula, matrix = search.formula(objective), case.graph().to_scipy().toarray() / search.graph.unit
-    argument = ProgramArgument(formula.program)
+    argument = inlined(formula.program)
     predict = compiled(predicted_change, argument._numba_type_.name)
     level = search.graph.level
     for _ in range(25):

@@ -9,8 +9,8 @@ from scipy.sparse.csgraph import connected_components
 import gpuasm
 from gpuasm.backends.cpu.gains import join_gain, without
 from gpuasm.backends.cpu.jit import compiled
-from gpuasm.backends.cpu.programs import ProgramArgument
-from gpuasm.backends.interface import Schedule
+from gpuasm.backends.cpu.programs import inlined
+from gpuasm.backends.interface import MoveOptions, Schedule
 from gpuasm.objectives.tracing.formula import trace
 
 OBJECTIVES = [
@@ -47,7 +47,7 @@ class Case:
 
     def moved(self, schedule):
         partition = self.backend.singletons(self.level, self.formula)
-        self.backend.move_nodes(self.level, partition, self.formula, schedule, 1)
+        self.backend.move_nodes(self.level, partition, MoveOptions(self.formula, schedule, 1))
         return partition
 
 
@@ -60,7 +60,7 @@ def predicted_change(program, constants, source, target, node, own_link, link):
 def test_a_moves_predicted_change_is_its_real_change(objective):
     case, random = Case(objective, 0), np.random.default_rng(0)
     program = case.formula.program
-    argument, dense = ProgramArgument(program), case.matrix.toarray()
+    argument, dense = inlined(program), case.matrix.toarray()
     predict = compiled(predicted_change, argument._numba_type_.name)
     for _ in range(60):
         labels = random.integers(0, random.choice([3, 20, 150]), 150)  # lone nodes and empty targets among them
@@ -102,7 +102,7 @@ def test_moves_end_where_no_single_move_gains(objective):
 def test_held_nodes_stay():
     case, held = Case(gpuasm.Modularity(), 0), np.arange(150) % 3 == 0
     partition = case.backend.singletons(case.level, case.formula)
-    case.backend.move_nodes(case.level, partition, case.formula, Schedule(5), 1, held)
+    case.backend.move_nodes(case.level, partition, MoveOptions(case.formula, Schedule(5), 1, held))
     stayed = partition.labels == np.arange(150)
     assert stayed[held].all()
     assert not stayed[~held].all()
@@ -113,7 +113,9 @@ def test_refined_groups_are_connected_and_stay_inside_their_clusters(objective):
     for seed in range(5):
         case = Case(objective, seed)
         bounds = np.random.default_rng(seed).integers(0, 3, 150).astype(np.int32)
-        groups = case.backend.refine(case.level, bounds, case.formula, Schedule(2), seed)
+        groups = case.backend.move_nodes(
+            case.level, None, MoveOptions(case.formula, Schedule(2), seed, bounds=bounds)
+        ).labels
         entries = case.matrix.tocoo()
         inside = groups[entries.row] == groups[entries.col]
         kept = sp.coo_array((entries.data[inside], (entries.row[inside], entries.col[inside])), shape=(150, 150))
@@ -126,7 +128,9 @@ def test_contraction_keeps_the_score_and_projection_undoes_it(objective):
     for seed in range(5):
         case = Case(objective, seed)
         partition = case.moved(Schedule(2))
-        groups = case.backend.refine(case.level, partition.labels, case.formula, Schedule(1), seed)
+        groups = case.backend.move_nodes(
+            case.level, None, MoveOptions(case.formula, Schedule(1), seed, bounds=partition.labels)
+        ).labels
         coarser = case.backend.contract(case.level, groups, partition)
         coarse = coarser.level
         matrix = np.diag(coarse.loops).astype(float)

@@ -18,6 +18,7 @@ from sample_graphs import planted
 import gpuasm
 from gpuasm.backends import cpu
 from gpuasm.backends.cpu import team
+from gpuasm.backends.interface import MoveOptions
 
 ROOT = Path(__file__).parents[2]
 PRINT_DIGEST = """
@@ -86,7 +87,7 @@ def test_ctrl_c_stops_a_kernel_and_the_next_call_works(graph, expected, monkeypa
     formula = gpuasm.objectives.tracing.formula.trace(expected.objective, total, unit)
     threading.Timer(0.2, signal.pthread_kill, [threading.main_thread().ident, signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        graph.backend.move_nodes(level, graph.backend.singletons(level, formula), formula, endless, 0)
+        graph.backend.move_nodes(level, graph.backend.singletons(level, formula), MoveOptions(formula, endless, 0))
     team._pool().shutdown()  # returns only if the workers have stopped
     team._pool.cache_clear()
     np.testing.assert_array_equal(gpuasm.cluster(graph).labels, expected.labels)

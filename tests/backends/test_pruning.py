@@ -50,7 +50,7 @@ class Steps:
 
     def take(self, *phases):
         for phase in phases:
-            self.engine.move_step(self.level, self.state, self.scratch, self.options, phase, 0, 0)
+            self.engine.move_step(self.level, self.state, self.scratch, phase, 0, 0)
         return to_host(self.state.labels).copy()
 
     def gains(self, labels, neighbours_labels):

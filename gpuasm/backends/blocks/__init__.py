@@ -29,7 +29,6 @@ from ..interface import (
     Partition,
     Phase,
     Rows,
-    Schedule,
 )
 from ..transfer import to_host
 from .cache import Nodes, Rounding, level_of
@@ -175,22 +174,11 @@ class BlockedBackend:
             parts.append(kept._replace(columns=part.columns))
         return parts
 
-    def move_nodes(
-        self, level: Level, partition: Partition, formula: Formula, schedule: Schedule, seed: int, held: Array = None
-    ) -> None:
-        if _is_spread(level):
-            self._move(level, partition, MoveOptions(formula, schedule, seed, self._send(held), None))
-        else:
-            self.engine.move_nodes(level, partition, formula, schedule, seed, held)
-
-    def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
+    def move_nodes(self, level: Level, partition: Partition | None, options: MoveOptions) -> Partition:
         if not _is_spread(level):
-            return self.engine.refine(level, bounds, formula, schedule, seed)
-        groups = self.singletons(level, formula)
-        self._move(level, groups, MoveOptions(formula, schedule, seed, None, self._send(bounds)))
-        return groups.labels
-
-    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
+            return self.engine.move_nodes(level, partition, options)
+        partition = partition or self.singletons(level, options.formula)
+        options = options._replace(held=self._send(options.held), bounds=self._send(options.bounds))
         schedule, n_active = options.schedule, []
         deltas: Any = ()  # each shard's, from the last step
 
@@ -210,6 +198,7 @@ class BlockedBackend:
                 step(phase, iteration, batch)
         moved: Any = self.communicator.each(Shard.end_moves, deltas)[0]
         partition.labels[...], partition.totals[...] = map(self.asarray, moved)
+        return partition
 
     def contract(self, level: Level, groups: Array, partition: Partition) -> Contraction:
         if not _is_spread(level):

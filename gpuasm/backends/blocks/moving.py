@@ -64,7 +64,7 @@ class Moving:
         for index, scratch in enumerate(self.scratches):
             level = self._load(index, iteration, batch) if reads_entries else self.cache.outline(engine, index)
             level = level._replace(**self.revised)
-            n_scheduled += engine.move_step(level, state, scratch, options, phase, iteration, batch)
+            n_scheduled += engine.move_step(level, state, scratch, phase, iteration, batch)
             del level  # before the next is loaded
 
         if "slack" in before:

@@ -9,7 +9,7 @@ import numpy as np
 from ...objectives.tracing.formula import Formula
 from ..arrays import ArrayBackend
 from ..cores import available_cores
-from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
+from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows
 from ..transfer import to_host
 from . import components, contraction, grouping, moves, programs, totals, validation
 from .jit import compiled
@@ -58,20 +58,20 @@ class CpuBackend(ArrayBackend):
         self._run_on_rows(validation.round_weights, level.volumes.dtype.char, rows, per_unit, level)
 
     def totals(self, level: Level, labels: Array, within: bool, size: bool) -> Array:
-        variant = level.volumes.dtype.char
         columns = [level.volumes]
         if within:
             columns.append(np.empty_like(level.loops))
-            self._team(level).run(totals.inner_links, variant, level, labels, columns[-1])
+            self._team(level).run(totals.inner_links, level.volumes.dtype.char, level, labels, columns[-1])
         if size:
             columns.append(level.sizes)
         result = np.zeros((level.n_nodes, len(columns)), level.volumes.dtype)
         for field, values in enumerate(columns):
-            Team(1, 0).run(totals.add_by_label, variant, labels, values, result, field)
+            np.add.at(result[:, field], labels, values)
         return result
 
     def _add_rows(self, sums: Array, labels: Array, columns: Array) -> None:
-        Team(1, 0).run(totals.add_rows, "", sums, labels, columns)
+        for total, values in zip(sums.T, columns.T, strict=True):  # NumPy is quick at this only in one dimension
+            np.add.at(total, labels, values)
 
     def singletons(self, level: Level, formula: Formula) -> Partition:
         program = formula.program
@@ -95,25 +95,22 @@ class CpuBackend(ArrayBackend):
         self._team(level).run(grouping.outside_degrees, level.volumes.dtype.char, level, labels, degrees)
         return degrees
 
-    def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
-        groups = self.singletons(level, formula)
-        self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))
-        return groups.labels
-
-    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
+    def move_nodes(self, level: Level, partition: Partition | None, options: MoveOptions) -> Partition:
+        partition = partition or self.singletons(level, options.formula)
         n_nodes, dtype = level.n_nodes, level.volumes.dtype
         targets, sources = np.full(n_nodes, moves.NONE, np.int32), np.empty(n_nodes, np.int32)
         inflow = np.zeros(partition.totals.shape, dtype)
         state = MoveState(np.zeros(n_nodes, dtype), targets, sources, inflow, *partition)
         steps = (moves.ALL_PHASES, 0, options.schedule.iterations, 0, options.schedule.batches)
-        self._run_moves(level, state, self.move_scratch(level, options), options, steps)
+        self._run_moves(level, state, self.move_scratch(level, options), steps)
+        return partition
 
-    def move_scratch(self, level: Level, options: MoveOptions) -> dict[str, Any]:
+    def move_scratch(self, level: Level, options: MoveOptions) -> tuple[MoveOptions, dict[str, Any]]:
         n_nodes, schedule = level.n_nodes, options.schedule
         n_runs = -(-n_nodes // schedule.batches)
         chunk_length = max(1, min(n_runs, ENTRIES_PER_CHUNK * n_nodes // (level.n_entries + 8 * n_nodes)))
         n_chunks = -(-n_runs // chunk_length)
-        return {
+        return options, {
             "queue": np.empty(schedule.batches * n_chunks * chunk_length, np.int32),
             "queued": np.empty(schedule.batches * n_chunks, np.int64),
             "links": np.empty(2 * n_chunks * chunk_length, level.volumes.dtype),
@@ -122,18 +119,9 @@ class CpuBackend(ArrayBackend):
             "n_chunks": n_chunks,
         }
 
-    def move_step(
-        self,
-        level: Level,
-        state: MoveState,
-        scratch: Any,
-        options: MoveOptions,
-        phase: Phase,
-        iteration: int,
-        batch: int,
-    ) -> int:
-        self._run_moves(level, state, scratch, options, (int(phase), iteration, iteration + 1, batch, batch + 1))
-        return int(scratch["n_active"][iteration]) if phase is Phase.SCHEDULE else 0
+    def move_step(self, level: Level, state: MoveState, scratch: Any, phase: Phase, iteration: int, batch: int) -> int:
+        self._run_moves(level, state, scratch, (int(phase), iteration, iteration + 1, batch, batch + 1))
+        return int(scratch[1]["n_active"][iteration]) if phase is Phase.SCHEDULE else 0
 
     def scheduled(self, degrees: Any, scratch: Any, iteration: int, batch: int) -> Array:
         return None  # the rows are here already
@@ -142,13 +130,11 @@ class CpuBackend(ArrayBackend):
     def _has_inlined(variant: str) -> bool:
         return bool(compiled(moves.move_nodes, variant).overloads)
 
-    def _run_moves(
-        self, level: Level, state: MoveState, scratch: Any, options: MoveOptions, steps: tuple[int, ...]
-    ) -> None:
-        team, dtype, (formula, schedule, seed, held, bounds) = self._team(level), level.volumes.dtype, options
+    def _run_moves(self, level: Level, state: MoveState, scratch: Any, steps: tuple[int, ...]) -> None:
+        team, dtype, ((formula, schedule, seed, held, bounds), queues) = self._team(level), level.volumes.dtype, scratch
         arguments = moves.Moves(
             **state._asdict(),
-            **scratch,
+            **queues,
             bounds=state.labels if bounds is None else bounds,
             held=_as_bytes(held),
             batch_bits=schedule.batches.bit_length() - 1,

@@ -15,7 +15,7 @@ from ..interface import Rows
 from .hashing import mix
 from .intrinsics import advance, pointers
 from .jit import compiled, helper, read_only, routine
-from .programs import called, evaluate, on_kind
+from .programs import called, evaluate, traits
 
 NONE = -1
 SWEEPS = 12
@@ -102,7 +102,7 @@ def score_with(state: Any, formula: Any, cluster: int, joining: int, link: int, 
         return 0.0
     within = old[1] + more[1] - less[1] + 2 * (link - (0 if leaving == NONE else state.inner[leaving]))
     (program, constants), expected = formula, 0.0
-    n_columns, is_paired, _ = on_kind(program)
+    n_columns, is_paired = traits(program).n_columns, traits(program).is_paired
     for first in range(3, 3 + n_columns, 1 + is_paired):
         second, factor = first + is_paired, constants[len(constants) - ((3 + n_columns - first) >> is_paired)]
         one, other = old[first] + more[first] - less[first], old[second] + more[second] - less[second]

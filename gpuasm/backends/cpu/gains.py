@@ -8,26 +8,25 @@ import numpy as np
 
 from .intrinsics import advance, atomic_add, only_if
 from .jit import helper
-from .programs import evaluate, on_kind, tracked
+from .programs import evaluate, traits
 
 
 @helper
 def count_totals(program: Any) -> int:
-    has_within, has_size, _ = tracked(program)
-    return 1 + has_within + has_size + on_kind(program)[0]
+    return 1 + traits(program).tracks_within + traits(program).tracks_size + traits(program).n_columns
 
 
 @helper
 def read_totals(program: Any, totals: Any, cluster: int) -> Any:
     """(within, volume, size), with 0 for those not tracked."""
-    has_within, has_size, _ = tracked(program)
+    has_within, has_size = traits(program).tracks_within, traits(program).tracks_size
     row = advance(totals, cluster * count_totals(program))
     return np.int64(row[1] if has_within else 0), np.int64(row[0]), np.int64(row[1 + has_within] if has_size else 0)
 
 
 @helper
 def add_totals(program: Any, totals: Any, cluster: int, within: int, volume: int, size: int) -> None:
-    has_within, has_size, _ = tracked(program)
+    has_within, has_size = traits(program).tracks_within, traits(program).tracks_size
     row = cluster * count_totals(program)
     atomic_add(totals, row, volume)
     if has_within:
@@ -38,19 +37,19 @@ def add_totals(program: Any, totals: Any, cluster: int, within: int, volume: int
 
 @helper
 def node_totals(program: Any, level: Any, node: int) -> Any:
-    size = level.sizes[node] if tracked(program)[1] else 0
+    size = level.sizes[node] if traits(program).tracks_size else 0
     return np.int64(level.loops[node]), np.int64(level.volumes[node]), np.int64(size)
 
 
 @helper
 def columns_of(program: Any, totals: Any, cluster: int) -> Any:
     """They come last in a cluster's totals."""
-    return advance(totals, (cluster + 1) * count_totals(program) - on_kind(program)[0])
+    return advance(totals, (cluster + 1) * count_totals(program) - traits(program).n_columns)
 
 
 @helper
 def add_columns(program: Any, level: Any, node: int, totals: Any, cluster: int, sign: int) -> None:
-    n_columns = on_kind(program)[0]
+    n_columns = traits(program).n_columns
     own = advance(level.columns, node * n_columns)
     for column in range(n_columns):
         if own[column] != 0:
@@ -63,7 +62,7 @@ def expectations(formula: Any, level: Any, node: int, base: Any, crowd: Any, sha
 
     Its columns are those at `base`, with a share of what those at `crowd` hold besides the node.
     """
-    (n_columns, is_paired, _), constants = on_kind(formula[0]), formula[1]
+    n_columns, is_paired, constants = traits(formula[0]).n_columns, traits(formula[0]).is_paired, formula[1]
     own, before, after = advance(level.columns, node * n_columns), 0.0, 0.0
     for first in range(0, n_columns, 1 + is_paired):
         second, factor = first + is_paired, constants[len(constants) - ((n_columns - first) >> is_paired)]
@@ -84,7 +83,7 @@ def expected_in(formula: Any, level: Any, node: int, totals: Any, cluster: int, 
 
 @helper
 def expected_alone(formula: Any, level: Any, node: int) -> float:
-    own = advance(level.columns, node * on_kind(formula[0])[0])
+    own = advance(level.columns, node * traits(formula[0]).n_columns)
     return expectations(formula, level, node, own, own, 0.0, True)[1]
 
 
@@ -107,5 +106,5 @@ def join_gain(formula: Any, cluster: Any, node: Any, link: int, expected: Any) -
 
 @helper
 def without(program: Any, cluster: Any, node: Any, link: int) -> Any:
-    within = cluster[0] - node[0] - 2 * link if tracked(program)[0] else 0
+    within = cluster[0] - node[0] - 2 * link if traits(program).tracks_within else 0
     return within, cluster[1] - node[1], cluster[2] - node[2]

@@ -46,6 +46,7 @@ class _Unfinished(JITCodeLibrary):
 
 class _HelperCompiler(Compiler):
     def __init__(self, typing: Any, target: Any, library: Any, *others: Any) -> None:
+        announce_compiling("CPU")  # helpers are never cached, so one is compiled only when its kernel is
         super().__init__(typing, target, _Unfinished(target.codegen(), "helper"), *others)
 
 
@@ -127,15 +128,3 @@ def read_only(array: np.ndarray) -> np.ndarray:
     view = np.require(array, requirements=["C", "A"]).view()
     view.flags.writeable = False
     return view
-
-
-class _CompileListener(numba.core.event.Listener):
-    def on_start(self, event: Any) -> None:
-        if str(event.data["dispatcher"].py_func.__module__).startswith("gpuasm."):
-            announce_compiling("CPU")
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
-numba.core.event.register("numba:compile", _CompileListener())

@@ -31,7 +31,7 @@ from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, kee
 from .jit import helper
 from .links import add_row, drain, fetch_row, own_table, size_table
 from .prefetching import is_scattered, look_ahead
-from .programs import on_kind, tracked
+from .programs import traits
 from .team import phase, span
 from .vectors import SHORT_ROW, lowest_bit, positions_of, weight_of
 
@@ -100,7 +100,7 @@ def schedule(level: Any, moves: Any, program: Any, chunk: int, iteration: int, e
     for batch in range(n_batches):
         moves.queued[chunk * n_batches + batch] = counts[batch]
         n_active += counts[batch]
-    if tracked(program)[0]:
+    if traits(program).tracks_within:
         for node in nodes:
             moves.sources[node] = NONE
     atomic_add(moves.n_active, iteration, n_active)
@@ -165,7 +165,7 @@ def best_cluster(
     stay_gain = join_gain(formula, rest, mover, own_link, expected_in(formula, level, node, moves.totals, own, True))
 
     # No cluster offers more than `floor`, plus what its link would be worth to the node alone: see `Pruning`.
-    all_links, pruning = mover[1] - mover[0], tracked(program)[2]
+    all_links, pruning = mover[1] - mover[0], traits(program).pruning
     expected = expected_alone(formula, level, node)
     alone_gain = score(formula, *mover, expected)
     floor = alone_gain if alone_gain > 0 else 0.0
@@ -199,7 +199,7 @@ def best_cluster(
         totals = read_totals(program, moves.totals, vacancy)
         if totals[1] == 0 and totals[2] == 0:
             return vacancy, 0, own_link, 0, cleared
-        if on_kind(program)[2]:  # among enemies, it must get out: it tries another vacancy next time
+        if traits(program).is_signed:  # among enemies, it must get out: it tries another vacancy next time
             return best, best_link, own_link, ACTIVE, cleared
     if not wakes:  # then nobody reads the slack
         return best, best_link, own_link, 0, cleared
@@ -332,7 +332,7 @@ def shared_edges(level: Any, moves: Any, node: int, source: int, target: int, ba
 def apply(level: Any, moves: Any, program: Any, batch: int, chunk: int, wakes: bool, scratch: Any, salt: int) -> None:
     slot = (chunk << moves.batch_bits) + batch
     queue, links = queue_of(moves, slot, chunk)
-    has_within, n_totals = tracked(program)[0], count_totals(program)
+    has_within, n_totals = traits(program).tracks_within, count_totals(program)
     count = moves.queued[slot]
     for index in range(count):
         ahead = queue[min(index + 6, count - 1)]
@@ -351,7 +351,7 @@ def apply(level: Any, moves: Any, program: Any, batch: int, chunk: int, wakes: b
         if has_within and not moves.refining:  # a group's within weight only guides it; contraction counts afresh
             to_source, to_target = shared_edges(level, moves, node, source, target, batch, salt)
         if wakes:
-            wake_neighbours(level, moves, node, source, target, scratch, 2048, on_kind(program)[2])
+            wake_neighbours(level, moves, node, source, target, scratch, 2048, traits(program).is_signed)
         loop, volume, size = node_totals(program, level, node)
         add_totals(program, moves.totals, source, to_source - loop - 2 * links[2 * index + 1], -volume, -size)
         add_totals(program, moves.totals, target, to_target + loop + 2 * links[2 * index], volume, size)

@@ -7,6 +7,7 @@ kernel that calls the formula. It takes the same steps in the same order, and so
 from __future__ import annotations
 
 from functools import cache
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -38,29 +39,27 @@ def _unbox_program(typ: Any, value: Any, context: Any) -> Any:
     return NativeValue(context.context.get_dummy_value())
 
 
-class ProgramArgument:
-    """Carries a `ProgramType` into a kernel."""
-
-    def __init__(self, program: Program) -> None:
-        self._numba_type_ = ProgramType(program)
-
-
 class Called(NamedTuple):
-    """Any program, as one type."""
+    """Any program, as one type. The fields after the address are `Program`'s."""
 
     address: int
-    tracked: tuple[bool, bool, int]
-    on_kind: tuple[int, bool, bool]
+    tracks_within: bool
+    tracks_size: bool
+    pruning: int
+    n_columns: int
+    is_paired: bool
+    is_signed: bool
 
 
-def _traits(program: Program) -> tuple[tuple[bool, bool, int], tuple[int, bool, bool]]:
+def _traits(program: Program) -> tuple[bool, bool, int, int, bool, bool]:
     tracks = program.tracks_within, program.tracks_size, int(program.pruning)
-    return tracks, (program.n_columns, program.is_paired, program.is_signed)
+    return *tracks, program.n_columns, program.is_paired, program.is_signed
 
 
 @cache
-def inlined(program: Program) -> ProgramArgument:
-    return ProgramArgument(program)
+def inlined(program: Program) -> Any:
+    """The argument that carries a `ProgramType` into a kernel."""
+    return SimpleNamespace(_numba_type_=ProgramType(program))
 
 
 @cache
@@ -105,12 +104,8 @@ def evaluate(program: Any, within: float, volume: float, size: float, expected: 
     """The program's formula. Only kernels call this."""
 
 
-def tracked(program: Any) -> Any:
-    """(tracks_within, tracks_size, pruning), known at compile time if it is inlined. Only kernels call this."""
-
-
-def on_kind(program: Any) -> Any:
-    """(n_columns, is_paired, is_signed), likewise."""
+def traits(program: Any) -> Any:
+    """The fields of `Called`, known at compile time if the program is inlined. Only kernels call this."""
 
 
 @overload(evaluate, jit_options=INLINED, strict=False)
@@ -123,17 +118,9 @@ def _evaluate(program: Any, within: Any, volume: Any, size: Any, expected: Any, 
     return lambda program, within, volume, size, expected, constants: score(within, volume, size, expected, constants)
 
 
-@overload(tracked, jit_options=INLINED, strict=False)
-def _tracked(program: Any) -> Any:
+@overload(traits, jit_options=INLINED, strict=False)
+def _traits_of(program: Any) -> Any:
     if not isinstance(program, ProgramType):
-        return lambda program: program.tracked
-    within, size, pruning = _traits(program.program)[0]
-    return lambda program: (within, size, pruning)
-
-
-@overload(on_kind, jit_options=INLINED, strict=False)
-def _on_kind(program: Any) -> Any:
-    if not isinstance(program, ProgramType):
-        return lambda program: program.on_kind
-    n_columns, is_paired, is_signed = _traits(program.program)[1]
-    return lambda program: (n_columns, is_paired, is_signed)
+        return lambda program: program
+    known = Called(0, *_traits(program.program))
+    return lambda program: known

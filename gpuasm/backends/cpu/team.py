@@ -9,24 +9,21 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cache
 from typing import Any
 
 import numpy as np
 from numba import types
-from numba.core import cgutils
-from numba.core.imputils import RefType, iternext_impl
-from numba.extending import intrinsic, lower_builtin, models, register_model
 
 from .intrinsics import atomic_add, atomic_load
-from .jit import compile_for, compiled, helper
+from .jit import compile_for, compiled, helper, routine
 
 # Positions on the board, a cache line or two apart. Each thread's own three follow the shared ones.
 LINE = 16
 TICKETS, DONE, STOPPED, SHARED = 0, LINE, LINE + 1, 2 * LINE
-TICKET, PHASE_START, STATE = 0, 1, 2
-NEW, WAITING, WORKING = 0, 1, 2
+TICKET, PHASE_START, HAS_TICKET = 0, 1, 2
 
 SPINS_BEFORE_YIELD = 2000
 WORK_PER_THREAD = 30_000  # with less, waking a thread costs more than it saves
@@ -35,57 +32,23 @@ UNINTERRUPTED_WORK = 2_000_000  # with more, the caller stays in Python to hear 
 _yield_processor = types.ExternalFunction("SwitchToThread" if sys.platform == "win32" else "sched_yield", types.int32())
 
 
-def _next_chunk(team: Any, n_chunks: int) -> int:
-    """A chunk of the current phase for this thread, or −1 once the whole phase is done."""
+@routine
+def phase(team: Any, n_chunks: int) -> Iterator[int]:
+    """`for chunk in phase(team, n)` shares n chunks among the team, and ends when all of them are done."""
     board, rank = team
     own = SHARED + rank * LINE
-    if board[own + STATE] == WORKING:
+    if not board[own + HAS_TICKET]:  # later it has the one that was too high for the phase before
+        board[own + TICKET], board[own + HAS_TICKET] = atomic_add(board, TICKETS, 1), 1
+    while board[own + TICKET] - board[own + PHASE_START] < n_chunks and not atomic_load(board, STOPPED):
+        yield board[own + TICKET] - board[own + PHASE_START]
         atomic_add(board, DONE, 1)
-    if board[own + STATE] != WAITING:
         board[own + TICKET] = atomic_add(board, TICKETS, 1)
-    chunk = board[own + TICKET] - board[own + PHASE_START]
-    if chunk < n_chunks and not atomic_load(board, STOPPED):
-        board[own + STATE] = WORKING
-        return chunk
-    board[own + STATE] = WAITING
     board[own + PHASE_START] += n_chunks
     spins = 0
     while atomic_load(board, DONE) < board[own + PHASE_START] and not atomic_load(board, STOPPED):
         spins += 1
         if spins > SPINS_BEFORE_YIELD:
             _yield_processor()
-    return -1
-
-
-class _PhaseType(types.SimpleIteratorType):
-    def __init__(self, team: Any) -> None:
-        self.team = team
-        super().__init__(f"Phase({team})", types.int64)
-
-
-@register_model(_PhaseType)
-class _PhaseModel(models.StructModel):
-    def __init__(self, manager: Any, phase_type: Any) -> None:
-        super().__init__(manager, phase_type, [("team", phase_type.team), ("n_chunks", types.int64)])
-
-
-@intrinsic
-def phase(typing: Any, team: Any, n_chunks: Any) -> Any:
-    """`for chunk in phase(team, n)` shares n chunks among the team, and ends when all of them are done."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return cgutils.make_anonymous_struct(builder, values, context.get_value_type(signature.return_type))
-
-    return _PhaseType(team)(team, types.int64), generate
-
-
-@lower_builtin("iternext", _PhaseType)
-@iternext_impl(RefType.UNTRACKED)
-def _iterate_phase(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
-    state = cgutils.unpack_tuple(builder, values[0], 2)
-    chunk = context.compile_internal(builder, _next_chunk, types.int64(signature.args[0].team, types.int64), state)
-    result.set_valid(builder.icmp_signed(">=", chunk, chunk.type(0)))
-    result.yield_(chunk)
 
 
 @helper

@@ -29,17 +29,6 @@ def inner_links(board: Any, rank: int, arrays: Any, label_array: Any, out: Any) 
             out[node] = within
 
 
-def add_by_label(board: Any, rank: int, labels: Any, values: Any, totals: Any, field: int) -> None:
-    for node in range(len(labels)):
-        totals[labels[node], field] += values[node]
-
-
-def add_rows(board: Any, rank: int, sums: Any, labels: Any, rows: Any) -> None:
-    for node in range(len(labels)):
-        for column in range(rows.shape[1]):
-            sums[labels[node], column] += rows[node, column]
-
-
 def cluster_totals(board: Any, rank: int, arrays: Any, label_array: Any, scratch: Any, out: Any, count: Any) -> None:
     team, rows, labels = (pointers(board), rank), pointers(arrays), pointers(label_array)
     (number_array, sum_array), clusters = scratch, pointers(out)

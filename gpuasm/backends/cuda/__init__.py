@@ -155,13 +155,10 @@ class CudaBackend(ArrayBackend):
         self._run_on_rows(kernel_of("grouping", "outside_degrees", level.volumes.itemsize), level, given)
         return given["degrees"]
 
-    def refine(self, level: Level, bounds: Array, formula: Formula, schedule: Schedule, seed: int) -> Array:
-        groups = self._empty_partition(level.n_nodes, formula.program.n_totals, level.volumes.dtype)
-        self._move(level, groups, MoveOptions(formula, schedule, seed, None, bounds))  # which fills in the singletons
-        return groups.labels
-
-    def _move(self, level: Level, partition: Partition, options: MoveOptions) -> None:
+    def move_nodes(self, level: Level, partition: Partition | None, options: MoveOptions) -> Partition:
         n, schedule = level.n_nodes, options.schedule
+        # When refining, the kernel fills in the singletons.
+        partition = partition or self._empty_partition(n, options.formula.program.n_totals, level.volumes.dtype)
         lengths = {"hub_links": level.degrees.n_segments, "slack": n, "targets": n, "sources": n, "inflow": 2 * n}
         given = self.move_scratch(level, options, lengths)
         given["labels"], given["totals"] = partition
@@ -170,6 +167,7 @@ class CudaBackend(ArrayBackend):
             self._move_in_parts(level, given, schedule, most)
         else:
             self._launch_moves(level, given, ALL_PHASES, (0, schedule.iterations), (0, schedule.batches))
+        return partition
 
     def _move_in_parts(self, level: Level, given: Named, schedule: Schedule, most: int) -> None:
         """The same moves in launches of at most so many batches, with a wait for each that lets the display draw."""
@@ -195,16 +193,7 @@ class CudaBackend(ArrayBackend):
         given["held"], given["bounds"] = options.held, options.bounds
         return given
 
-    def move_step(
-        self,
-        level: Level,
-        state: MoveState,
-        scratch: Any,
-        options: MoveOptions,
-        phase: Phase,
-        iteration: int,
-        batch: int,
-    ) -> int:
+    def move_step(self, level: Level, state: MoveState, scratch: Any, phase: Phase, iteration: int, batch: int) -> int:
         links = self.xp.empty(level.degrees.n_segments * scratch["kernel"].item_bytes["hub_links"], np.uint8)
         given = {**scratch, **state._asdict(), "hub_links": links}
         phases = phase | SET_UP * (phase is Phase.SCHEDULE and iteration == 0)
