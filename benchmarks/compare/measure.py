@@ -26,16 +26,23 @@ RUNS = {
     "scale0": lambda graph, **options: gpuasm.cluster(graph, SCALE_0, progress=False, **options),
     "propagation": gpuasm.label_propagation,
 }
-FIVE_CALLS = """
+FIRST_CALL = """
 import numpy as np
-weights = np.random.default_rng(0).random((200, 200))
-for matrix, objective in [
-    (weights > 0.95, gpuasm.Modularity()),
-    (weights, gpuasm.CPM(0.5)),
-    (weights.astype(np.float32), gpuasm.NormalizedCut(0.5)),
-    ((9 * weights).round(), gpuasm.FixedScaleModularity(1e4)),
-]:
-    gpuasm.cluster(np.triu(matrix, 1), objective)
+import gpuasm
+from gpuasm import Graph, cluster
+random = np.random.default_rng(0)
+sources, others = random.integers(20_000, size=(2, 200_000))
+targets = np.where(random.random(200_000) < 0.8, sources // 200 * 200 + others % 200, others)
+cluster(Graph.from_edges(sources, targets, 0.1 + random.random(200_000)))
+"""
+EIGHT_MORE = """
+cluster(graph := Graph.from_edges(sources, targets))
+for objective in gpuasm.CPM(0.01), gpuasm.MapEquation(), gpuasm.Surprise():
+    cluster(graph, objective)
+cluster(Graph.from_edges(sources, targets, directed=True))
+cluster(graph, max_size=100)
+cluster(graph, n_clusters=20)
+gpuasm.hierarchy(graph, max_size=50)
 """
 CONNECTIVITY_ENTRIES = 25_000_000  # SciPy takes too long over larger graphs
 
@@ -45,7 +52,7 @@ def _warm_up(graph):
     if graph.backend.name == "cpu":
         is_wide = graph.storage.encoded.level.volumes.itemsize == 8
         graph = gpuasm.Graph(
-            blocks(4000, np.random.default_rng(0)) + sp.eye_array(4000) * (0.3 if is_wide else 2), "cpu"
+            blocks(60_000, np.random.default_rng(0)) + sp.eye_array(60_000) * (0.3 if is_wide else 2), "cpu"
         )
     for run in RUNS.values():
         run(graph)
@@ -126,7 +133,7 @@ def _process_seconds(code, repeats=3, **environment):
 
 
 def start_up():
-    """Whole processes, on the karate club."""
+    """Whole processes, on the karate club and on 200,000 edges."""
     import networkx as nx
 
     with tempfile.TemporaryDirectory() as folder:
@@ -136,7 +143,8 @@ def start_up():
             "import": _process_seconds("import gpuasm"),
             "first": _process_seconds(code, 1, NUMBA_CACHE_DIR=folder),
             "later": _process_seconds(code, NUMBA_CACHE_DIR=folder),
-            "five": _process_seconds(f"{code}\n{FIVE_CALLS}", 1, NUMBA_CACHE_DIR=f"{folder}/empty"),
+            "large": _process_seconds(FIRST_CALL, 1, NUMBA_CACHE_DIR=f"{folder}/large"),
+            "nine": _process_seconds(FIRST_CALL + EIGHT_MORE, 1, NUMBA_CACHE_DIR=f"{folder}/nine"),
         }
 
 

@@ -79,9 +79,12 @@ def _cpu(results):
             yield _lowest("The same: 1× on every graph", leads, 1, ".2f")
             gain = mean(quality(row, run) - quality(row, peer) for row in rows.values())
             yield "The same: higher mean modularity", f"{gain:+.4f}", gain > 0
-    if all("default" in row["runs"] for row in rows.values()):
-        ratio = speed_up({name: row for name, row in rows.items() if row["edges"] >= 10**6}, "asm", "default")
-        yield "2 cores: the default call within 3 runs at M = V, from 1M edges", f"{ratio:.1f}×", ratio <= 3
+    if all("gve-leiden" in row["runs"] for row in rows.values()):
+        gaps = {name: quality(row, "balanced") - quality(row, "gve-leiden") for name, row in rows.items()}
+        yield _lowest("Default effort: no graph over 0.0005 below GVE-Leiden", gaps, -0.0005, "+.4f")
+        yield _at_least("2 cores: the default call 1× GVE-Leiden", speed_up(rows, "default", "gve-leiden"), 1)
+    runs = {name: seconds(row, "default") / seconds(row, "asm") for name, row in results["graphs"].items()}
+    yield _highest("2 cores: the default call within 4 runs at M = V", runs, 4, ".1f")
     yield _at_least("2 cores: `fast` 6× NetworKit's ParallelLeiden", speed_up(rows, "fast", "networkit-leiden"), 6)
     yield _at_least("2 cores: default effort 3× NetworKit", speed_up(rows, "balanced", "networkit-leiden"), 3)
     yield _at_least("2 cores: default effort 8× igraph's Leiden", speed_up(rows, "balanced", "igraph-leiden"), 8)
@@ -123,7 +126,8 @@ def target_rows(gpu, cpu):
             ("import", "`import gpuasm`", 0.5),
             ("later", "Karate in a new process", 1.5),
             ("first", "The same, the first time ever", 6),
-            ("five", "The same, and four calls with other objectives and weights", 10),
+            ("large", "The first call ever on 200,000 edges", 6),
+            ("nine", "The same, and eight calls with other objectives, options and kinds", 10),
         ):
             rows.append((f"{text}: {bound} s", f"{cpu['start-up'][key]:.2f} s", cpu["start-up"][key] <= bound))
     return [(text, measured, "yes" if met else "**no**") for text, measured, met in rows]

@@ -12,11 +12,14 @@ import sys
 import tempfile
 import time
 import warnings
+from contextlib import nullcontext
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
 from gpuasm import backends
+from gpuasm.backends.cpu import CpuBackend
+from gpuasm.precompile import as_if_large
 
 from ..common import describe_machine
 from . import report
@@ -49,8 +52,9 @@ class Bench:
         if self.data.n_edges > step.most_edges:
             return {"not_run": "too large"}
         try:
-            prepare(step, self.small)
-            step.run(self.small)
+            with as_if_large() if 2 * self.data.n_edges >= CpuBackend.few_entries else nullcontext():
+                prepare(step, self.small)
+                step.run(self.small)
             return measure(step._replace(cap=max(step.cap, math.ceil(least_cap))), self.data)
         except ImportError as error:
             return {"skipped": str(error)}
