@@ -82,7 +82,7 @@ def encode(
 ) -> Encoded:
     """Encode a symmetric matrix whose weights lie between the two given, and are positive unless it is signed."""
     n_entries, volumes, columns = len(rows.neighbours), kind.volumes(), kind.columns()
-    is_small = max(n_entries, rows.n_nodes) < getattr(backend, "few_entries", 0)
+    is_small = n_entries + 2 * rows.n_nodes < getattr(backend, "few_entries", 0)
     may_be_narrow = not is_small and all(
         each is None or _is_narrow(each) for each in (volumes, kind.node_weights, columns)
     )

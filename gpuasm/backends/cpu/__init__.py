@@ -28,7 +28,7 @@ class CpuBackend(ArrayBackend):
 
     name = "cpu"
     xp: Any = np
-    # With fewer entries, time to compile matters more than time to run. So such graphs all share one set of kernels.
+    # With fewer, at two more for a node, time to compile matters more than time to run. So such graphs share kernels.
     few_entries = 2**20
 
     def __init__(self, threads: int | None = None) -> None:
@@ -149,7 +149,7 @@ class CpuBackend(ArrayBackend):
         program: Any = programs.inlined(formula.program)
         constants: Any = formula.constants
         variant = dtype.char + program._numba_type_.name
-        if level.n_entries < self.few_entries and not self._has_inlined(variant):
+        if level.n_entries + 2 * level.n_nodes < self.few_entries and not self._has_inlined(variant):
             program, constants = programs.called(formula.program), np.array(constants)
             variant = dtype.char
         team.run(moves.move_nodes, variant, level, arguments, tables, program, constants, schedule, steps)
