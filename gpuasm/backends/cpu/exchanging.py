@@ -20,6 +20,7 @@ from .programs import called, evaluate, traits
 NONE = -1
 SWEEPS = 12
 DEPTH, PRICED_DEPTH = 8, 64  # of a chain
+ROW_PER_STEP = 64  # chains of longer rows are shorter, down to two steps
 LONG_ROW = 1024  # a rival with more neighbours is not moved on trial
 ROUNDING = 1e-12
 
@@ -175,8 +176,9 @@ def best_move(state: Any, formula: Any, node: int, so_far: float, chain: int) ->
 @routine
 def try_chain(state: Any, formula: Any, node: int, chain: int, empty: int) -> int:
     """Returns an empty label to go on from."""
-    length, kept, so_far, best = 0, 0, 0.0, 0.0
-    while node != NONE and length < 2 * state.depth:
+    length, kept, so_far, best, work = 0, 0, 0.0, 0.0, 0
+    while node != NONE and length < 2 * state.depth and work < ROW_PER_STEP * state.depth:
+        work += min(state.offsets[node + 1] - state.offsets[node], ROW_PER_STEP * state.depth // 2)
         gain, target, rival = best_move(state, formula, node, so_far, chain)
         if gain == -np.inf:
             break
