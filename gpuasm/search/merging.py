@@ -24,6 +24,11 @@ def any_merge(sources: np.ndarray, gains: np.ndarray) -> np.ndarray:
     return np.ones(len(sources), bool)
 
 
+def typical(sizes: np.ndarray) -> float:
+    """The size of the mean node's cluster."""
+    return math.fsum((sizes.astype(np.float64) ** 2).tolist()) / int(sizes.sum())
+
+
 class ClusterGraph:
     """Clusters with their integer totals and links. One that has joined another keeps its index, with size 0."""
 
@@ -87,9 +92,10 @@ class ClusterGraph:
 
     def fold(self, share: float) -> bool:
         """Merge until about this share of the large clusters is left, and say whether any did."""
-        volumes, before = self.totals[np.unique(self.borders), VOLUME].astype(np.float64), self.count
-        if len(volumes):
-            n_left = round(share * math.fsum(volumes) ** 2 / math.fsum(volumes * volumes))
+        volumes, before = self.totals[np.unique(self.borders), VOLUME], self.count
+        is_full = self.search.max_size < min(self.search.graph.size, 2 * typical(self.sizes))
+        if len(volumes) and not is_full:
+            n_left = round(share * int(volumes.sum()) / typical(volumes))
             self.merge(any_merge, self.count - len(volumes) + max(2, n_left), self.search.max_size)
         return self.count < before
 

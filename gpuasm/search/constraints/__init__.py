@@ -12,18 +12,17 @@ from ...objectives import Objective
 from ...progress import Progress, share_of
 from ..improving import improve
 from ..memetic import optimise, restart
-from ..merging import ClusterGraph
-from ..presets import LARGE, REWORKING, TINY, Preset
+from ..merging import ClusterGraph, typical
+from ..presets import FACTORS, LARGE, REWORKING, TINY, Preset
 from ..runs import run
 from .apart import linked, separate, without_clashes
 from .constrained import ConstrainedSearch
-from .count import find_scale, typical
+from .count import find_scale
 from .limits import Limits
 from .repair import meets_limits, repair
 
 __all__ = ["ConstrainedSearch", "Limits", "constrain"]
 
-RETRIES = 4  # fresh runs, when no repair succeeds
 POLISH = REWORKING._replace(refine=Schedule(3))  # larger groups make the second level cheaper
 FEW_NODES = 16  # in a tiny cluster
 TRIES = 8  # to link the records of a tiny graph
@@ -52,10 +51,10 @@ def constrain(
         search, ClusterGraph(search, labels := search.connected_anew(to_host(initial)))
     ):
         found.insert(0, labels)
-    for _ in range(RETRIES):
-        if not found:
-            labels = repair(search, separate(search, run(search, preset)))
-            found = [] if labels is None else [labels]
+    for factor in FACTORS[1:]:  # fresh runs, if no repair has succeeded or they cost next to nothing
+        if not found or (tries and search.limits.bounds() and search.graph.level.n_entries < TINY):
+            labels = repair(search, separate(search, run(search, preset, factor)))
+            found += [] if labels is None else [labels]
     if not found:
         raise search.limits.none_found()
     best = max(found, key=search.score) if found[1:] else found[0]

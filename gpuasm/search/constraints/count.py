@@ -7,15 +7,14 @@ import math
 import numpy as np
 
 from ...backends.interface import Array
-from ..merging import SIZE
+from ..merging import SIZE, typical
 from ..path import distinct_steps, finest_resolution, node_totals
 from ..presets import Preset
 from ..runs import run
 from ..scale import preferring
 from .constrained import ConstrainedSearch
 
-FACTORS = tuple(math.sqrt(2.0**power) for power in range(1, 33))
-MOST_RUNS = 6
+FACTORS = tuple(math.sqrt(math.sqrt(2.0**power)) for power in range(1, 65))
 
 
 def find_scale(search: ConstrainedSearch, preset: Preset, free: Array) -> Array | None:
@@ -31,20 +30,17 @@ def find_scale(search: ConstrainedSearch, preset: Preset, free: Array) -> Array 
     rivals = [node_totals(search.graph.level, slice(None)), *(each.totals for each in steps)]
     objectives = [given.finer(factor) for factor in FACTORS]
     reached, labels = preferring(search, objectives, step.totals, rivals)[0], search.backend.asarray(step.labels)
-    # The path's steps are far apart, and merging at too fine a scale makes poor clusters.
-    for objective in objectives[objectives.index(reached) :: -1][:MOST_RUNS]:
-        search.objective = objective
+    # The path's steps are far apart, and merging at too fine a scale makes poor clusters. So runs bisect the rest.
+    low, high = -1, min(objectives.index(reached) + 5, len(objectives))
+    while high - low > 1:
+        search.objective = objectives[middle := (low + high) // 2]
         trial = search.united(run(search, preset))
         if _count(search, search.totals(trial)[1], wanted) < wanted:
-            break
-        reached, labels = objective, trial
+            low = middle
+        else:
+            high, reached, labels = middle, search.objective, trial
     search.objective = reached
     return search.pieces(labels)
-
-
-def typical(sizes: np.ndarray) -> float:
-    """The size of the mean node's cluster."""
-    return math.fsum((sizes.astype(np.float64) ** 2).tolist()) / int(sizes.sum())
 
 
 def _count(search: ConstrainedSearch, totals: np.ndarray, wanted: int) -> float:
