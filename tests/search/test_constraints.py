@@ -81,6 +81,13 @@ def test_every_count_from_2_to_40_on_lastfm():
         assert faults(graph.matrix, gpuasm.cluster(graph, n_clusters=count).labels, n_clusters=count) == []
 
 
+@pytest.mark.parametrize("count", [60, 200])
+def test_the_scale_reached_gives_about_the_count_by_itself(count):
+    graph = gpuasm.read(shared_file("labelled/lastfm_asia_edges.csv.gz"))
+    reached = gpuasm.cluster(graph, Modularity(), n_clusters=count).objective
+    assert 0.9 * count <= gpuasm.cluster(graph, reached).n_clusters <= 1.25 * count
+
+
 def test_a_custom_objective_takes_constraints():
     modularity = gpuasm.objective(lambda within, volume, size, total: within / total - (volume / total) ** 2)
     assert cluster_checked(ring_of_cliques(6), modularity, n_clusters=3, max_size=10).sizes.tolist() == [10] * 3
