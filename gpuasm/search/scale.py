@@ -51,7 +51,8 @@ class Scales(NamedTuple):
 
     @classmethod
     def of(cls, search: Search, totals: Sequence[np.ndarray], typical: Typical) -> Scales:
-        fit, sizes = fit_of(search, totals, HEAVIEST * typical.median), [each[each[:, 0] > 0, 2] for each in totals]
+        fit = fit_of(search, totals, float(HEAVIEST * typical.median))  # it may not fit in an int64
+        sizes = [each[each[:, 0] > 0, 2] for each in totals]
         counts = np.array([int(each.sum()) ** 2 / (int(each @ each) or 1) for each in sizes])
         divides = np.array(list(map(_divides, sizes))) & (fit.saved > 0)
         # The fewest clusters always lose least, so without evidence go by the share of their cost that they earn back.

@@ -123,6 +123,10 @@ def test_a_function_of_sums_at_the_best_effort():
     checked(ring_of_cliques(3), gpuasm.MapEquation(), effort="best", apart=np.arange(15) % 4)
 
 
+def test_one_free_node_with_a_fractional_loop():
+    assert gpuasm.cluster(np.array([[0.3]]), apart=[None]).n_clusters == 1
+
+
 def test_update_keeps_the_sources_and_takes_new_ones():
     result = pickle.loads(pickle.dumps(gpuasm.cluster(PAIRS, apart=SOURCES)))
     later = gpuasm.update(
