@@ -45,8 +45,7 @@ def ours(graph, *objective, seed=0):
 def infomap(matrix):
     edges, search = triu(matrix).tocoo(), Infomap(two_level=True, silent=True)
     search.add_links(zip(edges.row.tolist(), edges.col.tolist(), edges.data.tolist(), strict=True))
-    search.run()
-    modules = search.get_modules()
+    modules = search.run().modules()
     return np.array([modules.get(node, -1 - node) for node in range(matrix.shape[0])])
 
 

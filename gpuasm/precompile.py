@@ -25,7 +25,8 @@ from .cli.options import OBJECTIVES
 from .graph import Graph
 from .hierarchies import hierarchy
 from .objectives import Objective
-from .objectives.information import Significance
+from .objectives.information import MapEquation, Significance
+from .slices import temporal
 from .updates import update
 
 N_CLIQUES, CLIQUE_SIZE = 6, 5
@@ -79,6 +80,8 @@ def reach_shared_kernels() -> None:
     kinds: list[dict[str, Any]] = [{}, {"directed": True}, {"signed": True}]
     for options in kinds:
         cluster(Graph([(0, 1, 1), (1, 2, -1 if "signed" in options else 1)], "cpu", **options), progress=False)
+    cluster(Graph([(0, 1), (1, 2)], "cpu", directed=True), MapEquation(), progress=False)
+    temporal([[(0, 1), (1, 2)]] * 2, backend="cpu", progress=False)
 
 
 def reach_inlined_kernels() -> None:

@@ -139,6 +139,11 @@ def temporal(
     if coupling and not 1e-30 <= coupling <= 1e30:
         raise ValueError(f"coupling must be 0 or a number from 1e-30 to 1e30, not {coupling}")
     layers, times, places, slices, nodes, notes = read_slices(data, time, Reading(**options, threads=threads))
+    if time is not None and coupling is None and len(slices) > MOST_SHOWN and len(times) < 4 * len(slices):
+        raise ValueError(
+            f"each of the {len(slices):,} times is a slice, with under four nodes on average, which is too few to "
+            "cluster. Round the times to longer periods, such as days or weeks, or give a coupling to keep them"
+        )
     matrix, weights, steps = layers.summed(), abs(layers.matrices[0].data), successions(places)
     coupling = float(weights.mean(dtype=float) if coupling is None and len(weights) else coupling or 0)
     is_coupled = times[steps[0]] + 1 == times[steps[1]]

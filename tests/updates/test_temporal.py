@@ -265,12 +265,23 @@ def test_memory_follows_the_edges():
     """A number for each copy in each slice would take 2 GB."""
     random, times = np.random.default_rng(0), np.arange(20_000) // 3
     table = {"t": times, "source": times + random.integers(0, 4, 20_000), "target": times + 4}
-    temporal({name: column[:300] for name, column in table.items()}, time="t")
+    temporal({name: column[:300] for name, column in table.items()}, time="t", coupling=1)
     tracemalloc.start()
-    result, peak = temporal(table, time="t"), tracemalloc.get_traced_memory()[1]
+    result, peak = temporal(table, time="t", coupling=1), tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(result.slices) == 6667
     assert peak < 1500 * len(result.labels)
+
+
+def test_raw_timestamps_are_refused_and_rounded_ones_give_the_groups():
+    random = np.random.default_rng(0)
+    groups = 10 * random.integers(3, size=2000)
+    ends = {name: groups + random.integers(10, size=2000) for name in ("source", "target")}
+    table = pd.DataFrame(ends | {"t": random.integers(4 * 86_400, size=2000)})
+    with pytest.raises(ValueError, match="Round the times"):
+        temporal(table, time="t")
+    found = temporal(table.assign(t=table["t"] // 86_400), time="t")
+    assert found.n_clusters == 3 == len(set(zip(found.labels, found.nodes // 10, strict=True)))
 
 
 TABLE = pd.DataFrame({"t": [1, 2], "source": ["a", "b"], "target": ["b", "c"]})
