@@ -9,7 +9,6 @@ import dataclasses
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -57,22 +56,12 @@ def build_from_edge_lists() -> None:
         Graph.from_edges(nodes, np.roll(nodes, 1), column, backend="cpu")
 
 
-@contextmanager
-def as_if_large() -> Iterator[None]:
-    """Small graphs get the kernels of large ones, with narrow integers and the formula inlined."""
+def reach_every_kernel() -> None:
     from .backends.cpu import CpuBackend
 
-    usual, CpuBackend.few_entries = CpuBackend.few_entries, 0
-    try:
-        yield
-    finally:
-        CpuBackend.few_entries = usual
-
-
-def reach_every_kernel() -> None:
     reach_shared_kernels()  # first, since they are not used once the others are at hand
-    with as_if_large():
-        reach_inlined_kernels()
+    CpuBackend.few_entries = 0  # from here on, small graphs get narrow integers and the formula inlined
+    reach_inlined_kernels()
 
 
 def reach_shared_kernels() -> None:

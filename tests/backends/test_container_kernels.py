@@ -138,8 +138,8 @@ def test_only_portable_code_is_stored(tmp_path):
         kernel_store.save(jit.compiled.__wrapped__(run_python, ""), tmp_path)
 
 
-@precompile.as_if_large()
-def test_the_samples_have_every_pairing_of_types():
+def test_the_samples_have_every_pairing_of_types(monkeypatch):
+    monkeypatch.setattr(CpuBackend, "few_entries", 0)
     pairings = {
         (graph.storage.rows.weights.itemsize, graph.storage.encoded.level.volumes.itemsize)
         for graph in precompile.sample_graphs()

@@ -13,7 +13,6 @@ from sample_graphs import planted
 import gpuasm
 from gpuasm.backends.cpu import CpuBackend, jit, programs
 from gpuasm.backends.cpu.team import Team
-from gpuasm.precompile import as_if_large
 
 
 @gpuasm.objective
@@ -35,8 +34,8 @@ def test_a_called_formula_gives_the_labels_of_an_inlined_one(make, objective, mo
     with monkeypatch.context() as patch:  # whatever other tests have compiled
         patch.setattr(CpuBackend, "_has_inlined", staticmethod(lambda variant: False))
         shared, n_calls = gpuasm.cluster(make(), objective), len(calls)
-    with as_if_large():
-        np.testing.assert_array_equal(gpuasm.cluster(make(), objective).labels, shared.labels)
+    monkeypatch.setattr(CpuBackend, "few_entries", 0)
+    np.testing.assert_array_equal(gpuasm.cluster(make(), objective).labels, shared.labels)
     assert len(calls) == n_calls > 0
 
 

@@ -43,7 +43,6 @@ def has_row(level: Any, members: Any, node: int) -> bool:
 @helper
 def count_members(level: Any, members: Any, first: int, last: int) -> None:
     for node in range(first, last):
-        prefetch(members.counts, members.groups[min(node + 16, last - 1)])
         members.leaders[node] = level.n_nodes
         if has_row(level, members, node):
             group, degree = members.groups[node], level.ends[node] - level.starts[node]
@@ -67,10 +66,6 @@ def number_groups(members: Any, first: int, last: int, n_groups: int, n_members:
 @helper
 def list_members(level: Any, members: Any, labels: Any, coarse_labels: Any, first: int, last: int) -> None:
     for node in range(first, last):
-        ahead = min(node + 16, last - 1)
-        prefetch(members.counts, members.groups[ahead])
-        prefetch(members.coarse_nodes, members.groups[ahead])
-        prefetch(members.leaders, labels[ahead])
         if has_row(level, members, node):
             group, place = members.groups[node], members.places[node]
             members.nodes[members.counts[group] + place] = node
@@ -175,7 +170,6 @@ def project(board: Any, rank: int, arrays: Any, partition: Any, out: Any) -> Non
     coarse, n_nodes, n_totals = contraction.partition, len(partition.labels), partition.totals.shape[1]
     for chunk in phase(team, count_chunks(n_nodes, NODES_PER_CHUNK)):
         for node in span(chunk, NODES_PER_CHUNK, n_nodes):
-            prefetch(contraction.coarse_nodes, contraction.groups[min(node + 16, n_nodes - 1)])
             group = contraction.groups[node]
             coarse_node = contraction.coarse_nodes[group]
             if coarse_node < 0:  # a finished cluster of one node

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import advance, atomic_add, only_if
+from .intrinsics import advance, atomic_add
 from .jit import helper
 from .programs import evaluate, traits
 
@@ -100,7 +100,7 @@ def joined_score(formula: Any, cluster: Any, node: Any, link: int, expected: flo
 @helper
 def join_gain(formula: Any, cluster: Any, node: Any, link: int, expected: Any) -> float:
     """The change in a cluster's score when a node with this link joins it. An empty cluster scores 0."""
-    before = only_if(cluster[1] > 0, score(formula, *cluster, expected[0]))
+    before = score(formula, *cluster, expected[0]) if cluster[1] > 0 else 0.0
     return joined_score(formula, cluster, node, link, expected[1]) - before
 
 

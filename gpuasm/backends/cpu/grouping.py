@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .hashing import WORD, mix
-from .intrinsics import float_bits, pointers
+from .intrinsics import pointers
 from .team import count_chunks, phase, span
 
 NODES_PER_CHUNK = 2048
@@ -26,11 +26,11 @@ def best_neighbours(
             appeals[node] = (1 + draw * JITTER) / volume * (draw * volume <= centre_volume * 2.0**32)
     for chunk in phase(team, n_chunks):
         for node in span(chunk, NODES_PER_CHUNK, level.n_nodes):
-            best = 0  # a rating's upper bits, and then the neighbour
+            best: Any = 0  # a rating's upper bits, and then the neighbour
             for entry in range(level.starts[node], level.ends[node]):
                 neighbour = np.int64(level.neighbours[entry])
                 rating = np.float64(level.weights[entry] if weighted else 1) * np.float64(appeals[neighbour])
-                offer = float_bits(rating) & ~WORD | neighbour
+                offer = np.float64(rating).view(np.int64) & ~WORD | neighbour
                 best = offer if offer > best else best
             follows = (best > WORD) & ((centre_volume == np.inf) | (appeals[node] == 0))
             steps[node] = ((best & WORD) - node) * follows

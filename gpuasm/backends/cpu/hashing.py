@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from .intrinsics import bits_float, float_bits
+import numpy as np
+
 from .jit import helper
 
 WORD = 0xFFFFFFFF
@@ -26,4 +27,5 @@ def batch_of(node: int, batch_bits: int, salt: int) -> int:
 @helper
 def break_tie(gain: float, cluster: int, salt: int) -> float:
     """`gain` with its last bits replaced by a hash, so that equal gains seldom stay equal."""
-    return bits_float((float_bits(gain) & ~TIE_BITS) | ((((cluster ^ salt) * 0x9E3779B1) >> 16) & TIE_BITS))
+    hashed = (((cluster ^ salt) * 0x9E3779B1) >> 16) & TIE_BITS
+    return np.int64((np.float64(gain).view(np.int64) & ~TIE_BITS) | hashed).view(np.float64)

@@ -110,34 +110,7 @@ def choose(typing: Any, condition: Any, first: Any, second: Any) -> Any:
     return common(types.boolean, common, common), generate
 
 
-def _reinterpret(source: Any, target: Any) -> Any:
-    @intrinsic
-    def reinterpret(typing: Any, value: Any) -> Any:
-        return target(source), lambda context, builder, _, values: builder.bitcast(
-            *values, context.get_value_type(target)
-        )
-
-    return reinterpret
-
-
-float_bits = _reinterpret(types.float64, types.int64)
-bits_float = _reinterpret(types.int64, types.float64)
-
-
 @intrinsic
 def advance(typing: Any, pointer: Any, count: Any) -> Any:
     """`pointer + count`, as in C."""
     return pointer(pointer, types.int64), lambda context, builder, _, values: builder.gep(values[0], [values[1]])
-
-
-@intrinsic
-def only_if(typing: Any, condition: Any, value: Any) -> Any:
-    """The float `value`, or else 0. On x86 a select between floats becomes a branch, so this masks the bits."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word = ir.IntType(64)
-        mask = builder.sub(word(0), builder.zext(values[0], word))
-        hidden = builder.asm(ir.FunctionType(word, [word]), "", "=r,0", [mask], False)  # or LLVM sees the select again
-        return builder.bitcast(builder.and_(builder.bitcast(values[1], word), hidden), values[1].type)
-
-    return types.float64(types.boolean, types.float64), generate

@@ -27,10 +27,10 @@ from .gains import (
     without,
 )
 from .hashing import batch_of, break_tie, mix
-from .intrinsics import advance, atomic_add, bits_float, choose, float_bits, keep_rolled, pointers, prefetch
+from .intrinsics import advance, atomic_add, choose, keep_rolled, pointers
 from .jit import helper
 from .links import add_row, drain, fetch_row, own_table, size_table
-from .prefetching import is_scattered, look_ahead
+from .prefetching import look_ahead
 from .programs import traits
 from .team import phase, span
 from .vectors import SHORT_ROW, lowest_bit, positions_of, weight_of
@@ -124,7 +124,8 @@ def consider(
     gain = break_tie(gain, cluster, tie_salt(moves, node))
     if moves.refining:
         rival &= moves.bounds[cluster] == moves.bounds[node]
-    gain = bits_float(float_bits(gain) | (np.int64(rival) - 1))  # all bits set is NaN, which never wins
+    # All bits set is NaN, which never wins.
+    gain = np.int64(np.float64(gain).view(np.int64) | (np.int64(rival) - 1)).view(np.float64)
     better = (gain > best_gain) | ((gain == best_gain) & (cluster < best))
     runner_up = choose(best_gain < gain, best_gain, gain)
     return (
@@ -217,10 +218,8 @@ def propose(
     program = formula[0]
     queue, links = queue_of(moves, slot, chunk)
     count, n_proposals = moves.queued[slot], 0
-    looks_ahead = is_scattered(level, queue, count)
     for index in range(count):
-        if looks_ahead:
-            look_ahead(level, moves, program, queue, index, count - 1)
+        look_ahead(level, moves, program, queue, index, count - 1)
         node = queue[index]
         own = moves.labels[node]
         if moves.refining and read_totals(program, moves.totals, own)[1] != level.volumes[node]:
@@ -234,7 +233,6 @@ def propose(
             queue[n_proposals] = node
             links[2 * n_proposals], links[2 * n_proposals + 1] = link, own_link
             n_proposals += 1
-            prefetch(moves.inflow, best * count_totals(program))
     for index in range(n_proposals):
         loop, volume, size = node_totals(program, level, queue[index])
         add_totals(program, moves.inflow, moves.targets[queue[index]], loop + 2 * links[2 * index], volume, size)
@@ -272,13 +270,7 @@ def still_gains(level: Any, moves: Any, formula: Any, node: int, link: int, own_
 @helper
 def admit(level: Any, moves: Any, formula: Any, slot: int, chunk: int, salt: int) -> None:
     queue, links = queue_of(moves, slot, chunk)
-    count = moves.queued[slot]
-    for index in range(count):
-        ahead = moves.targets[queue[min(index + 8, count - 1)]]
-        prefetch(moves.inflow, ahead * count_totals(formula[0]))
-        prefetch(moves.totals, ahead * count_totals(formula[0]))
-        if moves.refining:
-            prefetch(moves.targets, ahead)
+    for index in range(moves.queued[slot]):
         node = queue[index]
         target = moves.targets[node]
         admitted = still_gains(level, moves, formula, node, links[2 * index], links[2 * index + 1], salt)
@@ -333,13 +325,7 @@ def apply(level: Any, moves: Any, program: Any, batch: int, chunk: int, wakes: b
     slot = (chunk << moves.batch_bits) + batch
     queue, links = queue_of(moves, slot, chunk)
     has_within, n_totals = traits(program).tracks_within, count_totals(program)
-    count = moves.queued[slot]
-    for index in range(count):
-        ahead = queue[min(index + 6, count - 1)]
-        prefetch(moves.totals, moves.labels[ahead] * n_totals)
-        prefetch(moves.totals, moves.sources[ahead] * n_totals)
-        if wakes or has_within:
-            prefetch(level.neighbours, level.starts[ahead])
+    for index in range(moves.queued[slot]):
         node = queue[index]
         source, target = moves.sources[node], moves.targets[node]
         moves.targets[node] = NONE

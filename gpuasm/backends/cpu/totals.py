@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import only_if, pointers, prefetch
+from .intrinsics import pointers, prefetch
 from .team import count_chunks, phase, span
 
 NODES_PER_CHUNK = 1024
@@ -42,7 +42,7 @@ def cluster_totals(board: Any, rank: int, arrays: Any, label_array: Any, scratch
                 weight = np.float64(rows.weights[entry])
                 neighbour = rows.neighbours[entry]
                 counts = (neighbour <= node) & (labels[min(neighbour, node)] == label)
-                within += only_if(counts, weight) + only_if(counts & (neighbour < node), weight)
+                within += weight * (counts * (1 + (neighbour < node)))
                 volume += weight
             sums[2 * node], sums[2 * node + 1] = within, volume
             if not numbers[label]:  # reading first spares the threads a fight over the cache line

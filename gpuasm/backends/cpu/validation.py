@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .intrinsics import atomic_add, float_bits, pointers
+from .intrinsics import atomic_add, pointers
 from .jit import helper
 from .team import count_chunks, phase, span
 
@@ -36,7 +36,7 @@ def validate(board: Any, rank: int, arrays: Any, finding_array: Any) -> None:
                 loops += neighbour == node
                 # An entry and its mirror image hash alike and cancel.
                 pair = np.uint64((min(node, neighbour) << 32) | max(node, neighbour))
-                digest: Any = np.int64(stir(stir(pair) + np.uint64(float_bits(weight))))
+                digest: Any = np.int64(stir(stir(pair) + weight.view(np.uint64)))
                 checksum += digest * (np.int64(neighbour > node) - np.int64(neighbour < node))
                 previous = neighbour
         atomic_add(findings, OUT_OF_RANGE, out_of_range)
