@@ -87,9 +87,10 @@ def test_scale_zero_reaches_the_planted_score_on_a_noisy_graph():
     assert gpuasm.cluster(matrix, objective).quality >= 0.99 * gpuasm.quality(matrix, np.arange(4000) // 50, objective)
 
 
-def test_rings_whose_weights_differ_a_billionfold():
+@pytest.mark.parametrize("seed", range(4))
+def test_rings_whose_weights_differ_a_billionfold(seed):
     ring = ring_of_cliques(50)
-    labels = gpuasm.cluster(sp.block_diag([ring, ring * 1e-9]), ASM(0, 2)).labels
+    labels = gpuasm.cluster(sp.block_diag([ring, ring * 1e-9]), ASM(0, 2), seed=seed).labels
     np.testing.assert_array_equal(labels, np.arange(500) // 5)
 
 

@@ -12,14 +12,13 @@ import sys
 import tempfile
 import time
 import warnings
-from contextlib import nullcontext
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from gpuasm import backends
 from gpuasm.backends.cpu import CpuBackend
-from gpuasm.precompile import as_if_large
 
 from ..common import describe_machine
 from . import report
@@ -52,7 +51,8 @@ class Bench:
         if self.data.n_edges > step.most_edges:
             return {"not_run": "too large"}
         try:
-            with as_if_large() if 2 * self.data.n_edges >= CpuBackend.few_entries else nullcontext():
+            few = CpuBackend.few_entries  # a large graph has kernels of its own
+            with patch.object(CpuBackend, "few_entries", 0 if 2 * self.data.n_edges >= few else few):
                 prepare(step, self.small)
                 step.run(self.small)
             return measure(step._replace(cap=max(step.cap, math.ceil(least_cap))), self.data)

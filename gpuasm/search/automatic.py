@@ -16,7 +16,7 @@ from ..graph.subgraphs import doubled_level, in_canonical_order, induced_level
 from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
 from ..progress import Progress
 from .coarsening import first_groups, on_members
-from .improving import better_of
+from .improving import regrouped
 from .leiden import Search, Trail
 from .memetic import afresh, optimise
 from .nesting import by_lowest_node
@@ -33,9 +33,7 @@ from .presets import (
     LOUVAIN,
     OPENING,
     PATIENT,
-    REWORKING,
     SMOOTHING,
-    THOROUGH,
     Preset,
     preset_for,
 )
@@ -166,10 +164,7 @@ class Choice:
         trail = [(search.start(), contraction) for _, contraction in self.trail]  # with the totals that it keeps
         cut = 1 - int(totals[:, 1].sum()) / int(totals[:, 0].sum())
         main = finish(search, preset, stage, trail, len(totals), cut)
-        if preset.is_thorough:  # a cluster splits only if a label is free, which few are if all clusters are tiny
-            groups = search.refine(search.start(main), self.objective, THOROUGH.refine)
-            main = better_of(search, main, search.cycled(groups, REWORKING))
-        main = optimise(search, preset, report, main)
+        main = optimise(search, preset, report, regrouped(search, main) if preset.is_thorough else main)
         if not self.nodes:
             return main
         xp, parts = search.backend.xp, [main, *(afresh(search, level, effort)[1] for level in self.rest)]

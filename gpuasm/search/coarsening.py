@@ -59,7 +59,8 @@ def _trees(search: Search, level: Level) -> tuple[Array, int]:
     groups = _follow(search, level, math.inf)
     inside = level.n_entries - int(search.backend.outside_degrees(level, groups).sum())
     followed = 2 * int(xp.count_nonzero(groups != xp.arange(level.n_nodes, dtype=groups.dtype)))
-    return groups, inside if inside - followed >= CLOSED * (level.n_entries - followed) else 0
+    least = CLOSED / 2 if 2 * inside > level.n_entries else CLOSED  # the sparser the graph, the rarer its cycles
+    return groups, inside if inside - followed >= least * (level.n_entries - followed) else 0
 
 
 def uncoarsen(search: Search, preset: Preset, stage: Stage, trail: Trail) -> Stage:

@@ -39,6 +39,12 @@ def recombine(search: Search, best: Array, other: Array) -> Array:
     return better_of(search, best, search.cycled(best, THOROUGH, Overlaps.of(best, other).pairs))
 
 
+def regrouped(search: Search, labels: Array) -> Array:
+    """Cluster afresh from the refined groups. A cycle splits a cluster only if a label is free, and few may be."""
+    groups = search.refine(search.start(labels), search.objective, THOROUGH.refine)
+    return better_of(search, labels, search.cycled(groups, REWORKING))
+
+
 def better_of(search: Search, incumbent: Array, challenger: Array) -> Array:
     """The better clustering in each region, where regions are the least sets of nodes that neither one cuts.
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..backends.interface import Array
 from ..objectives.information import FunctionOfSums
-from .improving import better_of, improve, recombine
+from .improving import better_of, improve, recombine, regrouped
 from .leiden import Search
 from .merging import ClusterGraph
 from .path import distinct_steps, finest_resolution
@@ -75,6 +75,7 @@ def warm_start(search: Search, preset: Preset, span: Resolutions, factor: float)
         found.append(improve(search, search.connected(own), math.inf, adapt))
     found.sort(key=search.score)
     best = reduce(partial(recombine if is_thorough else better_of, search), reversed(found))
+    best = regrouped(search, best) if is_thorough else best
     step = partial(_cycle_and_mend, search) if isinstance(objective, FunctionOfSums) else None
     return improve(search, best, preset.least_gain, step) if preset.cycles else best
 
