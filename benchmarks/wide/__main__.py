@@ -74,7 +74,7 @@ def _in_sequence(steps: list[dict[str, Any]]) -> dict[str, Any]:
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("--backend", choices=["cpu", "cuda"], default="cpu")
-    parser.add_argument("--sizes", nargs="+", type=lambda text: int(float(text)), default=report.SIZES, help="edges")
+    parser.add_argument("--sizes", nargs="+", type=lambda text: int(float(text)), default=report.SIZES[:3])
     keys = [*GROUPS, *(case.key for cases in GROUPS.values() for case in cases())]
     parser.add_argument("--cases", nargs="+", choices=keys, default=keys, metavar="KEY", help=", ".join(keys))
     parser.add_argument("--without", nargs="+", choices=keys, default=[], metavar="KEY", help="cases to leave out")

@@ -104,6 +104,12 @@ def searches() -> Iterator[Case]:
     )
     later = ours(lambda data: gpuasm.update(data.result, data.graph.edited(add=data.new_edges)), "result new_edges")
     yield Case("update", "`edited` and `update`, 0.1% new edges", later)
+    slices = ours(
+        lambda data: gpuasm.temporal(data.layered_pandas, time="layer", backend=data.backend, progress=False),
+        "layered_pandas",
+        scored=False,
+    )
+    yield Case("temporal", "`temporal`, 4 slices, from pandas", slices)
 
 
 def constraints() -> Iterator[Case]:
@@ -120,6 +126,7 @@ def constraints() -> Iterator[Case]:
     fixed = clustering(initial=_planted, fixed=_every_hundredth)
     theirs = leidenalg(initial=_planted, is_membership_fixed=lambda data: _every_hundredth(data).tolist())
     yield Case("fixed", "1% `fixed`", fixed, "leidenalg", (theirs,))
+    yield Case("apart", "`apart`, 4 sources", clustering(apart=lambda data: np.arange(data.n_nodes) % 4))
 
 
 def _drawing(draw: Callable[[Data], Any], given: str) -> Step:

@@ -7,7 +7,7 @@ from typing import Any
 from .. import common
 from .cases import GROUPS, Case
 
-SIZES = (10**3, 10**5, 10**6)
+SIZES = (10**3, 10**5, 10**6, 10**7)
 GOAL = 2  # times the peer's speed, from the second size up
 
 Row = dict[str, Any]
@@ -52,9 +52,9 @@ def _ratio(row: Row, size: int) -> str:
 
 
 def _growth(rows: list[Row]) -> str:
-    if not (_finished(rows[-2]) and _finished(rows[-1])):
+    if not (_finished(rows[1]) and _finished(rows[2])):
         return "–"
-    return f"{rows[-1]['seconds'] / rows[-2]['seconds'] * SIZES[-2] / SIZES[-1]:.2f}"
+    return f"{rows[2]['seconds'] / rows[1]['seconds'] * SIZES[1] / SIZES[2]:.2f}"
 
 
 def _modularities(row: Row) -> str:
