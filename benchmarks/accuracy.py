@@ -34,7 +34,7 @@ the adjusted Rand index with the known groups, leaving out nodes that have none.
 
 The rule that chooses the scale was developed on all the graphs of the first table, so those figures flatter it. They
 are public data, credited in the `index.tsv` beside them; most of the networks are from V. Ivashkin's collection.
-The second table's graphs were first clustered after the rule was fixed.
+The second table's graphs played no part in developing it.
 """
 
 

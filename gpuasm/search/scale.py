@@ -87,11 +87,15 @@ class Scales(NamedTuple):
         # Patches of one large group do not repeat, nor do mergers of small ones. The groups themselves do.
         lasts = np.append(self.counts[1:] > 0.8 * self.counts[:-1], False)  # as groups do, for more than one step
         uncut = [at for at in range(best + 1, len(merit)) if self.cut[at] < LEAST_CUT]
-        for at in (at for at in (finest, *uncut) if at != best and (lasts[at] or at in uncut[:1])):
+        ahead = [best + 1] if best + 1 < len(merit) and not lasts[best] else []
+        for at in (at for at in (finest, *ahead, *uncut) if at != best and (lasts[at] or at in uncut[:1])):
             repeats = agreement(best)
-            if repeats < REPEATS and merit[at] > merit[best] * repeats * repeats and agreement(at) > REPEATS:
-                return at
-        return best
+            if merit[at] > merit[best] * repeats * repeats and agreement(at) > max(REPEATS, repeats + 0.02):
+                best = at
+                break
+        # Where groups have only just formed, the objective would split the largest again.
+        is_new = 0 < best < len(merit) - 1 and not lasts[best - 1]
+        return best + int(is_new and self.counts[best + 1] > 0.96 * self.counts[best])
 
     def rival(self, chosen: int, second: int) -> int | None:
         """A quite different scale that is nearly as good, or that a second search has chosen."""

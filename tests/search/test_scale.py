@@ -193,6 +193,15 @@ def test_renumbering_the_nodes_leaves_the_scale_as_it_was(seed):
     assert scales == pytest.approx([scales[0]] * 4)
 
 
+@pytest.mark.parametrize("peak", [0.99, 0.98])
+def test_a_large_group_is_not_halved_where_the_evidence_peaks(peak):
+    """The path over 30 uneven blobs. At step 2 the largest is in halves, and from step 3 it is whole."""
+    support, cut = np.array([0.96, 1, peak, 0.93, 0.93, 0.9]), np.array([0.207, 0.122, 0.065, 0.04, 0.039, 0.037])
+    counts, repeats = np.array([55.1, 33.3, 22, 16.1, 15.9, 14.5]), [0.7, 0.83, 0.96, 0.99, 0.99, 0.99]
+    scales = scale.Scales([], support, support / (0.035 + cut), 1 - cut, cut, counts, True)
+    assert scales.chosen(repeats.__getitem__) == 4
+
+
 def test_one_merged_pair_does_not_make_scraps_of_the_other_triangles():
     sizes = np.array([6] + [3] * 98)
     assert scale._divides(sizes) and not scale._divides(np.array([600, 3, 3]))
