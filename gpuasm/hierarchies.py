@@ -19,6 +19,7 @@ from .graph.storage import Local
 from .graph.subgraphs import induced_level, layers_inside
 from .inputs.forms import plural
 from .objectives import Modularity, Objective
+from .optional import pd
 from .progress import Progress, reporting, share_of
 from .search.dividing import as_own_graphs
 from .search.memetic import optimise
@@ -87,14 +88,10 @@ class Hierarchy:
 
     def to_frame(self) -> Any:
         """A pandas table of `node`, `level`, `cluster` and `parent`, with a row for each cluster that a node is in."""
-        import pandas as pd
-
         return pd.DataFrame(self.columns())
 
     def table(self) -> Any:
         """A pandas table of each cluster's level, parent, size and count of children, and whether it is `undivided`."""
-        import pandas as pd
-
         children = np.bincount(self.parents[self.parents != NO_PARENT], minlength=self.n_clusters)
         columns = {"level": self.levels, "parent": self.parents, "size": self.sizes, "children": children}
         undivided = np.isin(np.arange(self.n_clusters), self.undivided)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..objectives import AdaptiveScaleModularity, ConnectedComponents, Objective, check_objective
 from ..objectives.information import FunctionOfSums
+from ..optional import colors, pyplot
 
 # Each outcome with its colour and its legend. On a tie the earlier one wins.
 OUTCOMES = {
@@ -38,8 +39,6 @@ class TwoCliques:
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the regions on Matplotlib axes, by default those of a new figure, and return the axes."""
-        from matplotlib import colors, pyplot
-
         if axes is None:
             figure, axes = pyplot.subplots(layout="constrained")
             axes.set(xlabel="within weight w", ylabel="between weight b")
@@ -126,8 +125,6 @@ def plot_two_cliques(
     Example:
         >>> figure = gpuasm.axioms.plot_two_cliques([0], [2], within=[1, 10], between=[1, 10])
     """
-    from matplotlib import pyplot
-
     size = (0.6 + 1.9 * len(gammas), 0.9 + 1.8 * len(scales))
     figure, grid = pyplot.subplots(
         len(scales), len(gammas), sharex=True, sharey=True, squeeze=False, figsize=size, layout="constrained"
@@ -147,8 +144,7 @@ def plot_two_cliques(
 
 
 def _add_legend(figure: Any, results: list[TwoCliques], place: str = "outside lower center") -> None:
-    from matplotlib.patches import Patch
 
     seen = [style for name, style in OUTCOMES.items() if any((result.winner == name).any() for result in results)]
-    handles = [Patch(color=colour, label=label) for colour, label in seen]
+    handles = [pyplot.Rectangle((0, 0), 1, 1, color=colour, label=label) for colour, label in seen]
     figure.legend(handles=handles, loc=place, ncols=len(handles), frameon=False)

@@ -19,11 +19,12 @@ from ..inputs.sides import share_ids, sided
 from ..inputs.sorting import stable_order
 from ..io.writing import label_columns
 from ..objectives import AdaptiveScaleModularity, Modularity, Objective
+from ..optional import pd
 from ..search.constraints.limits import ConstraintError
 from ..search.overlaps import Overlaps, agreements
 from ..search.solvers import Found, Request
 from ..stored import stamped, unstamped
-from . import description, diagnosis, export, inspection
+from . import description, diagnosis, export, inspection, plots
 from .comparison import Comparison
 from .notebook import html_table
 
@@ -55,6 +56,7 @@ class Clustering:
     memberships = inspection.memberships
     cluster_graph = inspection.cluster_graph
     to_networkx = export.to_networkx
+    plot, plot_clusters, plot_matrix = plots.plot, plots.plot_clusters, plots.plot_matrix
 
     @classmethod
     def of(cls, graph: Graph, objective: Objective, found: Found, **more: Any) -> Any:
@@ -145,8 +147,6 @@ class Clustering:
 
         A bipartite graph's also has `side`.
         """
-        import pandas as pd
-
         if style not in ("gpuasm", "cugraph"):
             raise ValueError(f"style must be 'gpuasm' or 'cugraph', not {style!r}")
         table = pd.DataFrame({name: to_host(column) for name, column in label_columns(self).items()})
@@ -166,8 +166,6 @@ class Clustering:
 
         A cluster's stability is its Jaccard overlap with the most similar cluster of a second run.
         """
-        import pandas as pd
-
         return pd.DataFrame(self._columns(), self.clusters if self.positions is not self.labels else None).rename_axis(
             "cluster"
         )
@@ -209,24 +207,6 @@ class Clustering:
         if unknown := [label for label in labels if not isinstance(label, Hashable) or label not in places]:
             raise ValueError(f"there is no cluster {unknown[0]!r} among the {len(places):,}; `clusters` lists them")
         return np.unique(np.array([places[label] for label in labels], int))
-
-    def plot(self, clusters: Any = None, axes: Any = None) -> Any:
-        """Draw the nodes and edges of these clusters, by default the largest, and return the Matplotlib axes."""
-        from .plots import plot_nodes
-
-        return plot_nodes(self, self._positions_of(self.clusters if clusters is None else clusters), axes)
-
-    def plot_clusters(self, axes: Any = None) -> Any:
-        """Draw the graph of clusters on Matplotlib axes, by default those of a new figure, and return the axes."""
-        from .plots import plot_clusters
-
-        return plot_clusters(self, axes)
-
-    def plot_matrix(self, axes: Any = None) -> Any:
-        """Draw the matrix with its nodes in the order of their clusters, and return the Matplotlib axes."""
-        from .plots import plot_matrix
-
-        return plot_matrix(self, axes)
 
     def _repr_html_(self) -> str:
         shown = {"cluster": self.clusters} | self._columns()

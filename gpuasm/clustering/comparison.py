@@ -10,7 +10,9 @@ import numpy as np
 
 from ..graph.subgraphs import list_entries
 from ..inputs.labels import MISSING, label_codes, name_nodes
+from ..optional import pd
 from ..search.overlaps import Overlaps
+from .plots import plot_comparison
 
 
 class Comparison:
@@ -51,15 +53,9 @@ class Comparison:
     @cached_property
     def table(self) -> Any:
         """By cluster: its `size`, the `match` that holds most of it, their `shared` nodes and `jaccard` overlap."""
-        import pandas as pd
-
         return pd.DataFrame(self.columns()).set_index("cluster")
 
-    def plot(self, axes: Any = None) -> Any:
-        """Draw how the nodes of the largest clusters spread over the other labels, and return the Matplotlib axes."""
-        from .plots import plot_comparison
-
-        return plot_comparison(self, axes)
+    plot = plot_comparison
 
     def __repr__(self) -> str:
         return f"<Comparison of {self.n_nodes:,} nodes: ARI {self.ari:.3f}, AMI {self.ami:.3f}>"

@@ -16,6 +16,7 @@ from ..inputs.labels import MISSING, Named, by_node, name_nodes
 from ..inputs.matching import are_same, positions_in
 from ..inputs.sorting import stable_order
 from ..io.labels import NODE_NAMES
+from ..optional import pd
 from ..search.overlaps import Overlaps
 from ..search.solvers import whole_number
 from .inspection import host_matrix
@@ -57,8 +58,6 @@ def describe(result: Any, attributes: Any = None, top: int = 5) -> Any:
         >>> result.describe({"age": {"a": 20, "b": 30, "c": 40, "x": 60, "y": 70}}, top=1).values.tolist()
         [[3, ['b'], '30 vs 65'], [2, ['x'], '65 vs 30']]
     """
-    import pandas as pd
-
     if whole_number("top", top) < 0:
         raise ValueError(f"top must be at least 0, not {top}")
     names, labels = result._node_names(), to_host(result.positions)
@@ -74,8 +73,6 @@ def describe(result: Any, attributes: Any = None, top: int = 5) -> Any:
 
 def _in_node_order(attributes: Any, graph: Any) -> Any:
     """The rows that belong to nodes, with each node's position as the index."""
-    import pandas as pd
-
     if not pd.api.types.is_list_like(attributes) and not hasattr(attributes, "to_pandas"):
         raise TypeError(f"attributes must be a table with a row for each node, not {type(attributes).__name__}")
     is_nested = isinstance(attributes, Mapping) and all(isinstance(each, Mapping) for each in attributes.values())

@@ -15,6 +15,7 @@ from ..graph.storage import Local, as_matrix, as_source, store_layers
 from ..graph.subgraphs import induced_rows
 from ..inputs.reading import Reading
 from ..objectives import Objective
+from ..optional import sparse
 from ..progress import Progress
 from ..search.leiden import Search
 from ..search.nesting import by_lowest_node, nested_groups
@@ -60,10 +61,10 @@ def host_matrix(graph: Graph) -> Any:
 
 def _members(result: Any) -> Any:
     """Nodes by clusters, with a 1 for each node's own."""
-    from scipy.sparse import csr_array
-
     labels = to_host(result.positions)
-    return csr_array((np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (len(labels), result.n_clusters))
+    return sparse.csr_array(
+        (np.ones(len(labels)), labels, np.arange(len(labels) + 1)), (len(labels), result.n_clusters)
+    )
 
 
 def _links(matrix: Any, members: Any) -> Any:
@@ -90,11 +91,9 @@ def cluster_graph(result: Any) -> Graph:
 
 def memberships(result: Any) -> Any:
     """A SciPy sparse array of nodes by clusters, with each node's share of its weight in each. Rows sum to 1."""
-    from scipy.sparse import eye_array
-
     matrix, members = host_matrix(result.graph), _members(result)
     matrix = matrix.maximum(0) if result.graph.kind.is_signed else matrix
-    shares = _links(matrix, members) @ eye_array(result.n_clusters, format="csr")
+    shares = _links(matrix, members) @ sparse.eye_array(result.n_clusters, format="csr")
     degrees = shares.sum(axis=1)
     shares.data /= np.repeat(degrees, np.diff(shares.indptr))
     members.data[degrees > 0] = 0  # a node without edges belongs wholly to its own cluster

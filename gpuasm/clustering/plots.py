@@ -6,15 +6,11 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps, colors, pyplot
-from matplotlib.collections import EllipseCollection, LineCollection, PatchCollection, PolyCollection
-from matplotlib.patches import Rectangle
-from scipy.sparse import csr_array, triu
-from scipy.sparse.csgraph import breadth_first_order
 
 from ..backends import to_host
 from ..backends.arrays import totals_in_runs
 from ..inputs.forms import plural
+from ..optional import colors, csgraph, pyplot, shapes, sparse
 from ..search.overlaps import Overlaps
 from .description import central_nodes
 from .inspection import host_matrix
@@ -33,7 +29,7 @@ def _new_axes(axes: Any, size: tuple[float, float]) -> Any:
 
 
 def _colours(clusters: np.ndarray) -> np.ndarray:
-    return colormaps["tab20"]((2 * clusters + clusters // 10) % 20)  # the strong shades first
+    return pyplot.colormaps["tab20"]((2 * clusters + clusters // 10) % 20)  # the strong shades first
 
 
 def _largest(result: Any, among: np.ndarray, count: int, axes: Any) -> np.ndarray:
@@ -61,7 +57,7 @@ def _discs(result: Any, shown: np.ndarray, room: float) -> tuple[np.ndarray, np.
 
 def _draw_discs(centres: np.ndarray, radii: np.ndarray, shades: np.ndarray, axes: Any) -> None:
     style = {"units": "xy", "offset_transform": axes.transData, "facecolors": shades, "zorder": 0.5}
-    axes.add_collection(EllipseCollection(2 * radii, 2 * radii, 0, offsets=_xy(centres), **style))
+    axes.add_collection(shapes.EllipseCollection(2 * radii, 2 * radii, 0, offsets=_xy(centres), **style))
     axes.update_datalim(_xy(np.r_[centres - radii * (1 + 1j), centres + radii * (1 + 1j)]))
     axes.set(aspect="equal", frame_on=False, xticks=[], yticks=[])
     axes.autoscale_view()
@@ -80,21 +76,24 @@ def _write(axes: Any, places: np.ndarray, texts: Iterable[str], rise: float, **s
             taken.append(box)
 
 
-def plot_clusters(result: Any, axes: Any) -> Any:
+def plot_clusters(result: Any, axes: Any = None) -> Any:
+    """Draw the graph of clusters on Matplotlib axes, by default those of a new figure, and return the axes."""
     axes = _new_axes(axes, (5.6, 5.0))
     shown = _largest(result, np.arange(result.n_clusters), MOST_CLUSTERS, axes)
     centres, radii, links = _discs(result, shown, room=0.3)
     pairs = np.argwhere(np.triu(links, 1))
     pairs = pairs[np.argsort(links[*pairs.T], kind="stable")[-3 * len(shown) :]]  # the strongest, and those on top
     strengths = links[*pairs.T] / links[*pairs.T].max(initial=0)
-    widths, greys = 0.4 + 3 * strengths, colormaps["Greys"](0.25 + 0.5 * np.sqrt(strengths))
-    axes.add_collection(LineCollection(list(_xy(centres[pairs])), linewidths=widths, colors=greys, zorder=0))
+    widths, greys = 0.4 + 3 * strengths, pyplot.colormaps["Greys"](0.25 + 0.5 * np.sqrt(strengths))
+    axes.add_collection(shapes.LineCollection(list(_xy(centres[pairs])), linewidths=widths, colors=greys, zorder=0))
     _draw_discs(centres, radii, _shades(result)[shown], axes)
     _write(axes, centres, map(short_name, result.clusters[shown]), 0)
     return axes
 
 
-def plot_nodes(result: Any, chosen: np.ndarray, axes: Any) -> Any:
+def plot(result: Any, clusters: Any = None, axes: Any = None) -> Any:
+    """Draw the nodes and edges of these clusters, by default the largest, and return the Matplotlib axes."""
+    chosen = result._positions_of(result.clusters if clusters is None else clusters)
     axes, labels, matrix = _new_axes(axes, (8.0, 8.0)), to_host(result.positions), host_matrix(result.graph)
     if not len(shown := _largest(result, chosen, MOST_NAMES, axes)):
         return axes
@@ -123,23 +122,24 @@ def _sample(matrix: Any, members: np.ndarray, central: np.ndarray, count: int) -
     """The central nodes and those nearest the first. A random sample would have hardly any edges."""
     if count >= len(members):
         return members
-    nearest = breadth_first_order(matrix[members][:, members] > 0, np.searchsorted(members, central[0]))[0]
+    nearest = csgraph.breadth_first_order(matrix[members][:, members] > 0, np.searchsorted(members, central[0]))[0]
     return np.union1d(members[nearest[:count]], central)
 
 
 def _draw_graph(matrix: Any, points: np.ndarray, labels: np.ndarray, shades: np.ndarray, axes: Any) -> None:
     """The more there is, the finer the ink. Edges between clusters are grey."""
-    ends = np.random.default_rng(0).permutation(np.column_stack(triu(matrix, 1).coords))[:MOST_EDGES]
+    ends = np.random.default_rng(0).permutation(np.column_stack(sparse.triu(matrix, 1).coords))[:MOST_EDGES]
     ink, (sources, targets) = min(0.6, 30 / np.sqrt(len(ends) + 1)), labels[ends].T
     strokes = np.where((sources == targets)[:, None], shades[sources] * [1, 1, 1, ink], [0.3, 0.3, 0.3, ink / 2])
-    axes.add_collection(LineCollection(list(points[ends]), colors=strokes, linewidths=ink + 0.2, zorder=1))
+    axes.add_collection(shapes.LineCollection(list(points[ends]), colors=strokes, linewidths=ink + 0.2, zorder=1))
     degrees = np.diff(matrix.indptr) + 1
     areas = min(60, 12_000 / len(points)) * np.sqrt(degrees / degrees.mean())
     axes.scatter(*points.T, s=areas, c=shades[labels] * [0.85, 0.85, 0.85, 1], linewidths=0, zorder=2)
 
 
-def plot_matrix(result: Any, axes: Any) -> Any:
-    """Of thousands of clusters, each would be less than a pixel, so only the largest are shown."""
+def plot_matrix(result: Any, axes: Any = None) -> Any:
+    """Draw the matrix with its nodes in the order of their clusters, and return the Matplotlib axes."""
+    # Of thousands of clusters, each would be less than a pixel, so only the largest are shown.
     axes, count = _new_axes(axes, (5.6, 4.8)), MOST_BLOCKS if result.n_clusters > MOST_CLUSTERS else MOST_CLUSTERS
     shown = _largest(result, np.arange(result.n_clusters), count, axes)
     sizes, ranks = to_host(result.sizes)[shown], np.full(result.n_clusters, count)
@@ -152,18 +152,19 @@ def plot_matrix(result: Any, axes: Any) -> Any:
     weights = image[image > 0] if image.any() else np.ones(1)
     shades = colors.LogNorm(weights.min() / 3, weights.max())  # the lightest edge must not be white
     picture = axes.imshow(image, cmap="Blues", norm=shades, extent=(0, n_nodes, n_nodes, 0), interpolation="nearest")
-    blocks = [Rectangle((end - size,) * 2, size, size) for size, end in zip(sizes, np.cumsum(sizes), strict=True)]
-    axes.add_collection(PatchCollection(blocks, facecolors="none", edgecolors="tab:orange", linewidths=0.8))
+    blocks = [pyplot.Rectangle((at, at), size, size) for size, at in zip(sizes, np.cumsum(sizes) - sizes, strict=True)]
+    axes.add_collection(shapes.PatchCollection(blocks, facecolors="none", edgecolors="tab:orange", linewidths=0.8))
     axes.set(xlabel="nodes, by cluster", ylabel="nodes, by cluster")
     axes.figure.colorbar(picture, ax=axes, label="weight")
     return axes
 
 
-def plot_comparison(comparison: Any, axes: Any) -> Any:
+def plot_comparison(comparison: Any, axes: Any = None) -> Any:
+    """Draw how the nodes of the largest clusters spread over the other labels, and return the Matplotlib axes."""
     axes, (first, second, counts, _) = _new_axes(axes, (6.4, 5.6)), comparison.overlaps
     sizes = comparison.overlaps.sizes()[0]
     rows = np.argsort(-sizes, kind="stable")[: min(MOST_NAMES, np.count_nonzero(sizes))]
-    shares = csr_array((counts / sizes[first], (first, second)))[rows]
+    shares = sparse.csr_array((counts / sizes[first], (first, second)))[rows]
     peaks = shares.max(axis=0).toarray()
     columns = np.argsort(-peaks, kind="stable")[: min(MOST_NAMES, np.count_nonzero(peaks))]
     shares = shares[:, columns].toarray()
@@ -190,7 +191,7 @@ def plot_flow(bars: tuple[np.ndarray, ...], ribbons: Overlaps, name: str, steps:
     lower = starts[kept, None] + (ends - starts)[kept, None] * way * way * (3 - 2 * way)
     across = columns[sources[kept], None] + np.r_[way, way[::-1]]
     outlines = np.stack([across, np.hstack([lower, lower[:, ::-1] - counts[kept, None]])], -1)
-    axes.add_collection(PolyCollection(list(outlines), facecolors=_colours(clusters[sources[kept]]), alpha=0.5))
+    axes.add_collection(shapes.PolyCollection(list(outlines), facecolors=_colours(clusters[sources[kept]]), alpha=0.5))
     mark_steps(axes, name, steps)
     axes.set(yticks=[], ylabel="nodes, by cluster")
     axes.invert_yaxis()

@@ -15,10 +15,11 @@ from ..backends.blocks import Block
 from ..inputs import diagonal, to_csr
 from ..inputs.checks import weight_range
 from ..inputs.forms import Entries
-from ..inputs.ids import as_ids, from_numpy, is_text, pa, pc, to_numpy
+from ..inputs.ids import as_ids, from_numpy, is_text, to_numpy
 from ..inputs.sorting import number_ids, run_heads
 from ..inputs.symmetry import SortedEntries, mirror
 from ..inputs.tables import as_weights, from_columns, split_ends
+from ..optional import pa, pc
 from . import budget
 from .tables import BATCH_ROWS, TablePart
 from .worker import WorkerState

@@ -9,6 +9,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Rows
 from ..inputs.matching import MISSING, are_same, positions_in
+from ..optional import sparse
 from .kinds import Layers
 from .storage import as_matrix
 
@@ -75,15 +76,13 @@ def named_matrices(layers: Layers) -> dict[tuple[str, bool], Any]:
 
 def _subtract(before: Any, after: Any, origins: np.ndarray | None, n_before: int, n_after: int) -> Any:
     """The entries that differ. The nodes that are gone get positions after the last."""
-    from scipy.sparse import csr_array
-
-    before = csr_array((n_before, n_before)) if before is None else before
-    after = csr_array((n_after, n_after)) if after is None else after
+    before = sparse.csr_array((n_before, n_before)) if before is None else before
+    after = sparse.csr_array((n_after, n_after)) if after is None else after
     if origins is not None:
         order = np.append(origins, np.delete(np.arange(n_before), origins[origins != MISSING]))
         places = np.empty(n_before + 1, before.indices.dtype)  # `MISSING` finds the last, which is an empty row
         places[order] = np.arange(len(order))
         arrays = before.data, places[before.indices], np.pad(before.indptr, (0, 1), "edge")
-        before, after = csr_array(arrays, (n_before + 1, len(order)))[order], csr_array(after)
+        before, after = sparse.csr_array(arrays, (n_before + 1, len(order)))[order], sparse.csr_array(after)
         after.resize(before.shape)
     return (after.astype(np.float64, copy=False) - before.astype(np.float64, copy=False)).tocoo()

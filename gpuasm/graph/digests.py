@@ -9,8 +9,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..inputs.ids import as_objects, from_numpy, pa, text_of
+from ..inputs.ids import as_objects, from_numpy, text_of
 from ..inputs.labels import MISSING
+from ..optional import pa, sparse
 from . import Graph
 from .difference import layers_of, named_matrices
 
@@ -31,7 +32,6 @@ def _bits(weights: np.ndarray) -> np.ndarray:
 
 
 def name_digests(ids: np.ndarray, sides: np.ndarray | None = None) -> np.ndarray:
-    from scipy.sparse import csr_array
 
     if sides is not None:
         ids = as_objects([f"{name} (side {side})" for name, side in zip(ids, sides, strict=True)])
@@ -41,7 +41,9 @@ def name_digests(ids: np.ndarray, sides: np.ndarray | None = None) -> np.ndarray
         lengths = np.diff(offsets)
         places, width = np.arange(offsets[0], offsets[-1]) - np.repeat(offsets[:-1], lengths), lengths.max() + 1
         spelt = letters[offsets[0] : offsets[-1]] + np.uint64(1), places, offsets - offsets[0]
-        digests.append(csr_array(spelt, (len(lengths), width)) @ _mixed(np.arange(1, width + 1, dtype=np.uint64)))
+        digests.append(
+            sparse.csr_array(spelt, (len(lengths), width)) @ _mixed(np.arange(1, width + 1, dtype=np.uint64))
+        )
     return _mixed(np.concatenate(digests) + np.uint64(1))
 
 

@@ -12,6 +12,7 @@ from ..backends.arrays import running_total, with_nodes
 from ..backends.interface import Array, Backend, Level, Rows
 from ..inputs.sorting import run_heads, stable_order
 from ..inputs.to_csr import as_matrix
+from ..optional import csgraph, sparse
 from .kinds import Layers
 
 PRIME, HASHED_HOPS = 2**31 - 1, 4
@@ -74,17 +75,14 @@ def in_canonical_order(backend: Backend, level: Level) -> tuple[Level, Array]:
 
     Nodes are sorted by a hash of their surroundings. Equal branches tie, so a breadth-first walk then settles it.
     """
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import breadth_first_order
-
     entries, offsets = list_entries(backend.xp, level.starts, level.ends)
     rows = np.ones(len(entries), np.int64), to_host(level.neighbours.take(entries)), to_host(offsets)
-    matrix, hashes = csr_array(rows, (level.n_nodes,) * 2), to_host(level.volumes).astype(np.int64) % PRIME
+    matrix, hashes = sparse.csr_array(rows, (level.n_nodes,) * 2), to_host(level.volumes).astype(np.int64) % PRIME
     for _ in range(HASHED_HOPS):
         hashes = ((48271 * hashes + matrix @ hashes) % PRIME) ** 2 % PRIME
     order = stable_order(np, hashes)
     # The matrix is symmetric, so transposing it renumbers the columns, and leaves them ascending.
-    walk = breadth_first_order(matrix[order].T.tocsr()[order], 0, return_predecessors=False)
+    walk = csgraph.breadth_first_order(matrix[order].T.tocsr()[order], 0, return_predecessors=False)
     order = np.concatenate([order[walk], np.delete(order, walk)])
     if len(level.weights):
         matrix.data = to_host(level.weights.take(entries))

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from ..optional import pa, pc
 from .advice import Fix, InputError
 from .column_names import Role, names_rows, role_of
-from .ids import as_objects, chunks_of, first_bytes, from_numpy, pa, pc, to_numpy
+from .ids import as_objects, chunks_of, first_bytes, from_numpy, to_numpy
 
 HEAD_ROWS = 1000
 ROWS_SHOWN, COLUMNS_SHOWN, CHARACTERS_SHOWN = 3, 10, 24

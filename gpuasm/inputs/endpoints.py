@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from itertools import combinations
 
+from ..optional import pa, pc
 from .column_names import PLAIN, QUALIFIERS, Pair, Role, Trust, find_pairs, name_node_and_property, words
 from .column_values import Content, Table
-from .ids import pa, pc
 
 JOINED_ENDS = r"^(?P<source>[^()]+) \([^()]*\) (?P<target>[^()]+)$"  # Cytoscape names an edge "a (pp) b"
 MOST_COMPARED = 5  # columns. Without telling names, the endpoints are among the first few

@@ -6,30 +6,20 @@ clustering a small graph. So the common paths here do neither.
 
 from __future__ import annotations
 
-import importlib
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from types import ModuleType
 from typing import Any
 
 import numpy as np
+
+from ..optional import pa, pc
 
 Locate = Callable[[int], str]  # names a row for an error message
 in_row: Locate = "row {}".format
 _PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _FROM_R = re.compile(r"[1-9](\.\d{0,4}[1-9])?e\+(0[5-9]|1[0-4])")  # it writes 100000 as 1e+05
-
-
-class _ImportedOnUse(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        setattr(self, name, found := getattr(importlib.import_module(self.__name__), name))
-        return found
-
-
-# Arrow is slow to import, and a matrix never needs it.
-pa, pc = _ImportedOnUse("pyarrow"), _ImportedOnUse("pyarrow.compute")
 
 
 def is_text(column: Any) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..backends import to_host
+from ..optional import csgraph, sparse
 from .forms import Entries, Meaning, node_id
 from .ids import as_objects
 
@@ -61,8 +62,6 @@ def split_edges(xp: Any, entries: Entries, ids: np.ndarray) -> Entries:
 
 def _sides_of_graph(entries: Entries) -> np.ndarray:
     """By the arcs if all run one way, else by whether the way from the first node is odd."""
-    from scipy.sparse import csgraph, csr_array
-
     sides, sources, targets = (
         np.zeros(entries.n_nodes or 0, np.int8),
         to_host(entries.sources),
@@ -71,7 +70,10 @@ def _sides_of_graph(entries: Entries) -> np.ndarray:
     sides[targets] = 1
     if not len(sources) or (entries.directed and not sides[sources].any()):
         return sides
-    links, first = csr_array((np.ones(len(sources)), (sources, targets)), sides.shape * 2), np.min([sources, targets])
+    links, first = (
+        sparse.csr_array((np.ones(len(sources)), (sources, targets)), sides.shape * 2),
+        np.min([sources, targets]),
+    )
     steps = csgraph.dijkstra(links, directed=False, indices=first, unweighted=True)
     if np.isinf(steps[sources]).any():
         raise ValueError(

@@ -12,13 +12,13 @@ import numpy as np
 
 from ..backends import on_gpu, to_host
 from ..backends.interface import Array
-from ..optional import require
+from ..optional import pa, pc, require
 from .advice import UNWEIGHTED, InputError
 from .column_values import Table
 from .columns import Columns, choose_columns
 from .endpoints import JOINED_ENDS
 from .forms import Entries, as_edges
-from .ids import Locate, as_ids, as_objects, first_true, in_row, is_text, pa, pc, to_numpy, unwrapped
+from .ids import Locate, as_ids, as_objects, first_true, in_row, is_text, to_numpy, unwrapped
 from .matching import Named, united
 from .matrices import as_array, library_of
 from .matrix_tables import MARGINS, MIN_SIDE, find_matrix, matrix_entries, square_entries

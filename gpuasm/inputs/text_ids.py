@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..backends.cores import in_threads
-from .ids import chunks_of, first_true, from_numpy, is_text, pa, pc, plain_integers, text_of, to_numpy
+from ..optional import pa, pc
+from .ids import chunks_of, first_true, from_numpy, is_text, plain_integers, text_of, to_numpy
 
 PIECE_ROWS = 2**18
 N_BUCKETS = 127

@@ -13,15 +13,14 @@ from ..inputs.checks import check_node_count
 from ..inputs.forms import Source, as_rows
 from ..inputs.matrices import from_matrix
 from ..inputs.reading import Reading
-from ..optional import require
+from ..optional import require, sparse
 from .streams import damage_to
 
 
 def read_npz(stream: IO[bytes], options: Reading) -> Source:
-    from scipy.sparse import load_npz
 
     with damage_to("a matrix saved by scipy.sparse.save_npz"):
-        matrix = load_npz(stream)
+        matrix = sparse.load_npz(stream)
     return replace(from_matrix(matrix, bool(options.bipartite)), notes=("SciPy .npz",))
 
 

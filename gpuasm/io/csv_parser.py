@@ -13,8 +13,9 @@ import numpy as np
 from ..backends.cores import in_threads
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import plural
-from ..inputs.ids import first_true, from_numpy, pa, pc, plain_integers
+from ..inputs.ids import first_true, from_numpy, plain_integers
 from ..inputs.reading import Reading
+from ..optional import arrow_csv, pa, pc
 from .csv_dialect import ATTRIBUTES, WHITESPACE, Layout, split
 from .csv_header import is_number
 
@@ -104,16 +105,15 @@ class _Parser:
         return [at for at, column in enumerate(columns) if all(map(is_number, column))]
 
     def parse(self, block: bytes, first_line: int) -> tuple[list[Any], Lines] | None:
-        from pyarrow import csv
 
         block = self._tidy(block, first_line)
         lines = _row_lines(block, first_line, self.separator)
         if len(lines) == 0:
             return None
         names, separator, is_quoted = list(map(str, range(self.layout.width))), self.layout.separator, b'"' in block
-        reading = csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
-        parsing = csv.ParseOptions(delimiter=separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted)
-        as_text = csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
+        reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
+        parsing = arrow_csv.ParseOptions(separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted)
+        as_text = arrow_csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
         as_text.include_columns, as_text.column_types = self.wanted, dict.fromkeys(self.wanted, pa.string())
         odd: list[Any] = []  # the rows of another width
 
@@ -123,7 +123,7 @@ class _Parser:
 
         parsing.invalid_row_handler = on_odd
         try:
-            table = csv.read_csv(pa.BufferReader(block), reading, parsing, as_text)
+            table = arrow_csv.read_csv(pa.BufferReader(block), reading, parsing, as_text)
         except pa.ArrowInvalid as error:
             if not odd or odd[-1].number > len(lines):
                 raise ValueError(f"cannot parse the table from line {first_line} on: {error}") from None

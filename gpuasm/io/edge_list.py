@@ -15,12 +15,13 @@ from ..inputs.column_names import names_both_ends
 from ..inputs.column_values import GAPS, Content, Table
 from ..inputs.columns import Columns, choose_columns, end_options
 from ..inputs.forms import Entries, plural
-from ..inputs.ids import are_plain_text, as_nodes, as_objects, from_numpy, id_text, is_text, pc, to_numpy
+from ..inputs.ids import are_plain_text, as_nodes, as_objects, from_numpy, id_text, is_text, to_numpy
 from ..inputs.matching import MISSING, positions_in
 from ..inputs.matrix_tables import Square, find_matrix, matrix_entries
 from ..inputs.reading import Reading
 from ..inputs.tables import from_chosen
 from ..inputs.text_ids import number_names
+from ..optional import pc
 from .csv_dialect import SNIFFED_LINES, TITLE_LINES, WHITESPACE, Layout, find_layout
 from .csv_header import is_number
 from .csv_parser import TextTable, parse

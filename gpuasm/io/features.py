@@ -12,8 +12,9 @@ import numpy as np
 from ..inputs.advice import Fix, InputError
 from ..inputs.column_names import names_rows, plain_name
 from ..inputs.columns import find_column
-from ..inputs.ids import as_ids, in_row, is_text, pa, pc, to_numpy
+from ..inputs.ids import as_ids, in_row, is_text, to_numpy
 from ..inputs.reading import Reading
+from ..optional import pa, pc
 from .csv_dialect import find_layout
 from .csv_header import is_number
 from .csv_parser import parse

@@ -13,13 +13,14 @@ from ..inputs.advice import offering
 from ..inputs.column_names import names_rows, plain_name
 from ..inputs.columns import find_column
 from ..inputs.forms import plural
-from ..inputs.ids import Locate, as_ids, as_names, as_nodes, in_row, is_text, pa, pc, to_numpy
+from ..inputs.ids import Locate, as_ids, as_names, as_nodes, in_row, is_text, to_numpy
 from ..inputs.labels import Keyed, each_gap_alone, label_codes, rows_by_node
 from ..inputs.matching import MISSING, Named, name_nodes, positions_in
 from ..inputs.reading import Column, Reading
 from ..inputs.sides import sided
 from ..inputs.tables import to_arrow
 from ..inputs.text_ids import encode
+from ..optional import pa, pc
 from .csv_dialect import WHITESPACE, find_layout
 from .csv_header import is_number
 from .csv_parser import parse

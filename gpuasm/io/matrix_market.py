@@ -12,9 +12,10 @@ import numpy as np
 from ..inputs.advice import TWO_SIDES, Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.forms import Entries, Meaning
-from ..inputs.ids import first_true, is_text, pa, pc, to_numpy
+from ..inputs.ids import first_true, is_text, to_numpy
 from ..inputs.matrices import from_coordinates
 from ..inputs.reading import Reading
+from ..optional import pa, pc
 from .csv_dialect import WHITESPACE, Layout
 from .csv_parser import TextTable, parse
 from .numbers import parse_weights

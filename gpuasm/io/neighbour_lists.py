@@ -16,10 +16,11 @@ from ..inputs.advice import Fix, InputError
 from ..inputs.checks import check_node_count
 from ..inputs.column_names import find_pairs
 from ..inputs.forms import Compressed, Entries, as_edges, as_rows
-from ..inputs.ids import as_objects, first_true, from_numpy, pa, pc, to_numpy
+from ..inputs.ids import as_objects, first_true, from_numpy, to_numpy
 from ..inputs.reading import Reading
 from ..inputs.tables import with_layers
 from ..inputs.text_ids import number_names
+from ..optional import pa, pc
 from .edge_list import read_table
 from .numbers import to_floats
 from .streams import text_blocks, whole_text

@@ -8,8 +8,9 @@ import numpy as np
 
 from ..backends.cores import in_threads
 from ..inputs.advice import UNWEIGHTED, Fix, InputError
-from ..inputs.ids import Locate, first_true, is_text, pa, pc, to_numpy
+from ..inputs.ids import Locate, first_true, is_text, to_numpy
 from ..inputs.reading import Reading
+from ..optional import pa, pc
 
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 _GAP = "[ \u00a0\u202f']"  # these group thousands too, and are never decimal marks

@@ -9,9 +9,9 @@ from typing import IO, Any
 
 from ..backends.cores import available_cores
 from ..inputs.forms import Source
-from ..inputs.ids import pa
 from ..inputs.reading import Reading
 from ..inputs.tables import from_table
+from ..optional import pa, pq
 from .streams import damage_to
 
 SIGNATURE = b"PAR1\x15"
@@ -43,8 +43,6 @@ def open_dataset(path: str) -> Any:
 
 def parquet_table(file: IO[bytes] | str, threads: int | None = None) -> Any:
     """A stream, or the path of a folder."""
-    import pyarrow.parquet as pq
-
     # Arrow's pool knows nothing of a container's quota, and its size is the whole process's to set.
     pooled = pa.cpu_count() <= (threads or available_cores())
     with damage_to("Parquet"):

@@ -13,7 +13,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from ..backends import to_host
-from ..inputs.ids import from_numpy, is_text, pa, pc
+from ..inputs.ids import from_numpy, is_text
+from ..optional import arrow_csv, pa, pc, pq
 from .streams import COMPRESSORS, suffix_of
 
 OUTPUT_FORMATS = ("csv", "tsv", "parquet", "json")
@@ -143,8 +144,6 @@ def write_columns(
     with replacing(path) as file:
         with compressing(file, path) as stream:
             if format == "parquet":
-                import pyarrow.parquet as pq
-
                 pq.write_table(table, stream)
             elif format == "json":
                 _write_json(table, stream)
@@ -178,14 +177,13 @@ def _write_json(table: Any, stream: IO[bytes]) -> None:
 
 
 def _write_delimited(table: Any, stream: IO[bytes], separator: str) -> None:
-    from pyarrow import csv
 
     # Arrow quotes all text or none. Plain names go bare, which suits cut, join and awk.
     delicate = r'[,;\t"\r\n]|^[\s#%]|\s$|^$'
     quoted = any(is_text(each) and pc.any(pc.match_substring_regex(each, delicate)).as_py() for each in table.columns)
     stream.write(f"{separator.join(table.column_names)}\n".encode())
     style = "needed" if quoted else "none"
-    options = csv.WriteOptions(
+    options = arrow_csv.WriteOptions(
         include_header=False, batch_size=ROWS_PER_WRITE, delimiter=separator, quoting_style=style
     )
-    csv.write_csv(table, stream, options)
+    arrow_csv.write_csv(table, stream, options)

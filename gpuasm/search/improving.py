@@ -8,6 +8,7 @@ import numpy as np
 
 from ..backends.interface import Array
 from ..objectives.information import FunctionOfSums
+from ..optional import csgraph, sparse
 from .leiden import Search
 from .overlaps import Overlaps
 from .presets import REWORKING, THOROUGH
@@ -50,16 +51,13 @@ def better_of(search: Search, incumbent: Array, challenger: Array) -> Array:
 
     The outcome scores at least as well as both. If Q is not a sum, the search is left with its tangent at `incumbent`.
     """
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     overlaps = Overlaps.of(incumbent, challenger)
     (old_labels, old_totals), (new_labels, new_totals) = search.totals(incumbent), search.totals(challenger)
     old = np.searchsorted(old_labels, overlaps.first)
     new = np.searchsorted(new_labels, overlaps.second) + len(old_labels)
     n_clusters = len(old_labels) + len(new_labels)
-    links = coo_array((np.ones(len(old), bool), (old, new)), shape=(n_clusters, n_clusters))
-    regions = connected_components(links, directed=False)[1]
+    links = sparse.coo_array((np.ones(len(old), bool), (old, new)), shape=(n_clusters, n_clusters))
+    regions = csgraph.connected_components(links, directed=False)[1]
     search.linearise_at(old_totals)
     gains = np.bincount(regions, np.concatenate([-search.scores(old_totals), search.scores(new_totals)]))
     wins = gains[regions] > 0

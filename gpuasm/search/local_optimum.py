@@ -12,6 +12,7 @@ import numpy as np
 
 from ..backends import to_host
 from ..backends.interface import Array
+from ..optional import sparse
 from .leiden import Search
 from .merging import WITHIN, ClusterGraph, any_merge
 from .path import node_totals
@@ -82,16 +83,14 @@ class _Mover:
 
     def _offers(self, owners: np.ndarray, neighbours: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
         """Each move of these rows: the node, the target, the change in the parts, and the links to target and home."""
-        from scipy.sparse import coo_array
-
         nodes, rows = np.unique(owners, return_inverse=True)
         coordinates, shape = (rows, self.labels[neighbours]), (len(nodes), len(self.totals))
-        links = coo_array((weights.astype(np.int64), coordinates), shape).tocsr().tocoo()
+        links = sparse.coo_array((weights.astype(np.int64), coordinates), shape).tocsr().tocoo()
         at_home, own_links = links.col == self.labels[nodes[links.row]], np.zeros(len(nodes), np.int64)
         own_links[links.row[at_home]] = links.data[at_home]
         is_open = ~at_home
         if self.search.graph.level.signed:  # only a positive edge connects a node to its new cluster
-            is_open &= coo_array((weights > 0, coordinates), shape).tocsr().data
+            is_open &= sparse.coo_array((weights > 0, coordinates), shape).tocsr().data
         rows = np.concatenate([links.row[is_open], np.arange(len(nodes))])
         targets = np.concatenate([links.col[is_open], np.full(len(nodes), self.vacancy)])
         to_targets = np.concatenate([links.data[is_open], np.zeros(len(nodes), np.int64)])

@@ -13,6 +13,7 @@ from ..backends import to_host
 from ..backends.arrays import totals_in_runs
 from ..backends.interface import Array, Partition
 from ..graph.subgraphs import list_entries
+from ..optional import sparse
 from .leiden import Search
 
 VOLUME, WITHIN, SIZE = 0, 1, 2
@@ -74,14 +75,12 @@ class ClusterGraph:
 
     def _set_links(self, pairs: np.ndarray, weights: np.ndarray, is_border: np.ndarray) -> None:
         """Add up repeated links, and sort them: the backends list them in any order."""
-        from scipy.sparse import coo_array
-
         coordinates, shape = (pairs.min(axis=0), pairs.max(axis=0)), (len(self.names),) * 2
-        links = coo_array((weights, coordinates), shape).tocsr()  # this keeps the zeros
+        links = sparse.coo_array((weights, coordinates), shape).tocsr()  # this keeps the zeros
         self.ends, self.weights = np.array(links.tocoo().coords, np.int64), links.data
         self.is_border = np.ones(links.nnz, bool)
         if not is_border.all():
-            self.is_border = coo_array((is_border, coordinates), shape).tocsr().data
+            self.is_border = sparse.coo_array((is_border, coordinates), shape).tocsr().data
 
     def gains(self) -> np.ndarray:
         """For each link, what merging its two clusters would gain."""
@@ -146,12 +145,10 @@ class ClusterGraph:
 
     def _tags(self) -> Any:
         """A sparse array of clusters by tags, or None if there are none."""
-        from scipy.sparse import coo_array
-
         if not (tags := self.search.tags).size:
             return None
         shape = len(self.names), int(tags[1].max()) + 1
-        return coo_array((np.ones(tags.shape[1], bool), (self.numbers()[tags[0]], tags[1])), shape).tocsr()
+        return sparse.coo_array((np.ones(tags.shape[1], bool), (self.numbers()[tags[0]], tags[1])), shape).tocsr()
 
     def numbers(self) -> np.ndarray:
         """Each node's cluster after the merges, as an index here."""

@@ -10,12 +10,14 @@ import numpy as np
 
 from ..calls import Call
 from ..clustering.notebook import short_name
+from ..clustering.plots import plot_flow
 from ..graph import Graph
 from ..graph.kinds import Layers
 from ..inputs.forms import plural
 from ..inputs.reading import Column, Reading
 from ..io.writing import label_columns
 from ..objectives import CPM, Modularity, Objective
+from ..optional import pd, sparse
 from ..progress import Progress
 from ..search.coupling import Coupled, successions
 from ..search.overlaps import Overlaps
@@ -54,8 +56,6 @@ class Temporal:
 
     def to_frame(self) -> Any:
         """A pandas table of `node`, `time` and `cluster`, and a bipartite graph's `side`."""
-        import pandas as pd
-
         return pd.DataFrame(label_columns(self)).infer_objects()
 
     def _flows(self, chosen: np.ndarray) -> tuple[Overlaps, Overlaps]:
@@ -70,8 +70,6 @@ class Temporal:
 
         The other columns are those of `Update.changes`. A cluster that has "ended" or "merged" may be "back" later.
         """
-        import pandas as pd
-
         (times, clusters, sizes, _), flows = self._flows(np.arange(len(self.slices)))
         n_earlier = np.searchsorted(times, len(self.slices) - 1)
         names, is_kept = np.arange(len(sizes)), clusters[flows.first] == clusters[flows.second]
@@ -85,8 +83,6 @@ class Temporal:
 
     def plot(self, axes: Any = None) -> Any:
         """Draw the flow of nodes between the clusters of one slice and the next, or of 40 evenly spaced slices."""
-        from ..clustering.plots import plot_flow
-
         shown = np.linspace(0, len(self.slices) - 1, min(len(self.slices), MOST_SHOWN)).round().astype(int)
         bars, ribbons = self._flows(shown)
         names = [short_name(str(time).removesuffix(" 00:00:00")) for time in self.slices[shown]]
@@ -126,8 +122,6 @@ def temporal(
         >>> over_time.labels.tolist()
         [1, 1, 0, 0, 0, 0, 1, 1, 0, 0]
     """
-    from scipy.sparse import coo_array
-
     objective = Modularity() if objective is None else objective
     if backend == "cugraph":
         raise ValueError("cuGraph cannot couple time slices; use the backend cuda")
@@ -148,7 +142,7 @@ def temporal(
     coupling = float(weights.mean(dtype=float) if coupling is None and len(weights) else coupling or 0)
     is_coupled = times[steps[0]] + 1 == times[steps[1]]
     shares = np.where(is_coupled, 1.0, 0.0 if effort == "best" else ACROSS_GAPS)  # best goes by the score alone
-    links = coo_array((coupling * shares, steps.astype(np.int32)), matrix.shape).tocsr()
+    links = sparse.coo_array((coupling * shares, steps.astype(np.int32)), matrix.shape).tocsr()
     volume = (1 + layers.has_arcs) * weights.sum(dtype=float) + 2 * coupling * is_coupled.sum()
 
     def call_on(matrix: Any) -> Call:
@@ -158,7 +152,7 @@ def temporal(
     if objective.is_auto:  # one slice may be too sparse to tell, and all together too blurred
         rows = np.flatnonzero(abs(times - np.bincount(times, np.diff(matrix.indptr), 1).argmax()) < WINDOW / 2)
         used, own = np.unique(places[rows], return_inverse=True)
-        members = coo_array((np.ones(len(rows)), (rows, own)), (len(times), len(used))).tocsr()
+        members = sparse.coo_array((np.ones(len(rows)), (rows, own)), (len(times), len(used))).tocsr()
         summed = members.T @ matrix @ members
         objective = call_on((summed + summed.T) / (2 * len(np.unique(times[rows])) or 1)).scaled(objective)
     call = call_on(matrix + (links + links.T))

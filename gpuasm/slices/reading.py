@@ -17,12 +17,13 @@ from ..graph.kinds import Layers
 from ..graph.layers import all_nodes, nodes_of, numbered, read_layer
 from ..inputs.advice import InputError
 from ..inputs.column_values import GAPS
-from ..inputs.ids import as_objects, from_numpy, pa
+from ..inputs.ids import as_objects, from_numpy
 from ..inputs.matching import Named, listed
 from ..inputs.matrices import library_of
 from ..inputs.reading import Column, Reading
 from ..inputs.sorting import number_ids
 from ..inputs.to_csr import as_entries, with_positions
+from ..optional import pa, pd, sparse
 
 # The reader takes the times for layers. These are the places where its messages say so.
 _LAYER = re.compile(r"(?<=has no )layer$|(?<=weight and )layer|^layer(?= chooses)|(?<=, )layer(?= is )")
@@ -52,13 +53,11 @@ def read_slices(data: Any, time: Column | None, reading: Reading) -> Copies:
 
 def _from_table(data: Any, time: Column, reading: Reading) -> Copies:
     cpu, slices = backends.select("cpu", 0), None
-    if "pandas" in library_of(data) and list(data).count(time) == 1:
-        import pandas as pd
-
-        if getattr(data[time].dtype, "ordered", False) or not pd.api.types.is_string_dtype(data[time]):
-            (codes, slices), data = data[time].factorize(sort=True), data.copy(deep=False)
-            data[time] = codes if codes.min(initial=0) >= 0 else np.where(codes < 0, np.nan, codes)
-            slices = slices.to_numpy(None if slices.dtype.kind in "iuf" else object)
+    is_frame = "pandas" in library_of(data) and list(data).count(time) == 1
+    if is_frame and (getattr(data[time].dtype, "ordered", False) or not pd.api.types.is_string_dtype(data[time])):
+        (codes, slices), data = data[time].factorize(sort=True), data.copy(deep=False)
+        data[time] = codes if codes.min(initial=0) >= 0 else np.where(codes < 0, np.nan, codes)
+        slices = slices.to_numpy(None if slices.dtype.kind in "iuf" else object)
     try:
         source = numbered(cpu, source_of(data, replace(reading, layer=time)), reading)
     except InputError as error:
@@ -96,7 +95,6 @@ def _in_order(names: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _from_graphs(graphs: Any, reading: Reading) -> Copies:
-    from scipy.sparse import block_diag
 
     cpu, parts, matrices, notes = backends.select("cpu", 0), {}, [], tuple[str, ...]()
     names = as_objects(list(graphs)) if isinstance(graphs, Mapping) else np.arange(len(graphs))
@@ -119,6 +117,6 @@ def _from_graphs(graphs: Any, reading: Reading) -> Copies:
     own = [np.arange(nodes.n_nodes) if each is None else each for each in positions]
     times, places = np.repeat(np.array(list(parts), int), list(map(len, own))), np.concatenate([*own, np.arange(0)])
     directed, signed = (any(getattr(part, flag) for part in parts.values()) for flag in ("has_arcs", "signed"))
-    matrix, sides = block_diag(matrices or [np.empty((0, 0))], "csr"), nodes.sides
+    matrix, sides = sparse.block_diag(matrices or [np.empty((0, 0))], "csr"), nodes.sides
     layers = Layers((matrix,), directed, signed, None if sides is None else sides[places])
     return Copies(layers, times, places, names, nodes.nodes, notes)

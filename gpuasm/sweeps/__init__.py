@@ -17,6 +17,7 @@ from ..clustering.notebook import format_cell, html_table
 from ..graph.storage import Local
 from ..inputs.forms import plural
 from ..objectives import DEFAULT, AdaptiveScaleModularity, ConnectedComponents, FixedScaleModularity, Objective
+from ..optional import pd
 from ..progress import Progress
 from ..search.evidence import fit_of
 from ..search.leiden import Search
@@ -24,6 +25,7 @@ from ..search.overlaps import Overlaps
 from ..search.scale import Scales, Typical
 from ..search.solvers import Request, coarsening
 from ..stored import stamped, unstamped
+from . import plots
 
 FACTORS = tuple(math.sqrt(2.0**power) for power in range(-6, 7))  # from 8 times coarser to 8 times finer
 MIDDLE = len(FACTORS) // 2
@@ -193,21 +195,9 @@ class Sweep(Sequence[Clustering]):
 
     def to_frame(self) -> Any:
         """A pandas table with a row for each objective."""
-        import pandas as pd
-
         return pd.DataFrame(self.columns())
 
-    def plot(self) -> Any:
-        """Draw the count, quality and agreement, mark the stable and chosen scales, and return the figure."""
-        from .plots import plot_sweep
-
-        return plot_sweep(self)
-
-    def plot_splits(self, axes: Any = None) -> Any:
-        """Draw how the nodes pass from each scale's clusters to the next one's, and return the Matplotlib axes."""
-        from .plots import plot_splits
-
-        return plot_splits(self, axes)
+    plot, plot_splits = plots.plot_sweep, plots.plot_splits
 
     def _caption(self) -> str:
         return f"Sweep of {plural(len(self), 'objective')} with {plural(len(self.seeds), 'seed')}"

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from matplotlib import pyplot
 
 from ..backends import to_host
 from ..clustering.notebook import format_cell
 from ..clustering.plots import mark_steps, plot_flow
+from ..optional import pyplot
 from ..search.overlaps import Overlaps
 
 
@@ -19,6 +19,7 @@ def _scale_names(sweep: Any) -> tuple[str, list[str]]:
 
 
 def plot_sweep(sweep: Any) -> Any:
+    """Draw the count, quality and agreement, mark the stable and chosen scales, and return the figure."""
     figure, panels = pyplot.subplots(3, sharex=True, figsize=(6.4, 5.6), layout="constrained")
     ranges = sweep.stable_ranges()
     for axes, name in zip(panels, ("n_clusters", "quality", "agreement"), strict=True):
@@ -35,8 +36,9 @@ def plot_sweep(sweep: Any) -> Any:
     return figure
 
 
-def plot_splits(sweep: Any, axes: Any) -> Any:
-    """A scale's clusters stand in the order of their parents, and have the colours of their first ancestors."""
+def plot_splits(sweep: Any, axes: Any = None) -> Any:
+    """Draw how the nodes pass from each scale's clusters to the next one's, and return the Matplotlib axes."""
+    # A scale's clusters stand in the order of their parents, and have the colours of their first ancestors.
     bars, roots = [to_host(sweep[0].labels)], np.arange(sweep[0].n_clusters)
     for result in sweep[1:]:
         parents = Overlaps.of(labels := to_host(result.labels), bars[-1]).best_matches()

@@ -11,6 +11,7 @@ import numpy as np
 from ..backends import to_host
 from ..backends.interface import Array
 from ..clustering import Clustering, delivered
+from ..optional import pd
 from .naming import Lineage
 
 
@@ -52,7 +53,5 @@ class Update(Clustering):
             >>> gpuasm.update(result, result.graph.edited(add=[("c", "d"), ("x", "y")])).changes()["change"].tolist()
             ['grew', 'new']
         """
-        import pandas as pd
-
         table = pd.DataFrame(self.change_columns())
         return table.astype({"other": "Int64"}) if self.clusters.dtype != object else table

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...backends import to_host
 from ...backends.interface import Array
+from ...optional import csgraph, sparse
 from ..merging import ClusterGraph
 from ..nesting import by_lowest_node
 from .constrained import ConstrainedSearch
@@ -59,15 +60,12 @@ def _passed(search: ConstrainedSearch, clusters: ClusterGraph, idle: int) -> Arr
 
 def _heights(search: ConstrainedSearch, clusters: ClusterGraph, needs: np.ndarray) -> np.ndarray:
     """Each cluster's distance from one that can help. The noise finds a way round borders that pass nothing."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import dijkstra
-
     ends = clusters.borders.astype(np.int32)
-    borders = coo_array((1 + search.draws(ends.shape[1]), tuple(ends)), shape=(len(needs),) * 2).tocsr()
+    borders = sparse.coo_array((1 + search.draws(ends.shape[1]), tuple(ends)), shape=(len(needs),) * 2).tocsr()
     if not (needs < 0).any():
         return np.zeros(len(needs))
     to_help, to_need = (
-        dijkstra(borders, directed=False, indices=np.flatnonzero(chosen), min_only=True)
+        csgraph.dijkstra(borders, directed=False, indices=np.flatnonzero(chosen), min_only=True)
         for chosen in (needs < 0, needs > 0)
     )
     with np.errstate(invalid="ignore"):

@@ -18,6 +18,7 @@ from ...inputs.matching import MISSING
 from ...objectives import Objective, Pruning
 from ...objectives.model import Model
 from ...objectives.tracing.formula import Formula
+from ...optional import csgraph, sparse
 from ..leiden import Search, Stage
 from ..merging import ClusterGraph
 from ..nesting import by_lowest_node
@@ -164,9 +165,9 @@ class ConstrainedSearch(Search):
     def _tie(self, labels: Array, ties: np.ndarray) -> Array:
         if not len(ties):
             return labels
-        from scipy.sparse import coo_array
-        from scipy.sparse.csgraph import connected_components
 
         labels, n_nodes = to_host(labels), len(labels)
-        links = coo_array((np.ones(len(ties), bool), (labels[self.fixed], labels[ties])), shape=(n_nodes, n_nodes))
-        return self.backend.asarray(by_lowest_node(np, connected_components(links, directed=False)[1][labels]))
+        links = sparse.coo_array(
+            (np.ones(len(ties), bool), (labels[self.fixed], labels[ties])), shape=(n_nodes, n_nodes)
+        )
+        return self.backend.asarray(by_lowest_node(np, csgraph.connected_components(links, directed=False)[1][labels]))
