@@ -1,7 +1,5 @@
 """`cluster`, `label_propagation` and `quality`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from functools import partial
 from typing import Any

@@ -1,7 +1,5 @@
 """The door of every public call: it opens the graph, and decides once where the call's jobs run."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import groupby

@@ -1,7 +1,5 @@
 """`hierarchy`: clusters within clusters, down to a given size."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """The NetworkX backend. NetworkX finds these functions by name, and has made `seed` a `random.Random` by then."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Iterable, Iterator, ValuesView
 from dataclasses import replace
 from functools import partial

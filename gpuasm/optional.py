@@ -1,7 +1,5 @@
 """Libraries that only some inputs and options need, or that are slow to import."""
 
-from __future__ import annotations
-
 import importlib
 from types import ModuleType
 from typing import Any

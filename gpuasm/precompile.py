@@ -3,8 +3,6 @@
 It builds and clusters sample graphs in every way that needs code of its own, and stores whichever kernels that reached.
 """
 
-from __future__ import annotations
-
 import dataclasses
 import os
 import tempfile

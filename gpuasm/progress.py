@@ -1,7 +1,5 @@
 """Tells the user how far a long call has come."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable, Iterator

@@ -1,12 +1,10 @@
 """`GraphClustering`, a scikit-learn estimator."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array, issparse
@@ -111,7 +109,7 @@ class GraphClustering(ClusterMixin, BaseEstimator):
         check_scalar(self.outliers, "outliers", (bool, np.bool_))
         check_usable(self.backend)
 
-    def fit(self, X: Any, y: Any = None) -> GraphClustering:
+    def fit(self, X: Any, y: Any = None) -> Self:
         """Cluster the rows of `X`. `y` is ignored."""
         if (cautions := self._fit(X).cautions()) and self.n_clusters != 1:
             warnings.warn(" ".join(cautions), stacklevel=2)
@@ -257,7 +255,7 @@ class SampleClustering(Clustering):
     distinct: Clustering
 
     @classmethod
-    def around(cls, result: Clustering, rows: np.ndarray, places: np.ndarray) -> SampleClustering:
+    def around(cls, result: Clustering, rows: np.ndarray, places: np.ndarray) -> Self:
         """`rows` were clustered. `places` has each row's position among them, or −1 for an outlier."""
         if len(rows) == len(places):
             return cls(**{each.name: getattr(result, each.name) for each in fields(result)}, distinct=result)

@@ -1,7 +1,5 @@
 """The version of what pickles hold. Format 1 has no number in it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .backends import on_gpu, to_host

@@ -1,7 +1,5 @@
 """`consensus`: the clustering that many seeds agree on, and how firmly each node belongs."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

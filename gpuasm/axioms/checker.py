@@ -1,7 +1,5 @@
 """Searches small graphs for a counterexample to each axiom."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import replace

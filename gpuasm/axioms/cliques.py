@@ -1,7 +1,5 @@
 """Two joined cliques: the smallest experiment that shows at which scale an objective sees clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product

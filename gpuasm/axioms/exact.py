@@ -1,7 +1,5 @@
 """Runs a recorded formula on fractions, so that a counterexample never rests on a rounding error."""
 
-from __future__ import annotations
-
 import decimal
 import math
 from collections.abc import Callable

@@ -3,8 +3,6 @@
 A probe returns None for a case on which the axiom says nothing.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple

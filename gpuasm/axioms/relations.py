@@ -1,7 +1,5 @@
 """The two relations between graphs on which monotonicity and locality are built."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Richness is shown by building, for each partition, a graph on which it is the only optimum."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Dense matrices and label arrays: the form in which the theory handles graphs and clusterings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cache
 from string import ascii_lowercase

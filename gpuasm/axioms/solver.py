@@ -1,7 +1,5 @@
 """The best clustering of a small graph, by exhaustive search."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any, NamedTuple
 

@@ -3,8 +3,6 @@
 Graphs come as a stack of matrices. A stack of floats asks for speed, and a stack of fractions for certainty.
 """
 
-from __future__ import annotations
-
 import inspect
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping

@@ -1,7 +1,5 @@
 """Picks the backend. Neither CuPy nor Numba is imported until its backend is chosen."""
 
-from __future__ import annotations
-
 import ctypes
 import os
 import sys

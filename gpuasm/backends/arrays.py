@@ -1,7 +1,5 @@
 """The parts of a backend that read the same in NumPy and CuPy."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any

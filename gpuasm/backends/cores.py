@@ -3,8 +3,6 @@
 The container image runs this file on its own before NumPy loads, so it may import only the standard library.
 """
 
-from __future__ import annotations
-
 import math
 import os
 import re

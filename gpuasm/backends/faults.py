@@ -1,7 +1,5 @@
 """Tells a GPU's failures from mistakes in a call, so that "auto" can go on without it."""
 
-from __future__ import annotations
-
 import traceback
 import warnings
 from contextlib import AbstractContextManager

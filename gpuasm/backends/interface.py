@@ -1,10 +1,8 @@
 """What the search asks of a backend. Arrays are NumPy's on the CPU and CuPy's on the GPU."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
@@ -36,7 +34,7 @@ class Findings(NamedTuple):
     n_loops: int
 
     @classmethod
-    def of(cls, findings: Array) -> Findings:
+    def of(cls, findings: Array) -> Self:
         out_of_range, unordered, checksum, fractional, n_loops = findings.tolist()
         return cls(not out_of_range, not unordered, not checksum, not fractional, n_loops)
 
@@ -137,7 +135,7 @@ class Backend(Protocol):
     name: str
     xp: Any  # numpy or cupy
 
-    def with_threads(self, threads: int | None) -> Backend:
+    def with_threads(self, threads: int | None) -> Self:
         """This backend on at most so many CPU threads; None is all that the process may use."""
 
     def asarray(self, array: Array) -> Array:
@@ -193,7 +191,7 @@ class Backend(Protocol):
 class Engine(Backend, Protocol):
     """A backend with kernels of its own. These also run on one row block: a level whose other rows are empty."""
 
-    def with_threads(self, threads: int | None) -> Engine: ...
+    def with_threads(self, threads: int | None) -> Self: ...
 
     def add_findings(self, rows: Rows, findings: Array) -> None:
         """Count entries out of range and out of order, then the checksum, fractional weights and loops."""

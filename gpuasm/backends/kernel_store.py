@@ -4,8 +4,6 @@ Numba's own cache cannot serve an image: it reads only from folders that it can 
 that filled it. This module lies outside `cpu/` because a target has to be chosen before Numba is imported.
 """
 
-from __future__ import annotations
-
 import os
 import pickle
 import sys

@@ -1,7 +1,5 @@
 """What a search needs of a GPU's memory, and how a graph that does not fit is streamed instead."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Tells where an array lives, and copies it between the host and the GPU."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The `gpuasm` command. Each subcommand has a module of its own."""
 
-from __future__ import annotations
-
 import io
 import signal
 import sys

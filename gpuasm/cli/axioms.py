@@ -1,7 +1,5 @@
 """`gpuasm axioms`."""
 
-from __future__ import annotations
-
 import json
 import os
 import runpy

@@ -1,7 +1,5 @@
 """`gpuasm cluster`."""
 
-from __future__ import annotations
-
 import math
 import time
 from dataclasses import replace

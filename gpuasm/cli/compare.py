@@ -1,7 +1,5 @@
 """`gpuasm compare`."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from typer import Argument

@@ -1,7 +1,5 @@
 """`gpuasm info`."""
 
-from __future__ import annotations
-
 import platform
 from importlib.metadata import version
 from typing import Annotated

@@ -1,7 +1,5 @@
 """Writes what a command has found, and never over one of its inputs."""
 
-from __future__ import annotations
-
 import os
 import stat
 import sys

@@ -1,7 +1,5 @@
 """What every command that reads a graph does around its own work: connect, read, time, report."""
 
-from __future__ import annotations
-
 import sys
 import time
 from dataclasses import dataclass, field

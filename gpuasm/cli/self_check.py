@@ -1,7 +1,5 @@
 """Compares the GPU with the CPU on each kind of row that its kernels treat apart."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from functools import partial

@@ -1,7 +1,5 @@
 """What a command says about its work, to a person or as JSON."""
 
-from __future__ import annotations
-
 import json
 import re
 import shlex

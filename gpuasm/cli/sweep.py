@@ -1,7 +1,5 @@
 """`gpuasm sweep`."""
 
-from __future__ import annotations
-
 import math
 from typing import Annotated, Any
 

@@ -1,7 +1,5 @@
 """`gpuasm temporal`."""
 
-from __future__ import annotations
-
 from typing import Annotated, Any
 
 from typer import Option

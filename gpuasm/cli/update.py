@@ -1,7 +1,5 @@
 """`gpuasm update`."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Annotated, Any
 

@@ -1,7 +1,5 @@
 """How far two clusterings of the same nodes agree, overall and cluster by cluster."""
 
-from __future__ import annotations
-
 import warnings
 from functools import cached_property
 from typing import Any

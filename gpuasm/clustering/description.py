@@ -1,7 +1,5 @@
 """What each cluster is: its central nodes, and the attributes that set it apart."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Mapping
 from typing import Any

@@ -1,7 +1,5 @@
 """Whether clusters mean anything: their evidence, how they repeat, and the words for it."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

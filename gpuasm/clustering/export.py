@@ -1,7 +1,5 @@
 """A graph with its clusters, for other programs: as a NetworkX graph, or as a GEXF or GraphML file."""
 
-from __future__ import annotations
-
 import itertools
 import os
 import re

@@ -1,7 +1,5 @@
 """The jobs by which a result works out its levels, its table and its sub-clusters, beside the graph's rows."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

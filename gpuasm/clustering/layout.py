@@ -1,7 +1,5 @@
 """Where to draw a result: a disc for each cluster, and its nodes within that. Places are complex numbers."""
 
-from __future__ import annotations
-
 import random
 from typing import Any
 

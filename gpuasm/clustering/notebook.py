@@ -1,7 +1,5 @@
 """The tables that results show in a notebook."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from html import escape
 from typing import Any

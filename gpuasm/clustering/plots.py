@@ -1,7 +1,5 @@
 """Pictures of a result. Needs Matplotlib, which the `plot` extra installs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -4,8 +4,6 @@ In the client's process, `remote` keeps a graph on a `group` of workers and hand
 the driver, runs the `building` and the search, and calls the others' actors for their steps through a `communicator`.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

@@ -1,8 +1,6 @@
 """How a worker divides its memory between its rows, the arrays by node and the block at hand."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from .. import backends
 from ..backends import memory
@@ -60,7 +58,7 @@ class Share(NamedTuple):
     weighted: bool
 
     @classmethod
-    def of(cls, blocks: list[Block]) -> Share:
+    def of(cls, blocks: list[Block]) -> Self:
         n_entries, n_bytes = sum(len(block.neighbours) for block in blocks), sum(block.n_bytes for block in blocks)
         return cls(n_entries, n_bytes, not all(block.is_uniform for block in blocks))
 

@@ -1,7 +1,5 @@
 """The driver's steps from a table, or from rows that a client has sent, to a graph in blocks."""
 
-from __future__ import annotations
-
 import zlib
 from dataclasses import dataclass, field
 from functools import reduce

@@ -1,7 +1,5 @@
 """A call of the library on a worker, with a copy of the whole graph or as the driver of the blocks."""
 
-from __future__ import annotations
-
 import pickle
 from operator import attrgetter
 

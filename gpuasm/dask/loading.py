@@ -1,7 +1,5 @@
 """One worker's steps from the parts of a table to its row blocks. In between, the edges wait on its disk."""
 
-from __future__ import annotations
-
 import pickle
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence

@@ -1,12 +1,10 @@
 """What travels between processes. Dask pickles it, and the reader may have no GPU."""
 
-from __future__ import annotations
-
 import io
 import pickle
 import traceback
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import cloudpickle
 import numpy as np
@@ -32,7 +30,7 @@ class Reply(NamedTuple):
     error: bytes | None = None
 
     @classmethod
-    def of(cls, error: Exception) -> Reply:
+    def of(cls, error: Exception) -> Self:
         if isinstance(error, MemoryError):  # CuPy's own kind could not be unpickled on a client without CuPy
             error = MemoryError(str(error) or "a Dask worker ran out of memory")
         error = as_gpu_error(error) or error  # nor could CuPy's other errors

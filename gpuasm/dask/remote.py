@@ -1,7 +1,5 @@
 """Keeps a graph on a cluster for the client: puts it there, hands out jobs, and starts over when a worker is lost."""
 
-from __future__ import annotations
-
 import math
 import pickle
 import threading

@@ -1,7 +1,5 @@
 """Tables of edges that the workers read in parts: Parquet, and the partitions of a Dask DataFrame."""
 
-from __future__ import annotations
-
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence

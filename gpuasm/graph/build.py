@@ -1,7 +1,5 @@
 """From a user's data and options to a stored graph of whatever kind they call for."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

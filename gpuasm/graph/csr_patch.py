@@ -1,7 +1,5 @@
 """Changes a few entries or nodes of sorted rows, at the price of one copy and no sort."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 They depend on the ids as text and on the weights as given, and not on the order of the nodes.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`Graph.edited`: a copy of a graph with some edges and nodes added or removed, which remembers what changed."""
 
-from __future__ import annotations
-
 import weakref
 from dataclasses import replace
 from functools import reduce

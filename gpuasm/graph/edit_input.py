@@ -1,11 +1,9 @@
 """Reads the edges and nodes that `Graph.edited` is given, and finds their places among the graph's nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Set
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -119,7 +117,7 @@ class Roster(NamedTuple):
     places: np.ndarray  # and of each node of the graph
 
     @classmethod
-    def of(cls, graph: Graph, batch: Batch | None) -> Roster:
+    def of(cls, graph: Graph, batch: Batch | None) -> Self:
         count = graph.n_nodes
         if batch is None or not len(new := np.flatnonzero(batch.places == MISSING)):
             added = np.empty(0, np.int64) if batch is None else batch.places

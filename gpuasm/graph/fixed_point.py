@@ -3,10 +3,8 @@
 Integer sums do not depend on their order, so no schedule of threads can change a decision.
 """
 
-from __future__ import annotations
-
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -31,14 +29,14 @@ class Encoded(NamedTuple):
     size: int  # the sum of the level's sizes
     kind: Kind
 
-    def counted(self, backend: Backend) -> Encoded:
+    def counted(self, backend: Backend) -> Self:
         """The same graph with each node of size 1, whatever its weight."""
         if self.kind.node_weights is None:
             return self
         level, n_nodes = self.level._replace(sizes=backend.xp.ones_like(self.level.sizes)), self.level.n_nodes
         return self._replace(level=level, size=n_nodes, model=self.model._replace(size_unit=self.model.size / n_nodes))
 
-    def walked(self, backend: Backend) -> Encoded:
+    def walked(self, backend: Backend) -> Self:
         """A plain graph with one column, in proportion to the visits of Infomap's walk.
 
         That counts an edge list's loop once, the flow into a directed graph's nodes, and only a bipartite one's side 0.

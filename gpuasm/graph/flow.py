@@ -4,8 +4,6 @@ A directed graph is replaced by one whose weights are the flows along its arcs. 
 its weight on any graph, and all else follows from one column by node: how often the walk visits it.
 """
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from functools import partial

@@ -3,14 +3,12 @@
 Each sum has a fixed order, or is exact, so that every backend gets the same numbers.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -105,12 +103,12 @@ class Layers:
     def has_arcs(self) -> bool:
         return self.directed or self.sides is not None
 
-    def on(self, nodes: np.ndarray) -> Layers:
+    def on(self, nodes: np.ndarray) -> Self:
         """The subgraph on these ascending nodes."""
         matrices = tuple(matrix[nodes][:, nodes] for matrix in self.matrices)
         return replace(self, matrices=matrices, sides=None if self.sides is None else self.sides[nodes])
 
-    def on_host(self) -> Layers:
+    def on_host(self) -> Self:
         matrices = (
             as_matrix(Rows(*map(to_host, rows_of(each)))) if on_gpu(each.data) else each for each in self.matrices
         )

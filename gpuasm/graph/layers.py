@@ -1,7 +1,5 @@
 """Reads sources as the layers of a graph of any kind, on one backend, by the rules that hold for a plain graph."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sized
 from dataclasses import replace
 from numbers import Real

@@ -1,7 +1,5 @@
 """`read`: a file as a `Graph`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Reads new data as an earlier graph was read, and stops where that would change an edge that nobody touched."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Where a graph's rows lie, and how a job gets to run beside them."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol

@@ -1,7 +1,5 @@
 """Takes chosen rows out of a graph, on its own backend."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Brings whatever a user holds in memory to one of a few plain forms. A library is imported only for its own data."""
 
-from __future__ import annotations
-
 import sys
 from collections.abc import Mapping
 from dataclasses import replace

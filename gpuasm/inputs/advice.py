@@ -1,7 +1,5 @@
 """An error that carries the options which would settle it, so that each caller can spell them its own way."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Callable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """The limits on a graph, and the checks that keep the kernels inside their arrays."""
 
-from __future__ import annotations
-
 import math
 import os
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """What the names of a table's columns say. docs/inputs.md lists the names that decide anything."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -1,7 +1,5 @@
 """What a table's columns hold. Each fact is of all the rows, whatever their order, unless it is asked of the `head`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from enum import Enum
 from functools import cache, cached_property

@@ -1,7 +1,5 @@
 """Chooses a table's columns by the rules in docs/inputs.md, or refuses with the options for each likely reading."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ Each node of a correlation, cosine or kernel matrix is perfectly like itself. Th
 where the other entries are small it outweighs them, and every node would do best alone.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

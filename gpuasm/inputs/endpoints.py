@@ -1,7 +1,5 @@
 """Finds the columns of a table's endpoints by the rules in docs/inputs.md. Ranges of values only ever raise doubts."""
 
-from __future__ import annotations
-
 from itertools import combinations
 
 from ..optional import pa, pc

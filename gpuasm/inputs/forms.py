@@ -1,10 +1,8 @@
 """The few forms that every input is brought to before it is checked and placed on a backend."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -55,7 +53,7 @@ class Decisions(NamedTuple):
         }
         return [*self.remarks, *(note for note, holds in said.items() if holds)]
 
-    def with_loops(self, n_loops: int, loops: str = "kept") -> Decisions:
+    def with_loops(self, n_loops: int, loops: str = "kept") -> Self:
         return self._replace(loops=loops, n_loops=n_loops) if n_loops else self
 
 
@@ -106,7 +104,7 @@ class Entries(Source):
     layers: Array | None = None  # each entry's position among `layer_names`
     layer_names: tuple[Any, ...] | None = None
 
-    def only(self, kept: Array) -> Entries:
+    def only(self, kept: Array) -> Self:
         """The entries under a mask."""
         arrays = {name: getattr(self, name) for name in ("sources", "targets", "weights", "undirected", "layers")}
         return replace(self, **{name: array[kept] for name, array in arrays.items() if array is not None})

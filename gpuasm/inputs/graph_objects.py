@@ -1,7 +1,5 @@
 """The graphs in objects of NetworkX, igraph, cuGraph and AnnData."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain, compress

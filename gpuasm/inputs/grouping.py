@@ -1,7 +1,5 @@
 """The CPU's counting sort, which takes time in proportion to the entries. Numba is slow to import, so it is apart."""
 
-from __future__ import annotations
-
 from itertools import accumulate
 from pathlib import Path
 from typing import Any

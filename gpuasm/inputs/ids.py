@@ -4,8 +4,6 @@ Arrow imports pandas whenever it converts a Python scalar or makes a NumPy array
 clustering a small graph. So the common paths here do neither.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable, Sequence

@@ -1,7 +1,5 @@
 """Lines up values by node, such as labels or weights, with a graph's nodes. `graph` is a `Graph` or a `Named`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Set
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The one matcher of ids. Its time depends on how many are asked for, wherever the ids allow it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import islice

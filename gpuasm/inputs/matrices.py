@@ -1,7 +1,5 @@
 """Sparse and dense matrices from SciPy, CuPy, NumPy and PyTorch. Nothing here leaves the device it is on."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Recognises a table that is an adjacency matrix, from its names and its first rows."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import replace

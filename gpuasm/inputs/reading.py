@@ -1,12 +1,10 @@
 """The one record of how a graph is read: the user's options, and what was decided about each layer."""
 
-from __future__ import annotations
-
 import codecs
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from .advice import InputError
 from .forms import Decisions, Steps
@@ -79,7 +77,7 @@ class Reading:
             raise InputError("is unknown; try utf-8, utf-16 or cp1252", about={"encoding": self.encoding}) from None
 
     @classmethod
-    def among(cls, arguments: Mapping[str, Any]) -> Reading:
+    def among(cls, arguments: Mapping[str, Any]) -> Self:
         return cls(**{name: value for name, value in arguments.items() if name in cls.__dataclass_fields__})
 
     @property
@@ -89,10 +87,10 @@ class Reading:
         differ = {name: own for name, (own, usual) in options.items() if type(own) is not type(usual) or own != usual}
         return {name: value for name, value in differ.items() if name not in _NO_OPTIONS}
 
-    def without(self, *names: str) -> Reading:
+    def without(self, *names: str) -> Self:
         return replace(self, **{name: getattr(Reading, name) for name in names})
 
-    def overridden(self, **options: Any) -> Reading:
+    def overridden(self, **options: Any) -> Self:
         """With newer options in place of its own, and of those that they contradict."""
         rivals = [{"directed", "bipartite", "symmetrize"}, {"signed", "weight"}]
         with suppress(ValueError):
@@ -143,12 +141,12 @@ class Reading:
         return self.given | {"suffix": self.suffix, "steps": steps}
 
     @classmethod
-    def from_state(cls, state: Mapping[str, Any]) -> Reading:
+    def from_state(cls, state: Mapping[str, Any]) -> Self:
         steps = tuple(step if isinstance(step, str) else Decisions(**step) for step in state.get("steps", ()))
         return cls(**{**state, "steps": steps})
 
     @classmethod
-    def from_notes(cls, options: Mapping[str, Any], notes: Sequence[str], layers: Sequence[Any] | None) -> Reading:
+    def from_notes(cls, options: Mapping[str, Any], notes: Sequence[str], layers: Sequence[Any] | None) -> Self:
         """From a pickle of format 1 or 2, which held the decisions only as English."""
         decisions = []
         for layer in layers or [None]:

@@ -1,7 +1,5 @@
 """Finds the two sides of a bipartite graph. The sides themselves are always on the host."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Sorting, numbering and adding up, in the operations that NumPy and CuPy share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,8 +1,6 @@
 """Lines up the option `apart` with a graph's nodes."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -18,7 +16,7 @@ class Sources(NamedTuple):
     names: np.ndarray
 
     @classmethod
-    def of(cls, given: Any, graph: Any, others: Any = None, gone: Any = None) -> Sources:
+    def of(cls, given: Any, graph: Any, others: Any = None, gone: Any = None) -> Self:
         """`others` has a source or None for each node, for those that `given` does not name.
 
         It is an error to name a node that the graph lacks, unless it is among those that are `gone`.

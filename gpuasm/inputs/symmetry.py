@@ -1,7 +1,5 @@
 """Turns entries or edges, in any order and direction, into the rows of one symmetric matrix."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, NamedTuple
 

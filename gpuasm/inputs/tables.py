@@ -1,7 +1,5 @@
 """Edges held in the columns of a pandas, Polars, Arrow or cuDF table, or in separate arrays."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from itertools import islice

@@ -1,7 +1,5 @@
 """Numbers text ids in sorted order."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 

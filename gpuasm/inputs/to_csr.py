@@ -1,7 +1,5 @@
 """Checks a source and builds its rows on a backend."""
 
-from __future__ import annotations
-
 import mmap
 from dataclasses import replace
 from functools import partial

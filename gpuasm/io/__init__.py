@@ -1,7 +1,5 @@
 """Files to plain forms, and labels to files. A reader's libraries are imported only when its format turns up."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import re

@@ -1,7 +1,5 @@
 """Binary files: NumPy's .npy, SciPy's .npz, MATLAB's .mat and AnnData's .h5ad."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from io import BytesIO
 from typing import IO

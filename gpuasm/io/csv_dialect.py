@@ -3,8 +3,6 @@
 Parsers that guess these misread files in silence, so the choice is made here and the parser is told.
 """
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

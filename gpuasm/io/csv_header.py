@@ -1,7 +1,5 @@
 """Tells a text table's header from a row of data, where its names alone do not."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

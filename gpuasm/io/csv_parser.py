@@ -1,7 +1,5 @@
 """Parses a text table whose layout is known. Arrow does the parsing, a block at a time, and reads all as text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property

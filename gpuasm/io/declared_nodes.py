@@ -1,7 +1,5 @@
 """What GML, GraphML, GEXF, Pajek and node-link JSON share: a list of nodes, and edges with attributes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain

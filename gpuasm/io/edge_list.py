@@ -1,7 +1,5 @@
 """Tables in text: CSV, TSV or spaces, as SNAP, KONECT, Gephi, R and spreadsheets write them."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

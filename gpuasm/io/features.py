@@ -1,7 +1,5 @@
 """Reads rows of features, such as embeddings, from .npy, Parquet or delimited text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import chain

@@ -4,8 +4,6 @@ igraph forgets which end of an undirected edge came first, and with it whether a
 directions. So every file is handed over marked as directed, and the direction is dropped later.
 """
 
-from __future__ import annotations
-
 import html
 import re
 import tempfile

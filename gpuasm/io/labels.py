@@ -1,7 +1,5 @@
 """Files with a row for each node: labels, node weights, or just the nodes."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from itertools import chain

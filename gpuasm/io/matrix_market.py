@@ -1,7 +1,5 @@
 """Matrix Market. The body goes through the strict table parser, since SciPy's reader takes 1,5 for 1."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from itertools import chain

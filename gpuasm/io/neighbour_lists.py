@@ -1,7 +1,5 @@
 """Files with a node and its neighbours on each line: adjacency lists, Cytoscape's SIF, and METIS."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """JSON with a list of nodes and a list of links, as NetworkX, D3, Cytoscape.js, vis.js and Graphology write it."""
 
-from __future__ import annotations
-
 import json
 import re
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Weights from text, with a decimal point or a decimal comma."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

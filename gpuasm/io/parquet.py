@@ -1,7 +1,5 @@
 """Parquet: a file, or a folder of parts."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """Excel workbooks. A sheet is read as the text table that it shows, so the same rules hold for both."""
 
-from __future__ import annotations
-
 import csv
 import io
 import warnings

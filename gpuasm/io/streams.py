@@ -1,7 +1,5 @@
 """Opens a file or standard input, compressed or not, and hands out its text in blocks of whole lines."""
 
-from __future__ import annotations
-
 import bz2
 import gzip
 import io

@@ -1,7 +1,5 @@
 """Writes labels. A file is replaced whole or not at all."""
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

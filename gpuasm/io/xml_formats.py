@@ -3,8 +3,6 @@
 Expat parses them as a stream, which is several times faster than building a tree.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from itertools import count
 from typing import IO, Any

@@ -1,7 +1,5 @@
 """The nearest neighbours of samples: scikit-learn's search for few, faiss's or a GPU's for many. Needs scikit-learn."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
 from functools import cached_property

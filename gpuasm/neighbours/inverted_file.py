@@ -4,8 +4,6 @@ The centres and the heaps are faiss's. Its own `IndexIVFFlat` scans for one quer
 of a batch that visit a bucket meet it in one matrix product, which is several times faster.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from typing import Any

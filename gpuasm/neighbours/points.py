@@ -1,7 +1,5 @@
 """Features in a form where one matrix product gives squared Euclidean distances."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Exact search by matrix products, for a GPU. It reads the same in CuPy and NumPy."""
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

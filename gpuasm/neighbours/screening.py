@@ -1,7 +1,5 @@
 """Rows that stay out of the graph of neighbours: copies of an earlier row, and outliers."""
 
-from __future__ import annotations
-
 from itertools import pairwise
 from typing import Any
 

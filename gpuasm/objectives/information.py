@@ -3,8 +3,6 @@
 The kernels know only sums. So nodes move under the function's tangent at the current clusters, which is one.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

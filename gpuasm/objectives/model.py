@@ -1,7 +1,5 @@
 """What an objective may know of a graph besides its volume."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 

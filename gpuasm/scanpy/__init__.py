@@ -1,7 +1,5 @@
 """For an AnnData or a MuData: `leiden`, in place of scanpy's, rapids-singlecell's and muon's, and `update`."""
 
-from __future__ import annotations
-
 import sys
 import warnings
 from collections.abc import Mapping, Sequence

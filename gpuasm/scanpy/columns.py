@@ -1,7 +1,5 @@
 """The columns of `obs` that hold clusters: their names and their categories."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """From the arguments that name one graph of cells, or several, to the `Graph` to cluster."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
@@ -9,7 +7,7 @@ from functools import reduce
 from numbers import Real
 from operator import add
 from statistics import fmean
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -34,7 +32,7 @@ class Choice:
     directed: bool | None = None
 
     @classmethod
-    def taken_from(cls, arguments: dict[str, Any]) -> Choice:
+    def taken_from(cls, arguments: dict[str, Any]) -> Self:
         """Removes them from `arguments`, and settles their other names."""
         if (use := arguments.pop("use", None)) is not None:
             if any(arguments.get(name) is not None for name in ("adjacency", "obsp", "neighbors_key")):
@@ -58,7 +56,7 @@ class Choice:
         given = vars(self) | {"adjacency": None, "directed": None, "use_weights": self._is_weighted}
         return {name: _storable(value) for name, value in given.items() if value is not None}
 
-    def completed(self, params: Mapping[str, Any]) -> Choice:
+    def completed(self, params: Mapping[str, Any]) -> Self:
         """With what an earlier call recorded, where this one says nothing."""
         names = ["use_weights"] if self.names_a_graph else [each.name for each in fields(self)]
         return replace(self, **{name: params.get(name) for name in names if getattr(self, name) is None})

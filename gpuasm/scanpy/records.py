@@ -1,7 +1,5 @@
 """What is written beside a column of clusters. In `uns` that is only numbers, text and tables, which .h5ad holds."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Mapping
 from typing import Any, NamedTuple

@@ -3,8 +3,6 @@
 The choice depends on the graph alone. Components that need no choice take no part in it, so they change nothing else.
 """
 
-from __future__ import annotations
-
 from functools import cache, partial
 from typing import Any
 

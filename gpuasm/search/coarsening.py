@@ -1,7 +1,5 @@
 """Contracts the first level of a large graph once, so that the cycles of a run need not visit it."""
 
-from __future__ import annotations
-
 import math
 
 from ..backends.interface import Array, Contraction, Level

@@ -9,8 +9,6 @@ The graph also joins each node's copies across its absences, weakly. Those links
 only the first searches, so that among clusterings that score alike, a node tends to return to the cluster that it left.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from itertools import cycle

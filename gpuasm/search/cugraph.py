@@ -1,7 +1,5 @@
 """`backend="cugraph"`: cuGraph's own Leiden in place of our search, for cross-checks and benchmarks."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -3,8 +3,6 @@
 A null model is made of columns by node, so dividing those by the root of a part's volume gives that part its own.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..backends.arrays import running_total

@@ -4,8 +4,6 @@ The model is a degree-corrected planted partition (Newman 2016; Zhang and Peixot
 logarithms are our own, so the figures have the same bits on every machine.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cache, partial
 from typing import NamedTuple

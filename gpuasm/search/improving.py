@@ -1,7 +1,5 @@
 """Makes clusters better, and never worse. All labels here are of connected clusters, each named by its lowest node."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

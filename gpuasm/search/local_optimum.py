@@ -3,8 +3,6 @@
 The kernels move many nodes at once and know nothing of connectivity, so they cannot promise that none is left.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from itertools import pairwise
 

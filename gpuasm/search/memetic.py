@@ -1,7 +1,5 @@
 """Carries out a preset: one run, or many that are recombined and perturbed. Also a restart from given clusters."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..backends.interface import Array, Level

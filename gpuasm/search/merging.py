@@ -1,7 +1,5 @@
 """Merges neighbouring clusters, the best first. It works on the host, on the graph of clusters."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from functools import cached_property

@@ -1,7 +1,5 @@
 """Finds the finer structure inside given clusters."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

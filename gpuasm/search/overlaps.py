@@ -1,11 +1,9 @@
 """How two clusterings of the same nodes overlap, and how far they agree."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -22,7 +20,7 @@ class Overlaps(NamedTuple):
     pairs: Array  # int32, where the labels are: each node's pair
 
     @classmethod
-    def of(cls, first: Array, second: Array) -> Overlaps:
+    def of(cls, first: Array, second: Array) -> Self:
         """Both hold numbers below the node count."""
         xp, width = array_module(first), int(second.max()) + 1 if len(second) else 1
         keys = first.astype(np.int64) * width + second

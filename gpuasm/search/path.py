@@ -1,7 +1,5 @@
 """The resolution path: modularity's clusters from fine to coarse, where each step starts from those of the last."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The efforts as data over the one search, and the constants that tune it. Nothing here looks at the clock."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from ..backends.interface import Schedule

@@ -1,7 +1,5 @@
 """Label propagation: the search's moves, on the first level only."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

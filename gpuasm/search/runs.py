@@ -1,7 +1,5 @@
 """One run of the search, from single nodes to connected clusters that are each labelled by their lowest node."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from ..backends.interface import Array

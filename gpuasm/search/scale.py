@@ -1,10 +1,8 @@
 """The rule that chooses among clusterings at several scales, and the objective that prefers its choice."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,7 +25,7 @@ class Typical(NamedTuple):
     is_even: bool  # whether most nodes have edges of about the mean weight
 
     @classmethod
-    def of(cls, level: Level) -> Typical:
+    def of(cls, level: Level) -> Self:
         sample = slice(None, None, 1 + level.n_nodes // SAMPLE)
         volumes, degrees = to_host(level.volumes[sample]), to_host(level.ends[sample] - level.starts[sample])
         if not (has_edges := (volumes > 0) & (degrees > 0)).any():
@@ -50,7 +48,7 @@ class Scales(NamedTuple):
     is_even: bool
 
     @classmethod
-    def of(cls, search: Search, totals: Sequence[np.ndarray], typical: Typical) -> Scales:
+    def of(cls, search: Search, totals: Sequence[np.ndarray], typical: Typical) -> Self:
         fit = fit_of(search, totals, float(HEAVIEST * typical.median))  # it may not fit in an int64
         sizes = [each[each[:, 0] > 0, 2] for each in totals]
         counts = np.array([int(each.sum()) ** 2 / (int(each @ each) or 1) for each in sizes])

@@ -1,7 +1,5 @@
 """Scores from integer totals, for a plain sum and for a function of several sums. The bits are the same everywhere."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 

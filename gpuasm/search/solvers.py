@@ -1,12 +1,10 @@
 """From a request to ranked clusters: by the search, or by a solver that takes its place."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -76,7 +74,7 @@ class Request:
         fixed: Any = None,
         apart: Any = None,
         **limits: Any,
-    ) -> Request:
+    ) -> Self:
         """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
         check_objective(objective, may_be_auto=True)
         preset_for(effort, 0)
@@ -92,7 +90,7 @@ class Request:
             raise ValueError("ConnectedComponents has only one answer, so it takes no constraints")
         return request
 
-    def starting(self, graph: Graph, initial: Any = None, fixed: Any = None, apart: Any = None) -> Request:
+    def starting(self, graph: Graph, initial: Any = None, fixed: Any = None, apart: Any = None) -> Self:
         start, held = encode_start(initial, fixed, graph)
         limits = self.limits._replace(apart=None if apart is None else Sources.of(apart, graph))
         return replace(self, start=start, held=held, limits=limits)
@@ -108,7 +106,7 @@ class Request:
         return plain | {"limits": self.limits._asdict()}
 
     @classmethod
-    def repeat(cls, objective: Objective, recipe: dict[str, Any]) -> Request:
+    def repeat(cls, objective: Objective, recipe: dict[str, Any]) -> Self:
         """The same request with the next seed, from no start but the fixed nodes, and at most the default effort."""
         solver, limits, held = recipe["solver"], Limits(**recipe["limits"]), recipe["held"]
         effort, start = "balanced" if recipe["effort"] == "best" else recipe["effort"], None

@@ -6,8 +6,6 @@ But around clusters of any one size, an objective acts like modularity at some r
 resolution path through that range, and the objective itself picks among the steps and improves on them.
 """
 
-from __future__ import annotations
-
 import math
 from functools import partial, reduce
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """`temporal`: clusters that are followed through time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any

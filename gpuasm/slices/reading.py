@@ -1,7 +1,5 @@
 """Reads time slices as one graph, which has a copy of each node in each slice where it appears."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from contextlib import suppress

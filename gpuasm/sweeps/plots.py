@@ -1,7 +1,5 @@
 """Pictures of a sweep. Needs Matplotlib, which the `plot` extra installs."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

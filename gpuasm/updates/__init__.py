@@ -1,7 +1,5 @@
 """`update`: the clusters of a graph that has changed, under the labels that they had."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any

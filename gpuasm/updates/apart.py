@@ -1,7 +1,5 @@
 """Carries the option `apart` from an earlier result to the graph as it is now."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any

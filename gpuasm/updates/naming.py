@@ -1,7 +1,5 @@
 """Hands the earlier clusters' labels on to the later ones, and says what became of each."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, NamedTuple
 

@@ -1,8 +1,6 @@
 """Lines up an earlier result, or earlier labels, with the nodes of the graph as it is now."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -30,7 +28,7 @@ class Previous(NamedTuple):
     next_number: int = 0  # for a new cluster, so that the labels of those that have ended are not used again
 
     @classmethod
-    def of_result(cls, result: Clustering) -> Previous:
+    def of_result(cls, result: Clustering) -> Self:
         """On the result's own graph."""
         sizes, clusters = to_host(result.sizes), to_host(result.positions)
         if isinstance(result, Update):
@@ -38,7 +36,7 @@ class Previous(NamedTuple):
         return cls(np.arange(len(sizes), dtype=np.int32), sizes, clusters, np.zeros(len(sizes)))
 
     @classmethod
-    def of_labels(cls, labels: Any, graph: Graph) -> Previous:
+    def of_labels(cls, labels: Any, graph: Graph) -> Self:
         """Labels of nodes that are gone count too, so that their clusters are seen to shrink or end."""
         if hasattr(labels, "parents"):
             raise TypeError("update takes one level of a hierarchy, such as tree.top")
@@ -52,7 +50,7 @@ class Previous(NamedTuple):
         clusters = places[codes if rows is None else np.append(codes, MISSING)[rows]]
         return cls(names[order], sizes[order], clusters, np.full(len(names), np.inf))
 
-    def carried(self, earlier: Graph, later: Graph) -> Previous:
+    def carried(self, earlier: Graph, later: Graph) -> Self:
         """From the nodes of the earlier graph to those of the later."""
         origins, nodes, amounts = difference(earlier, later)
         clusters = self.clusters if origins is None else np.append(self.clusters, np.int32(MISSING))[origins]

@@ -1,7 +1,5 @@
 """One level's row blocks in one process, and how the engine gets to see them."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Moves the nodes of one process's blocks, phase by phase, and keeps its copy of the state like everyone else's."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Splits clusters into connected pieces with a lock-free union-find."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

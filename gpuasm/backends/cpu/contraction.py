@@ -1,7 +1,5 @@
 """Contracts groups of nodes into a coarser level, and projects clusters back from it."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 from .hashing import WORD

@@ -1,7 +1,5 @@
 """Copies rows from place to place, for graphs that lie in blocks."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

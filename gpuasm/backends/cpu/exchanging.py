@@ -4,8 +4,6 @@ A node may take the place of its rival, the node of its own source in the target
 Kernighan and Lin's chains, and the best beginning of the chain is kept. With two sources it is an augmenting path.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

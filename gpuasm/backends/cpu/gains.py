@@ -1,7 +1,5 @@
 """Changes in the objective. Totals are (within, volume, size), and a formula is (program, constants)."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

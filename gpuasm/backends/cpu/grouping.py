@@ -1,7 +1,5 @@
 """Cheap first groups, and the borders of clusters. cuda_kernels/grouping.cu takes the same decisions."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

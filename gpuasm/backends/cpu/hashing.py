@@ -1,7 +1,5 @@
 """The random choices of the search. cuda_kernels/hashing.cuh makes the same ones."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .jit import helper

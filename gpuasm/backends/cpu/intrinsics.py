@@ -1,7 +1,5 @@
 """The machine operations that Numba lacks: bare pointers, atomics, prefetches and selects."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir

@@ -1,7 +1,5 @@
 """Compiles and caches the kernels."""
 
-from __future__ import annotations
-
 import gc
 import hashlib
 from collections.abc import Callable

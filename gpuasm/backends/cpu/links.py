@@ -4,8 +4,6 @@ Many virtual machines forbid a load to overtake a store whose address is still u
 in a loop of their own, and loops that store by cluster read their next element one step early.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -3,8 +3,6 @@
 cuda_kernels/moves.cu takes the same decisions from the same numbers.
 """
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

@@ -4,8 +4,6 @@ Each node has a depth, and but for its cluster's roots it has a neighbour there 
 cheaply which nodes would be cut off if one left: those go with it, as its branch.
 """
 
-from __future__ import annotations
-
 from heapq import heappop, heappush
 from typing import Any, NamedTuple
 

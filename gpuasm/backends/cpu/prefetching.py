@@ -1,7 +1,5 @@
 """Asks for memory before it is needed."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from .gains import count_totals

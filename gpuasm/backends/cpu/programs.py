@@ -4,8 +4,6 @@ The moves take seconds to compile, and a formula alone a twentieth of that. So a
 kernel that calls the formula. It takes the same steps in the same order, and so gives the same labels.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple

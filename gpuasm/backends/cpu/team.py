@@ -5,8 +5,6 @@ arrived. So a thread that starts late, or never, holds nobody up, and callers ca
 a kernel's control flow may depend only on values that no later phase changes.
 """
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 An edge counts twice from its higher end, as on the GPU, which halves the labels to fetch.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Inspects a matrix and turns it into the first level."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Vector operations on short rows, which beat a hash table there. LLVM maps them to whatever the CPU has."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from llvmlite import ir

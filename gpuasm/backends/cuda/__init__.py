@@ -1,13 +1,11 @@
 """The CUDA backend: CuPy arrays, and the raw kernels of cuda_kernels/. The graph stays on the device."""
 
-from __future__ import annotations
-
 import threading
 import weakref
 from functools import cache
 from itertools import accumulate
 from operator import lshift
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -43,7 +41,7 @@ class Census(NamedTuple):
     bin_starts: list[int]
 
     @classmethod
-    def of(cls, counts: list[int]) -> Census:
+    def of(cls, counts: list[int]) -> Self:
         *bins, n_segments = counts
         starts = list(accumulate(bins, initial=0))
         return cls(n_segments, starts[-1], sum(map(lshift, bins, range(N_BINS))) + n_segments * BLOCK, starts)
@@ -61,7 +59,7 @@ class CudaBackend(ArrayBackend):
         self._grid()  # on a full card this fails now, while "auto" can still choose the CPU
         self._counted: tuple[Any, Any] = lambda: None, None  # the last offsets to have had a census, and that
 
-    def with_threads(self, threads: int | None) -> CudaBackend:
+    def with_threads(self, threads: int | None) -> Self:
         if device.current_device() is not (own := self.device):
             raise ValueError(f"the graph is on GPU {own.number}; use `with cupy.cuda.Device({own.number}):`")
         return self

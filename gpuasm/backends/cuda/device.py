@@ -1,7 +1,5 @@
 """All that the CUDA backend asks of CuPy and the driver."""
 
-from __future__ import annotations
-
 import ctypes
 import threading
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """Assembles the source of a kernel file for one choice of types and formula."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import Any

@@ -3,8 +3,6 @@
 The C library's and CUDA's own versions differ in the last bit, which is enough to change a label.
 """
 
-from __future__ import annotations
-
 import math
 import sys
 from decimal import Context, Decimal

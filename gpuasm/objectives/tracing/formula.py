@@ -3,8 +3,6 @@
 Both run the same exactly rounded operations in the same order, which is why their gains agree to the last bit.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, lru_cache, partial

@@ -4,8 +4,6 @@ The `math` module insists on floats. So a formula runs as a copy of itself in wh
 to `math` finds a stand-in. The user's function and module are never changed.
 """
 
-from __future__ import annotations
-
 import builtins
 import math
 from functools import partial, reduce

@@ -1,7 +1,5 @@
 """Leads the one search to clusters that meet a user's constraints."""
 
-from __future__ import annotations
-
 from functools import partial
 
 import numpy as np

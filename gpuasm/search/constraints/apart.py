@@ -1,7 +1,5 @@
 """Keeps the nodes of each source in different clusters. The moves depend on each other, so they are made on the CPU."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

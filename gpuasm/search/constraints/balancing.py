@@ -4,8 +4,6 @@ A cluster that is too large passes nodes to the neighbours that are nearer to a 
 others on. One that is too small takes nodes in the same way.
 """
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The search with some nodes fixed, and with a price on clusters that grow too large."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager

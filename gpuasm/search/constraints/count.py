@@ -1,7 +1,5 @@
 """Looks for the scale at which an objective gives about the wanted number of clusters."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What a user may demand of the clusters, and the demands that no clustering can meet."""
 
-from __future__ import annotations
-
 import math
 from numbers import Integral, Real
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Makes clusters meet the limits exactly, and keeps them connected."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ...backends import to_host
