@@ -119,4 +119,4 @@ def quality(
         objective = labels.objective if isinstance(labels, Clustering) else AdaptiveScaleModularity()
     check_objective(objective, may_be_auto=True)
     call = Call(graph, backend, None, client)
-    return call.run([partial(score, encode_labels(labels, call.graph, "labels"), objective)], objective=objective)[0][0]
+    return call.run([partial(score, encode_labels(labels, call.graph, "labels"), objective)], objective=objective)[0]

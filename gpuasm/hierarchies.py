@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .backends import to_host
-from .backends.interface import Array, Backend
+from .backends import Array, to_host
 from .calls import Call
 from .clustering import Clustering
 from .graph.kinds import Layers
@@ -106,10 +105,8 @@ class Hierarchy:
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{count:,}" for count in np.bincount(self.levels, minlength=1).tolist())
-        headline = (
-            f"<Hierarchy of {plural(len(self.labels), 'node')} in {plural(self.n_levels, 'level')} ({counts} clusters)>"
-        )
-        return "\n".join([headline, *self.cautions()])
+        nodes, levels = plural(len(self.labels), "node"), plural(self.n_levels, "level")
+        return "\n".join([f"<Hierarchy of {nodes} in {levels} ({counts} clusters)>", *self.cautions()])
 
 
 def hierarchy(
@@ -140,13 +137,12 @@ def hierarchy(
     check_max_size(max_size)
     request = Request.of(objective, backend, effort=effort, seed=seed)
     call = Call(graph, backend, threads, client)
-    resolution = objective.resolution if type(objective) is Modularity and not objective.is_auto else 1.0
     with reporting(progress) as report:
         top = call.cluster([request], share_of(report, 0, _TOP_SHARE))[0]
         if call.graph.in_blocks and call.client is None:  # the edges inside the clusters would not fit the GPU either
             call = Call(call.graph, "cpu", threads)
         layers = call.graph.layers if call.graph.kind.strengths is not None else None
-        job = partial(_grow, top.labels, layers, max_size, resolution, request.effort, request.seed)
+        job = partial(_grow, top.labels, layers, max_size, request)
         leaves, parents, sizes = call.run([job], share_of(report, _TOP_SHARE, 1))[0]
     levels = np.repeat(np.arange(len(sizes), dtype=np.int32), list(map(len, sizes)))
     undivided = np.flatnonzero(np.bincount(leaves, call.graph.kind.node_weights) > max_size)
@@ -160,19 +156,11 @@ def check_max_size(max_size: Any) -> None:
         raise ValueError(f"max_size must be above 0, not {max_size}")
 
 
-def _grow(
-    top: Array,
-    layers: Layers | None,
-    max_size: float,
-    resolution: float,
-    effort: str,
-    seed: int,
-    graph: Local,
-    engine: Backend,
-    report: Progress,
-) -> tuple[np.ndarray, list[np.ndarray], list[np.ndarray]]:
+def _grow(top: Array, layers: Layers | None, max_size: float, request: Request, graph: Local) -> tuple[Any, ...]:
     """The job that gives each node's smallest cluster, and level by level the clusters' parents and sizes."""
-    xp, level, weights = engine.xp, graph.encoded.level, graph.encoded.kind.node_weights
+    engine, level, weights = graph.backend, graph.encoded.level, graph.encoded.kind.node_weights
+    xp, objective, seed = engine.xp, request.objective, request.seed
+    resolution = objective.resolution if type(objective) is Modularity and not objective.is_auto else 1.0
     if not graph.n_nodes:
         return np.empty(0, np.int32), [np.empty(0, np.int32)], [np.empty(0, np.int64)]
     # The nodes of `level`, and their clusters counted from the `first` of the latest level. The last label is for none.
@@ -180,7 +168,7 @@ def _grow(
     leaves, sizes = labels.copy(), [xp.bincount(labels)]
     parents = [xp.full(len(sizes[0]), NO_PARENT, np.int32)]
     # Small parts need no more than this, and their clusters are too fine for cheap groups.
-    preset = preset_for("balanced" if effort == "best" else "fast", 0)._replace(resolution=math.inf)
+    preset = preset_for("balanced" if request.effort == "best" else "fast", 0)._replace(resolution=math.inf)
     while count := len(sizes[-1]):
         loads = sizes[-1] if weights is None else np.bincount(to_host(labels), weights[to_host(nodes)])[:count]
         is_large = xp.append(engine.asarray(loads > max_size), False)
@@ -200,5 +188,5 @@ def _grow(
         numbers[roots] = xp.arange(len(roots), dtype=np.int32)
         labels, first = numbers[pieces], first + count
         leaves[nodes] = xp.where(labels < len(roots), first + labels, leaves[nodes])
-        report(1 - (1 - _TOP_SHARE) ** (len(sizes) - 1))
+        graph.report(1 - (1 - _TOP_SHARE) ** (len(sizes) - 1))
     return to_host(leaves), list(map(to_host, parents)), list(map(to_host, sizes))

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .backends import to_host
-from .backends.interface import Array, Backend
+from .backends import Array, to_host
 from .calls import Call, seed_list
 from .clustering import Clustering, delivered, seeds_agreement
 from .graph.storage import Local
@@ -81,17 +80,15 @@ def consensus(
     return Consensus.of(call.graph, scaled, found, asked=objective, confidence=confidence, runs=runs)
 
 
-def _settled(
-    voted: np.ndarray, votes: list[np.ndarray], objective: Objective, graph: Local, engine: Backend, report: Progress
-) -> Found:
+def _settled(voted: np.ndarray, votes: list[np.ndarray], objective: Objective, graph: Local) -> Found:
     """The voted clusters, made connected and no worse than the mean run."""
-    search = Search(engine, graph.encoded, objective, 0)
+    search = Search(engine := graph.backend, graph.encoded, objective, 0)
     labels = search.pieces(engine.asarray(voted))
     scores = [search.score(engine.asarray(vote)) for vote in votes] if graph.n_edges else []
     if scores and search.score(labels) < math.fsum(scores) / len(scores):  # runs that disagree vote clusters to pieces
         best = search.pieces(engine.asarray(votes[int(np.argmax(scores))]))
         labels = better_of(search, improve(search, labels, LEAST_GAIN), best)
-    return ranked(graph, engine, objective, labels)
+    return ranked(graph, objective, labels)
 
 
 def _vote(votes: list[np.ndarray], reference: np.ndarray) -> np.ndarray:

@@ -8,10 +8,9 @@ from contextlib import suppress
 from functools import cache
 
 from .faults import BackendError
-from .interface import Engine
-from .transfer import array_module, on_gpu, to_gpu, to_host
+from .interface import Array, Backend, Engine, Level, Rows, array_module, on_gpu, to_gpu, to_host
 
-__all__ = ["BackendError", "array_module", "on_gpu", "select", "to_gpu", "to_host"]
+__all__ = ["Array", "Backend", "BackendError", "Level", "Rows", "array_module", "on_gpu", "select", "to_gpu", "to_host"]
 
 NAMES = ("auto", "cuda", "cpu")
 MIN_CAPABILITY = 75

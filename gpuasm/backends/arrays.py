@@ -6,12 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .interface import Array, Engine, Findings, Level, Rows
+from .interface import Array, Backend, Engine, Findings, Level, Rows
 
 
 def running_total(xp: Any, values: Array) -> Array:
     """0, then the sum up to each value."""
     return xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(values, dtype=np.int64)])
+
+
+def compact(labels: np.ndarray) -> np.ndarray:
+    """The same clusters as int32 from 0 without gaps, in the order of their labels."""
+    return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1).take(labels)
 
 
 def totals_in_runs(keys: Array, values: Array, xp: Any = np) -> Array:
@@ -30,6 +35,11 @@ def sums_by(keys: np.ndarray, values: np.ndarray, count: int = 0) -> np.ndarray:
 def numbers_within(xp: Any, masks: Sequence[Array]) -> Array:
     """Each node's place among those under the same mask."""
     return sum(xp.cumsum(mask, dtype=np.int32) * mask for mask in masks) - 1
+
+
+def bare_level(backend: Backend, offsets: Array, neighbours: Array, dtype: Any) -> Level:
+    """The level of these rows without weights. Callers fill in what they know."""
+    return backend.first_level(Rows(offsets, neighbours, backend.xp.empty(0, np.float32)), 1.0, dtype, uniform=True)
 
 
 def with_nodes(rows: Level, level: Level, nodes: Array) -> Level:

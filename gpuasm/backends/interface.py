@@ -1,5 +1,6 @@
 """What the search asks of a backend. Arrays are NumPy's on the CPU and CuPy's on the GPU."""
 
+import sys
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol, Self
@@ -12,6 +13,27 @@ Array = Any
 NO_COLUMNS = np.empty((0, 0), np.int64)
 
 
+def on_gpu(array: Any) -> bool:
+    """Whether `array` lives in GPU memory."""
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def array_module(array: Array) -> Any:
+    return sys.modules["cupy"] if on_gpu(array) else np
+
+
+def to_gpu(array: Any) -> Array:
+    """A CuPy array from any array."""
+    import cupy
+
+    return cupy.asarray(array)
+
+
+def to_host(array: Array) -> np.ndarray:
+    """A NumPy array from a NumPy or CuPy one."""
+    return array.get() if on_gpu(array) else np.asarray(array)
+
+
 class Rows(NamedTuple):
     """The arrays of a CSR matrix, all contiguous."""
 
@@ -22,6 +44,9 @@ class Rows(NamedTuple):
     @property
     def n_nodes(self) -> int:
         return len(self.offsets) - 1
+
+    def on_host(self) -> "Rows":
+        return Rows(*map(to_host, self))
 
 
 class Findings(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .blocks import Alone, Block, BlockedBackend, Shard
+from .blocks import Block, BlockedBackend, Communicator, Shard
 from .interface import Array, Rows
 
 # At the peak of a search, graph included.
@@ -57,7 +57,7 @@ def streaming(engine: Any, rows: Rows, limit: float | None, n_columns: int = 0) 
         raise MemoryError
     block_entries = min(block_entries, max(least, len(rows.neighbours) // 3))  # the estimate may be why we are here
     shard = Shard(engine, [Block(0, *rows)], rows.n_nodes, block_entries, resident=False)
-    return BlockedBackend(engine, Alone(shard), block_entries, rows.weights.dtype)
+    return BlockedBackend(engine, Communicator(shard), block_entries, rows.weights.dtype)
 
 
 def out_of_gpu_memory(engine: Any, n_entries: int, n_nodes: int, n_columns: int, limit: Any = None) -> MemoryError:

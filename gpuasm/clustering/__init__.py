@@ -11,14 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_gpu, to_host
-from ..backends.interface import Array
+from ..backends import Array, to_gpu, to_host
 from ..graph import Graph
 from ..inputs.labels import by_node
 from ..inputs.sides import share_ids, sided
 from ..inputs.sorting import stable_order
 from ..io.writing import label_columns
-from ..objectives import AdaptiveScaleModularity, Modularity, Objective
+from ..objectives import AdaptiveScaleModularity, Objective
 from ..optional import pd
 from ..search.constraints.limits import ConstraintError
 from ..search.overlaps import Overlaps, agreements
@@ -89,7 +88,7 @@ class Clustering:
 
     @cached_property
     def _figures(self) -> diagnosis.Figures:
-        return self.graph.run([partial(diagnosis.figures, self.positions, Modularity())])[0]
+        return self.graph.run([partial(diagnosis.figures, self.positions)])[0]
 
     def _other_runs(self) -> list[Array]:
         if self.choice:
@@ -166,9 +165,8 @@ class Clustering:
 
         A cluster's stability is its Jaccard overlap with the most similar cluster of a second run.
         """
-        return pd.DataFrame(self._columns(), self.clusters if self.positions is not self.labels else None).rename_axis(
-            "cluster"
-        )
+        index = None if self.positions is self.labels else self.clusters
+        return pd.DataFrame(self._columns(), index).rename_axis("cluster")
 
     def _columns(self) -> dict[str, Any]:
         totals = self.graph.run([partial(inspection.columns, self.positions)])[0]
@@ -186,16 +184,8 @@ class Clustering:
             objective = self.asked if self.asked and _is_relative(self.asked) else self.objective
             if isinstance(objective, AdaptiveScaleModularity) and objective.scale == self.graph.volume:
                 objective = replace(objective, scale="volume")  # now that of each cluster
-        progress = options.pop("progress", False)
-        found = self._inspect(
-            inspection.divide,
-            chosen.tolist(),
-            objective,
-            options,
-            self.graph.layers,
-            self.graph.reading,
-            progress=progress,
-        )
+        progress, given = options.pop("progress", False), (self.graph.layers, self.graph.reading)
+        found = self._inspect(inspection.divide, chosen.tolist(), objective, options, *given, progress=progress)
         return Clustering.of(self.graph, self.objective, found, asked=self.asked)
 
     def _positions_of(self, clusters: Any) -> np.ndarray:

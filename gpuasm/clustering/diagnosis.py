@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
+from ..backends import Array
 from ..graph.storage import Local
 from ..inputs.forms import plural
 from ..objectives import Modularity, Objective
-from ..progress import Progress
 from ..search.evidence import fit_of, log_factorials
 from ..search.leiden import Search
 from ..search.scale import is_small_beside
@@ -29,16 +28,16 @@ class Figures(NamedTuple):
     largest_share: float  # of the other nodes
 
 
-def figures(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> Figures:
-    search = Search(engine, graph.encoded.counted(engine), objective, 0)
-    totals = search.totals(engine.asarray(labels))[1]
+def figures(labels: Array, graph: Local) -> Figures:
+    search = Search(graph.backend, graph.encoded.counted(graph.backend), Modularity(), 0)
+    totals = search.totals(graph.backend.asarray(labels))[1]
     volumes, within, sizes = totals.T[:3]
     is_separate = volumes == within
     is_scrap = is_separate & is_small_beside(sizes, max(sizes[~is_separate].sum(), sizes.max(initial=0)))
     n_linked = max(1, int(sizes[volumes > 0].sum()))
     return Figures(
         float(fit_of(search, [totals]).evidence[0]),
-        score(labels, Modularity(), graph, engine, report)[0],
+        score(labels, Modularity(), graph),
         not is_separate.all() and _is_chance(search, totals[~is_scrap & (volumes > 0)]),
         int(is_scrap.sum()) if 2 * sizes[is_scrap].sum() < sizes.sum() else 0,
         int((volumes == 0).sum()),

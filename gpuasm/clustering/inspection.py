@@ -4,42 +4,39 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Backend, Rows
+from ..backends import Array, to_host
 from ..graph import Graph
 from ..graph.difference import layers_of
 from ..graph.kinds import Layers
 from ..graph.storage import Local, as_matrix, as_source, store_layers
-from ..graph.subgraphs import induced_rows
+from ..graph.subgraphs import induced_rows, layers_inside
 from ..inputs.reading import Reading
 from ..objectives import Objective
 from ..optional import sparse
-from ..progress import Progress
 from ..search.leiden import Search
 from ..search.nesting import by_lowest_node, nested_groups
-from ..search.solvers import Found, Request, own_totals, ranked, shares
+from ..search.solvers import Found, Request, clusters_of, own_totals, ranked, shares
 
 
-def finer_levels(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> list[Array]:
+def finer_levels(labels: Array, objective: Objective, graph: Local) -> list[Array]:
     if objective.solver != "search" or not graph.n_edges:
         return []
-    search, labels = Search(engine, graph.encoded, objective, 0), engine.asarray(labels)
+    search, labels = Search(graph.backend, graph.encoded, objective, 0), graph.backend.asarray(labels)
     finer, last_count, n_clusters = [], len(labels), int(labels.max()) + 1
     for count, groups in nested_groups(search, search.pieces(labels)):
         if n_clusters < count and 3 * count <= 2 * last_count:  # smaller steps show nothing new
-            finer.append(ranked(graph, engine, objective, by_lowest_node(engine.xp, groups)).labels)
+            finer.append(ranked(graph, objective, by_lowest_node(graph.backend.xp, groups)).labels)
             last_count = count
     return finer
 
 
-def columns(labels: Array, graph: Local, engine: Backend, report: Progress) -> dict[str, Any]:
+def columns(labels: Array, graph: Local) -> dict[str, Any]:
     """The table of clusters."""
-    labels, level = engine.asarray(labels), graph.encoded.level
-    clusters = engine.cluster_totals(graph.rows, level, labels)
+    clusters = clusters_of(graph, labels)
     within, volumes, weights, _ = own_totals(graph, clusters)
     sizes = to_host(clusters.sizes)
     # In integers, so that a cluster that nothing leaves has a conductance of exactly 0.
-    exact = to_host(engine.totals(level, labels, within=True, size=False)[: len(sizes)])
+    exact = to_host(graph.backend.totals(graph.encoded.level, clusters.labels, within=True, size=False)[: len(sizes)])
     smaller_side = np.minimum(exact[:, 0], exact[:, 0].sum() - exact[:, 0])
     conductance = (exact[:, 0] - exact[:, 1]) / np.maximum(smaller_side, 1)
     table = {"size": sizes} | ({} if graph.encoded.kind.node_weights is None else {"node_weight": weights})
@@ -47,14 +44,13 @@ def columns(labels: Array, graph: Local, engine: Backend, report: Progress) -> d
     return table | ({} if graph.encoded.kind.is_signed else {"conductance": conductance})
 
 
-def quality_shares(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> np.ndarray:
-    clusters = engine.cluster_totals(graph.rows, graph.encoded.level, engine.asarray(labels))
-    return shares(graph, engine, objective, clusters)
+def quality_shares(labels: Array, objective: Objective, graph: Local) -> np.ndarray:
+    return shares(graph, objective, clusters_of(graph, labels))
 
 
 def host_matrix(graph: Graph) -> Any:
     """Unlike `to_scipy`, this copies nothing that is on the host already."""
-    return as_matrix(Rows(*map(to_host, graph.storage.whole_rows())))
+    return as_matrix(graph.storage.whole_rows().on_host())
 
 
 def _members(result: Any) -> Any:
@@ -107,11 +103,9 @@ def divide(
     layers: Layers | None,
     reading: Reading,
     graph: Local,
-    engine: Backend,
-    report: Progress,
 ) -> Found:
     """Cluster each of the chosen clusters as a graph of its own, under `inner` and the options of `cluster`."""
-    labels, options = engine.asarray(labels), dict(options)
+    engine, labels, options = graph.backend, graph.backend.asarray(labels), dict(options)
     backend, threads = options.pop("backend", engine.name), options.pop("threads", None)
     request, divided = Request.of(inner, backend, **options), by_lowest_node(engine.xp, labels)
     for number in chosen:
@@ -123,8 +117,8 @@ def divide(
             part = Graph(as_source(rows), backend, node_weights=weights)
             part.reading = reading  # which says how its loops count
         else:
-            part = Graph.of(store_layers(layers.on(to_host(nodes)), backend, None, weights))
+            part = Graph.of(store_layers(layers_inside(layers, to_host(nodes)), backend, None, weights))
         job = request.starting(part, *map(options.get, ("initial", "fixed", "apart")))
         parts = engine.asarray(part.run([job], backend, threads, objective=inner)[0].labels)
         divided[nodes] = nodes[by_lowest_node(engine.xp, parts)]
-    return ranked(graph, engine, objective, divided)
+    return ranked(graph, objective, divided)

@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
+from ..backends.blocks.shard import Communicator
 from .errors import WorkerLost
 from .messages import Message
 from .worker import WorkerState
@@ -36,7 +37,7 @@ class Session:
         return take(self.subject, self.state.ask_all(_fetch, self.name, self.state.rank, at_once=True), *arguments)
 
 
-class ActorCommunicator:
+class ActorCommunicator(Communicator):
     """Steps the sessions of this name."""
 
     def __init__(self, state: WorkerState, name: str) -> None:

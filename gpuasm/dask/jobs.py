@@ -3,8 +3,8 @@
 import pickle
 from operator import attrgetter
 
+from ..backends import Rows
 from ..backends.blocks.pieces import joined, weight_type_of
-from ..backends.interface import Rows
 from ..graph import Graph
 from ..graph.kinds import Kind
 from ..graph.storage import as_source, store

@@ -13,11 +13,10 @@ from typing import Any, TypeVar
 import dask
 import numpy as np
 
-from ..backends import to_host
+from ..backends import Rows, to_host
 from ..backends.blocks import Block
 from ..backends.blocks.pieces import even_cuts
 from ..backends.faults import GpuError
-from ..backends.interface import Rows
 from ..graph import Graph
 from ..graph.kinds import PLAIN
 from ..graph.storage import Job
@@ -72,7 +71,7 @@ class Remote:
 
     def whole_rows(self) -> Rows:
         if isinstance(self.origin, Graph):
-            return Rows(*map(to_host, self.origin.storage.whole_rows()))
+            return self.origin.storage.whole_rows().on_host()
         raise MemoryError(
             "this needs the graph's edges in this process, but they lie in row blocks on the Dask cluster. "
             "If they fit here, make the Graph without client="

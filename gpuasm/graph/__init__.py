@@ -14,8 +14,7 @@ from typing import Any
 import numpy as np
 
 from .. import backends
-from ..backends.interface import Rows
-from ..backends.transfer import on_gpu, to_host
+from ..backends import Rows, on_gpu
 from ..inputs.advice import advising_on, offering
 from ..inputs.forms import Compressed, Source, plural
 from ..inputs.ids import as_names
@@ -302,7 +301,7 @@ class Graph:
 
     def to_scipy(self) -> Any:
         """A copy of the matrix as a `scipy.sparse.csr_array`."""
-        return as_matrix(Rows(*map(to_host, self.storage.whole_rows()))).copy()
+        return as_matrix(self.storage.whole_rows().on_host()).copy()
 
     def to_cupy(self) -> Any:
         """A copy of the matrix as a `cupyx.scipy.sparse.csr_matrix`."""

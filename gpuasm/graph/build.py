@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from .. import backends
-from ..backends import memory
+from ..backends import Backend, memory
 from ..backends.faults import GpuAttempt
-from ..backends.interface import Backend
 from ..inputs import to_source
 from ..inputs.advice import Fix, InputError, offering
 from ..inputs.forms import Source

@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Backend, Rows
+from ..backends import Array, Backend, Rows, to_host
 from ..inputs.to_csr import narrowed
 from .subgraphs import list_entries, running_total
 

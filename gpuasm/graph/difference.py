@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Rows
 from ..inputs.matching import MISSING, are_same, positions_in
 from ..optional import sparse
 from .kinds import Layers
@@ -62,7 +60,7 @@ def with_reweighed(found: Difference, earlier: Graph, later: Graph) -> Differenc
 
 def layers_of(graph: Graph) -> Layers:
     """A plain graph is one layer. Nothing is copied that is on the host already."""
-    return graph.layers or Layers((as_matrix(Rows(*map(to_host, graph.storage.whole_rows()))),))
+    return graph.layers or Layers((as_matrix(graph.storage.whole_rows().on_host()),))
 
 
 def named_matrices(layers: Layers) -> dict[tuple[str, bool], Any]:

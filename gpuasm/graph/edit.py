@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import backends
-from ..backends import to_host
-from ..backends.interface import Backend, Findings, Rows
+from ..backends.interface import Backend, Findings, Rows, to_host
 from ..inputs.forms import Decisions
 from ..inputs.labels import node_weights_of
 from ..inputs.matching import MISSING, Named, name_nodes, positions_in

@@ -8,11 +8,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..backends.interface import Backend, Findings, Level, Rows
-from ..backends.transfer import to_host
+from ..backends.interface import Backend, Level, to_host
+from ..inputs.to_csr import Placed
 from ..objectives.information import FunctionOfSums, Whole
 from ..objectives.model import Model, Walk
-from .kinds import PLAIN, Kind
+from .kinds import Kind
 
 TOTAL_BITS = 61  # leaves room in an int64 for twice any sum
 ENOUGH_BITS = 53
@@ -69,29 +69,18 @@ class Encoded(NamedTuple):
         return visits / max(visits.sum(), 1)
 
 
-def encode(
-    backend: Backend,
-    rows: Rows,
-    findings: Findings,
-    lightest: float,
-    heaviest: float,
-    weight_sum: float | None = None,
-    kind: Kind = PLAIN,
-) -> Encoded:
-    """Encode a symmetric matrix whose weights lie between the two given, and are positive unless it is signed."""
+def encode(backend: Backend, placed: Placed, weight_sum: float | None, kind: Kind) -> Encoded:
+    rows, findings, lightest, heaviest, *_ = placed
     n_entries, volumes, columns = len(rows.neighbours), kind.volumes(), kind.columns()
-    is_small = n_entries + 2 * rows.n_nodes < getattr(backend, "few_entries", 0)
-    may_be_narrow = not is_small and all(
-        each is None or _is_narrow(each) for each in (volumes, kind.node_weights, columns)
-    )
+    is_large = n_entries + 2 * rows.n_nodes >= getattr(backend, "few_entries", 0)
+    may_be_narrow = is_large and all(map(_is_narrow, (volumes, kind.node_weights, columns)))
 
     def attempt(unit: float, total: float, uniform: bool = False) -> tuple[Level, float, float]:
         dtype = np.int32 if total < NARROW_TOTAL and may_be_narrow else np.int64
         level = backend.first_level(rows, unit, dtype, uniform, signed=lightest < 0)
         if volumes is not None:
-            level = level._replace(
-                volumes=backend.xp.maximum(level.volumes, backend.asarray(_rounded(volumes, unit, dtype)))
-            )
+            absolute = backend.asarray(_rounded(volumes, unit, dtype))
+            level = level._replace(volumes=backend.xp.maximum(level.volumes, absolute))
         return level, unit, (n_entries if uniform else int(level.volumes.sum())) * unit
 
     bound, is_whole = heaviest * n_entries, findings.whole
@@ -123,8 +112,8 @@ def _is_whole(values: np.ndarray) -> bool:
     return bool((values == np.floor(values)).all())
 
 
-def _is_narrow(values: np.ndarray) -> bool:
-    return _is_whole(values) and values.sum() < NARROW_TOTAL
+def _is_narrow(values: np.ndarray | None) -> bool:
+    return values is None or (_is_whole(values) and values.sum() < NARROW_TOTAL)
 
 
 def _own_unit(values: np.ndarray) -> float:

@@ -4,16 +4,13 @@ A directed graph is replaced by one whose weights are the flows along its arcs. 
 its weight on any graph, and all else follows from one column by node: how often the walk visits it.
 """
 
-import copy
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Backend
 from ..objectives.information import MapEquation
-from ..progress import Progress
 from .storage import Job, Local
 
 TELEPORTATION = 0.15
@@ -30,10 +27,9 @@ def under(objective: Any, graph: Any, jobs: Sequence[Job]) -> tuple[Any, Sequenc
     return graph._flows if graph.kinds == ("directed",) else graph, jobs
 
 
-def _with_visits(job: Job, graph: Local, engine: Backend, report: Progress) -> Any:
-    graph = copy.copy(graph)
-    graph.encoded = graph.encoded.walked(engine)
-    return job(graph, engine, report)
+def _with_visits(job: Job, graph: Local) -> Any:
+    graph.encoded = graph.encoded.walked(graph.backend)
+    return job(graph)
 
 
 def flows_along(arcs: Any) -> Any:

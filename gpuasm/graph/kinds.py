@@ -7,13 +7,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import compress
 from operator import add
 from typing import Any, Self
 
 import numpy as np
 
-from ..backends.interface import Array, Rows
-from ..backends.transfer import array_module, on_gpu, to_host
+from ..backends import Array, Rows, array_module, on_gpu, to_host
 from ..inputs.to_csr import as_matrix, narrowed, owners_of, rows_of
 from ..objectives.model import Model
 from ..objectives.tracing.formula import expected_of
@@ -103,15 +103,8 @@ class Layers:
     def has_arcs(self) -> bool:
         return self.directed or self.sides is not None
 
-    def on(self, nodes: np.ndarray) -> Self:
-        """The subgraph on these ascending nodes."""
-        matrices = tuple(matrix[nodes][:, nodes] for matrix in self.matrices)
-        return replace(self, matrices=matrices, sides=None if self.sides is None else self.sides[nodes])
-
     def on_host(self) -> Self:
-        matrices = (
-            as_matrix(Rows(*map(to_host, rows_of(each)))) if on_gpu(each.data) else each for each in self.matrices
-        )
+        matrices = (as_matrix(rows_of(each).on_host()) if on_gpu(each.data) else each for each in self.matrices)
         return replace(self, matrices=tuple(matrices))
 
     def _weighted(self) -> Iterator[Rows]:
@@ -127,9 +120,7 @@ class Layers:
 
     def kind(self, node_weights: np.ndarray | None = None) -> Kind:
         flags = self.directed, self.sides is not None, self.signed, self.names is not None
-        names = tuple(
-            name for name, flag in zip(("directed", "bipartite", "signed", "multiplex"), flags, strict=True) if flag
-        )
+        names = tuple(compress(("directed", "bipartite", "signed", "multiplex"), flags))
         columns, signs, n_entries = [], [], 0
         for rows in self._weighted():
             for sign in (1, -1) if self.signed else (1,):
@@ -152,7 +143,7 @@ def _strengths(rows: Rows, has_arcs: bool) -> list[np.ndarray]:
         units = rows.weights / math.ldexp(1.0, math.frexp(np.max(sums))[1] - 52)
         if (units == xp.floor(units)).all():
             return sums
-    matrix, ones = as_matrix(Rows(*map(to_host, rows))), np.ones(rows.n_nodes)
+    matrix, ones = as_matrix(rows.on_host()), np.ones(rows.n_nodes)
     return [matrix @ ones, ones @ matrix] if has_arcs else [matrix @ ones]
 
 

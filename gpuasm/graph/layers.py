@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Backend, Rows
+from ..backends import Backend, Rows
 from ..inputs.advice import Fix, InputError
 from ..inputs.forms import Decisions, Entries, Meaning, Source, Steps, plural
 from ..inputs.ids import unwrapped

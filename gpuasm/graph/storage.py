@@ -1,5 +1,6 @@
 """Where a graph's rows lie, and how a job gets to run beside them."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple, Protocol
@@ -7,10 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from .. import backends
-from ..backends import memory, to_host
+from ..backends import Backend, Rows, memory
 from ..backends.blocks import BlockedBackend
 from ..backends.faults import GpuAttempt
-from ..backends.interface import Backend, Rows
 from ..inputs.forms import Compressed, Source, Steps
 from ..inputs.to_csr import Placed, extremes, place, rows_of
 from ..inputs.to_csr import as_matrix as as_matrix
@@ -18,8 +18,8 @@ from ..progress import Progress
 from .fixed_point import encode
 from .kinds import PLAIN, Kind, Layers
 
-# `job(rows, backend, report)`. It returns plain data, and can be pickled, since it may run on another machine.
-Job = Callable[["Local", Backend, Progress], Any]
+# It is given the rows, returns plain data, and can be pickled, since it may run on another machine.
+Job = Callable[["Local"], Any]
 
 
 class Storage(Protocol):
@@ -42,12 +42,13 @@ class Local:
     """Rows that this process can search: all on one backend, unless they are `Blocked`."""
 
     in_blocks = False
+    report: Progress  # set, like the backend's threads, on the copy that a job gets
     is_shared = False  # whether other processes hold some of the rows
     room: float | None = None  # what the user's `gpu_memory` leaves for another graph, while this one is idle
 
     def __init__(self, backend: Backend, placed: Placed, weight_sum: float | None = None, kind: Kind = PLAIN) -> None:
         self.backend, self.rows = backend, placed.rows
-        self.encoded = encode(backend, placed.rows, placed.findings, placed.lightest, placed.heaviest, weight_sum, kind)
+        self.encoded = encode(backend, placed, weight_sum, kind)
         self.n_nodes, self.volume = placed.rows.n_nodes, self.encoded.total
         self.n_edges = (len(placed.rows.neighbours) - placed.findings.n_loops) // 2
 
@@ -63,22 +64,22 @@ class Local:
 
         def run_rest() -> list[Any]:
             for job in jobs[len(outcomes) :]:
-                advance = partial(report_part, len(outcomes))
-                outcomes.append(job(self, self.backend.with_threads(threads), advance))
-                advance(1.0)
+                own = copy.copy(self)
+                own.backend, own.report = self.backend.with_threads(threads), partial(report_part, len(outcomes))
+                outcomes.append(job(own))
+                own.report(1.0)
             return outcomes
 
         if self.backend.name == "cpu" or self.is_shared:
             return run_rest()
         with GpuAttempt(backend):
             return run_rest()
-        rows, kind = Rows(*map(to_host, self.whole_rows())), self.encoded.kind
+        rows, kind = self.whole_rows().on_host(), self.encoded.kind
         if backend == "auto":
             instead = store(as_source(rows), "cpu", kind=kind).storage
         elif self.in_blocks:
-            raise memory.out_of_gpu_memory(
-                backends.select("cuda", 0), len(rows.neighbours), self.n_nodes, kind.n_columns
-            )
+            engine = backends.select("cuda", 0)
+            raise memory.out_of_gpu_memory(engine, len(rows.neighbours), self.n_nodes, kind.n_columns)
         else:
             instead = streamed(self.backend, rows, None, kind)
         return outcomes + instead.run(jobs[len(outcomes) :], backend, threads, report)

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.arrays import running_total, with_nodes
-from ..backends.interface import Array, Backend, Level, Rows
+from ..backends import Array, Backend, Level, Rows, to_host
+from ..backends.arrays import bare_level, running_total, with_nodes
 from ..inputs.sorting import run_heads, stable_order
 from ..inputs.to_csr import as_matrix
 from ..optional import csgraph, sparse
@@ -41,10 +40,11 @@ def induced_rows(xp: Any, rows: Rows, level: Level, nodes: Array) -> Rows:
     return Rows(offsets, neighbours, rows.weights.take(entries))
 
 
-def _packed_level(backend: Backend, level: Level, offsets: Array, neighbours: Array, weights: Array) -> Level:
-    """These rows, with the integer type of `level`. The arrays by node are yet to be filled in."""
-    bare = Rows(offsets, neighbours, backend.xp.empty(0, np.float32))
-    return backend.first_level(bare, 1.0, level.volumes.dtype, uniform=True)._replace(weights=weights)
+def _with_rows(
+    backend: Backend, level: Level, nodes: Array, offsets: Array, neighbours: Array, weights: Array
+) -> Level:
+    rows = bare_level(backend, offsets, neighbours, level.volumes.dtype)
+    return with_nodes(rows._replace(weights=weights), level, nodes)
 
 
 def induced_level(backend: Backend, level: Level, nodes: Array, parts: Array = None, reach: int = 0) -> Level:
@@ -55,11 +55,11 @@ def induced_level(backend: Backend, level: Level, nodes: Array, parts: Array = N
     """
     offsets, neighbours, entries = _induce(backend.xp, level, nodes, parts, reach)
     weights = level.weights.take(entries) if len(level.weights) else level.weights
-    return with_nodes(_packed_level(backend, level, offsets, neighbours, weights), level, nodes)
+    return _with_rows(backend, level, nodes, offsets, neighbours, weights)
 
 
-def layers_inside(layers: Layers, nodes: np.ndarray, parts: np.ndarray) -> Layers:
-    """The edges as they were given of what `induced_level` keeps of these parts."""
+def layers_inside(layers: Layers, nodes: np.ndarray, parts: np.ndarray | None = None) -> Layers:
+    """The edges as they were given of what `induced_level` keeps."""
     matrices = []
     for matrix in layers.matrices:
         rows = matrix.indptr[:-1], matrix.indptr[1:], matrix.indices
@@ -87,7 +87,7 @@ def in_canonical_order(backend: Backend, level: Level) -> tuple[Level, Array]:
     matrix = matrix[order].T.tocsr()[order]
     offsets, neighbours = backend.asarray(matrix.indptr.astype(np.int64)), backend.asarray(matrix.indices.astype("i4"))
     weights, order = backend.asarray(matrix.data) if len(level.weights) else level.weights, backend.asarray(order)
-    return with_nodes(_packed_level(backend, level, offsets, neighbours, weights), level, order), order
+    return _with_rows(backend, level, order, offsets, neighbours, weights), order
 
 
 def doubled_level(backend: Backend, level: Level) -> Level:
@@ -97,7 +97,7 @@ def doubled_level(backend: Backend, level: Level) -> Level:
     neighbours = level.neighbours.take(entries)
     weights = xp.concatenate([level.weights.take(entries)] * 2) if len(level.weights) else level.weights
     rows = xp.concatenate([offsets, offsets[1:] + len(entries)]), xp.concatenate([neighbours, neighbours + n_nodes])
-    return with_nodes(_packed_level(backend, level, *rows, weights), level, xp.arange(2 * n_nodes) % n_nodes)
+    return _with_rows(backend, level, xp.arange(2 * n_nodes) % n_nodes, *rows, weights)
 
 
 def level_with_surroundings(
@@ -130,7 +130,8 @@ def level_with_surroundings(
 
     outer = backend.asarray(totals[to_host(around)])
     offsets = xp.searchsorted(keys, xp.arange(count + 1) * count).astype(np.int64)
-    near = _packed_level(backend, level, offsets, (keys % count).astype(np.int32), weights)._replace(
+    near = bare_level(backend, offsets, (keys % count).astype(np.int32), dtype)._replace(
+        weights=weights,
         volumes=xp.concatenate([outer[:, 0].astype(dtype), level.volumes[nodes]]),
         loops=xp.concatenate([outer[:, 1].astype(dtype), level.loops[nodes]]),
         sizes=xp.concatenate([outer[:, 2].astype(dtype), level.sizes[nodes]]),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Array
+from ..backends import Array
 from .advice import SIGNED, UNWEIGHTED, Fix, InputError
 from .forms import Meaning
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Array
+from ..backends import Array
 from .forms import Entries, Source
 from .symmetry import ROUNDING
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..backends.interface import Array
+from ..backends import Array
 
 
 class Meaning(Enum):

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import on_gpu, to_gpu, to_host
-from ..backends.interface import Array
+from ..backends import Array, on_gpu, to_gpu, to_host
 from .checks import MAX_WEIGHT, MIN_HEAVIEST
 from .ids import as_names, as_objects, unwrapped
 from .matching import MISSING, Named, are_same, ascends, listed, name_nodes, positions_in, split_sides

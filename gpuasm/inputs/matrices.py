@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import on_gpu
-from ..backends.interface import Array
+from ..backends import Array, on_gpu
 from ..optional import require
 from .advice import FEATURES_HINT, TWO_SIDES, InputError
 from .checks import check_indices, check_node_count, check_offsets

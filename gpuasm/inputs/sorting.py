@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Array
+from ..backends import Array
 
 TABLE_SLOTS_PER_ID = 2  # ids that are no sparser than this are numbered through a table, with no sort
 WORTH_A_KERNEL = 2**13  # entries; with fewer, loading one takes far longer than a sort

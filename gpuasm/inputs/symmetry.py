@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends.interface import Array, Rows
+from ..backends import Array, Rows
 from .advice import Fix, InputError
 from .forms import Decisions, Entries, Meaning, node_id
 from .reading import RULES

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import on_gpu, to_host
-from ..backends.interface import Array
+from ..backends import Array, on_gpu, to_host
 from ..optional import pa, pc, require
 from .advice import UNWEIGHTED, InputError
 from .column_values import Table

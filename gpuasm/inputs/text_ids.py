@@ -29,7 +29,7 @@ def number_names(columns: list[Any], threads: int | None) -> tuple[np.ndarray, l
     kind = pa.string() if all(column.type != pa.large_string() for column in columns) else pa.large_string()
     chunks = [chunk.cast(kind) for column in columns for chunk in chunks_of(column)]
     joined = pa.chunked_array(chunks, kind)
-    codes, names = encode(joined) if len(joined) <= PIECE_ROWS else _encode_by_bucket(joined, threads)
+    codes, names = encode(joined) if len(joined) <= 4 * PIECE_ROWS else _encode_by_bucket(joined, threads)
     if is_text(names := plain_integers(names)):
         _check_one_spelling(names)
     order = pc.sort_indices(names)

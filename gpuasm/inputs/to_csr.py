@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..backends import on_gpu, to_host
-from ..backends.interface import Array, Backend, Findings, Rows
+from ..backends.interface import Array, Backend, Findings, Rows, on_gpu, to_host
 from . import checks, diagonal
 from .checks import check_indices, check_node_count, check_offsets, check_vector
 from .forms import Compressed, Entries, Source, Steps, node_id

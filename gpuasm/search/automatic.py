@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Level
+from ..backends import Array, Level, to_host
+from ..backends.arrays import compact
 from ..graph.subgraphs import doubled_level, in_canonical_order, induced_level
 from ..objectives import DEFAULT, AdaptiveScaleModularity, Objective
 from ..progress import Progress
@@ -88,21 +88,14 @@ class Choice:
         if (last := self.steps[-1]).resolution > COARSEST:  # nothing is cut
             self.steps += [last._replace(resolution=last.resolution / 2**more) for more in (1, 2, 3, 4)]
 
-    def _labels(self, at: int, copy: int) -> np.ndarray:
+    def _labels(self, at: int, copy: int = 0) -> np.ndarray:
         """Of the base's nodes."""
         return self.steps[at].rows.take(self.steps[at].places[copy * self.base.n_nodes :][: self.base.n_nodes])
 
-    def _numbered(self, at: int) -> np.ndarray:
-        """The first copy's labels, below the base's node count."""
-        labels = self._labels(at, 0)
-        return (np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1).take(labels)
-
     def _scales(self, copy: int) -> Scales:
         totals = [step.totals for step in self.steps]
-        if self.has_twin:
-            totals = [
-                each[np.bincount(self._labels(at, copy), minlength=len(each)) > 0] for at, each in enumerate(totals)
-            ]
+        for at in range(len(totals)) if self.has_twin else ():
+            totals[at] = totals[at][np.flatnonzero(np.bincount(self._labels(at, copy)))]
         return Scales.of(self.search, totals, self.typical)
 
     def _on_first_level(self, labels: np.ndarray) -> Array:
@@ -124,7 +117,7 @@ class Choice:
             return self._labels(at, 1)
         search, objective = self.search, self.search.modularity(self.steps[at].resolution)
         fork = max(step for step in range(at) if self._is_coarse(at, len(self.scales.totals[step])))
-        fine = search.start(search.backend.asarray(self._numbered(fork)), objective, self.base)
+        fine = search.start(search.backend.asarray(compact(self._labels(fork))), objective, self.base)
         coarse, contraction = search.contract(fine, fine.partition.labels)
         coarse = search.cycle(coarse, LOUVAIN._replace(first=OPENING, is_patient=True), objective)
         fine = search.project(coarse, fine, contraction)
@@ -138,11 +131,11 @@ class Choice:
 
     def _agreement(self, at: int) -> float:
         """Small clusters of a large graph are judged by a sample: a few whole clusters of a much coarser step."""
-        search, labels, level = self.search, self._labels(at, 0), self.search.graph.level
+        search, labels, level = self.search, self._labels(at), self.search.graph.level
         n_parts, counts = level.n_entries // LARGE, self.scales.counts
         above = max(np.flatnonzero(counts >= 4 * n_parts).tolist(), default=0)
         if not self._trusts_twin(at) and n_parts > 3 and counts[above] * INDEPENDENT <= counts[at]:
-            nodes = search.backend.xp.flatnonzero(self._on_first_level(self._numbered(above) % n_parts) == 0)
+            nodes = search.backend.xp.flatnonzero(self._on_first_level(compact(self._labels(above)) % n_parts) == 0)
             sample = search.on(induced_level(search.backend, level, nodes))
             return Overlaps.of(self._on_first_level(labels)[nodes], self._afresh(at, sample)).mean_jaccard()
         if self._is_coarse(at, self.n_shared):
@@ -158,7 +151,7 @@ class Choice:
     def cluster(self, preset: Preset, effort: str, seed: int, report: Progress) -> Array:
         """Connected clusters under the chosen objective, each labelled by its lowest node."""
         search, totals = self.search.under(self.objective, seed), self.scales.totals[self.chosen]
-        stage = search.start(search.backend.asarray(self._numbered(self.chosen)), None, self.base)
+        stage = search.start(search.backend.asarray(compact(self._labels(self.chosen))), None, self.base)
         trail = [(search.start(), contraction) for _, contraction in self.trail]  # with the totals that it keeps
         cut = 1 - int(totals[:, 1].sum()) / int(totals[:, 0].sum())
         main = finish(search, preset, stage, trail, len(totals), cut)
@@ -183,10 +176,8 @@ class Choice:
             second[self.nodes[0]] = main
         if (rival := self.scales.rival(self.chosen, at)) is None:
             return {"second": second}
-        return {
-            "second": second,
-            "rival": (len(totals[rival]) - len(totals[self.chosen]), self._objective_for(rival)[0]),
-        }
+        more = len(totals[rival]) - len(totals[self.chosen])
+        return {"second": second, "rival": (more, self._objective_for(rival)[0])}
 
 
 def _main_and_rest(search: Search) -> list[Array]:

@@ -15,8 +15,7 @@ from itertools import cycle
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Backend, Level
+from ..backends import Array, Backend, Level, to_host
 from ..graph.storage import Local
 from ..graph.subgraphs import induced_level
 from ..inputs.sorting import stable_order
@@ -48,12 +47,12 @@ class Coupled:
     columns: np.ndarray  # their sums in one slice of a cluster give its expected weight there, as in a `Model`
     factors: list[float]
 
-    def __call__(self, graph: Local, engine: Backend, report: Progress) -> tuple[np.ndarray, float, str]:
+    def __call__(self, graph: Local) -> tuple[np.ndarray, float, str]:
         """Labels by size, the within weight less the expected, and the backend's name."""
-        search = _CoupledSearch(engine, graph, self)
+        search, engine = _CoupledSearch(graph.backend, graph, self), graph.backend
         preset = preset_for(self.request.effort, graph.encoded.level.n_entries, runs_if_small=4)
-        labels = engine.asarray(self.chained(to_host(search.run(preset, report))))
-        return to_host(ranked(graph, engine, search.objective, labels).labels), search.score(labels), engine.name
+        labels = engine.asarray(self.chained(to_host(search.run(preset, graph.report))))
+        return to_host(ranked(graph, search.objective, labels).labels), search.score(labels), engine.name
 
     def expected(self, sums: list[np.ndarray]) -> np.ndarray:
         """At the resolution, from the sums of each column."""
@@ -100,9 +99,8 @@ class _CoupledSearch(Search):
             level = induced_level(engine, self.guided, self.everyone, engine.asarray(job.times), reach=1)
         if job.columns.shape[1] > len(job.factors):
             model = model._replace(kinds=(*model.kinds, "directed"))
-        super().__init__(
-            engine, graph.encoded._replace(level=level, model=model), job.request.objective, job.request.seed
-        )
+        encoded = graph.encoded._replace(level=level, model=model)
+        super().__init__(engine, encoded, job.request.objective, job.request.seed)
         self.job, self.slices = job, np.arange(job.times[-1] + 1)
         self.shifts = cycle(SHIFTS if len(self.slices) > WINDOW else [0])
         self.sums = [np.bincount(job.times, column) for column in job.columns.T]

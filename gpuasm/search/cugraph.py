@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import BackendError
-from ..backends.interface import Array
+from ..backends import Array, BackendError
 from ..graph.storage import Local
 from ..inputs.to_csr import owners_of
 from ..objectives import Modularity

@@ -5,8 +5,8 @@ A null model is made of columns by node, so dividing those by the root of a part
 
 import numpy as np
 
+from ..backends import Array, Backend, Level
 from ..backends.arrays import running_total
-from ..backends.interface import Array, Backend, Level
 from ..graph.fixed_point import Encoded, unit_for
 from ..graph.kinds import Layers
 from ..objectives import Modularity

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..backends.interface import Array
+from ..backends import Array
 from ..objectives.information import FunctionOfSums
 from ..optional import csgraph, sparse
 from .leiden import Search

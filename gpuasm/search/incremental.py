@@ -16,14 +16,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Backend, Partition
+from ..backends.arrays import compact
+from ..backends.interface import Array, Partition, to_host
 from ..graph.storage import Local
 from ..graph.subgraphs import level_with_surroundings
 from ..objectives import Objective
 from ..objectives.information import FunctionOfSums
 from ..objectives.tracing.formula import trace
-from ..progress import Progress
 from .improving import better_of
 from .leiden import Search, Stage
 from .memetic import afresh
@@ -69,26 +68,26 @@ class Revision:
     free: np.ndarray | None = None  # if old nodes are held, the new ones
     growth: float = 0.0  # the share by which the graph's volume has changed
 
-    def __call__(self, graph: Local, engine: Backend, report: Progress) -> Revised:
+    def __call__(self, graph: Local) -> Revised:
         objective, labels, wear, quality = self.request.objective, self.start, self.wear, math.nan
         objective.on(graph.encoded.model)  # refuses a kind of graph that it has no meaning on
         if self.touched.any() or (self.growth and len(labels) and not is_local(objective)):
             if _is_sum(objective) and not any(self.request.limits):
-                clusters = self._searched(Search(engine, graph.encoded, objective, self.request.seed))
+                clusters = self._searched(Search(graph.backend, graph.encoded, objective, self.request.seed))
                 labels, wear, quality = clusters.labels, clusters.wear, clusters.quality(graph)
             else:
-                labels, wear = self._solved(graph, engine, report), np.zeros(graph.n_nodes)
+                labels, wear = self._solved(graph), np.zeros(graph.n_nodes)
         if not math.isfinite(quality):
-            quality = score(_numbered(labels)[1], objective, graph, engine, report)[0]
+            quality = score(compact(labels), objective, graph)
         moved = np.flatnonzero(labels != self.start)
-        return Revised(moved, labels[moved], wear, quality, engine.name)
+        return Revised(moved, labels[moved], wear, quality, graph.backend.name)
 
-    def _solved(self, graph: Local, engine: Backend, report: Progress) -> np.ndarray:
+    def _solved(self, graph: Local) -> np.ndarray:
         """Limits on sizes, and objectives that are no sum over clusters, take the whole search from the labels on."""
         held = None if self.free is None else np.isin(np.arange(graph.n_nodes), self.free, invert=True)
         if held is None and is_local(self.request.objective):
             held = ~self.touched[self.start]
-        return to_host(replace(self.request, start=self.start, held=held)(graph, engine, report).labels)
+        return to_host(replace(self.request, start=self.start, held=held)(graph).labels)
 
     def _searched(self, search: Search) -> _Clusters:
         graph, touched = search.graph, self.touched
@@ -166,7 +165,7 @@ class _Clusters:
         if not (is_broken := np.bincount(self.labels[roots]) > 1).any():
             return
         nodes = np.flatnonzero(is_broken.take(self.labels))
-        roots, pieces = _numbered(pieces[nodes])
+        roots, pieces = roots[is_broken[self.labels[roots]]], compact(pieces[nodes])
         owners, stays = self.labels[roots], np.bincount(pieces, ~touched[start[nodes]]) > 0
         order = np.lexsort((-np.bincount(pieces), ~stays, owners))
         stays[order[np.unique(owners[order], return_index=True)[1]]] = True
@@ -192,7 +191,7 @@ class _Clusters:
         found = to_host(_reworked(self.search, region, labels, held, effort))
         names = np.arange(len(found)) + len(is_due)
         names[found[held]] = labels[held]
-        names, found = _numbered(names.take(found))
+        names, found = np.flatnonzero(np.bincount(found := names.take(found))), compact(found)
         self.totals[is_due] = 0
         names = self._with_new(names)
         self.labels[nodes], self.totals[names] = names.take(found[~held]), region.totals(engine.asarray(found))[1]
@@ -207,16 +206,10 @@ class _Clusters:
         return float(self.search.scores(self.totals[self.totals[:, SIZE] > 0]).sum())
 
 
-def _numbered(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The labels in use, and each one's place among those."""
-    is_used = np.bincount(labels) > 0
-    return np.flatnonzero(is_used), (np.cumsum(is_used, dtype=np.int32) - 1).take(labels)
-
-
 def _reworked(whole: Search, region: Search, labels: np.ndarray, held: np.ndarray, effort: str) -> Array:
     """No move of a node or a small group splits a cluster down the middle, but a fresh run's borders show where to."""
     engine, xp = region.backend, region.backend.xp
-    found, region.held = region.pieces(engine.asarray(_numbered(labels)[1])), engine.asarray(held)
+    found, region.held = region.pieces(engine.asarray(compact(labels))), engine.asarray(held)
     takes_several_runs = effort == "best" or (whole.graph.model.factors and whole.graph.level.n_entries < LARGE)
     fresh = xp.where(region.held, 0, afresh(whole, region.graph.level, effort if takes_several_runs else "fast")[1])
     is_alone = (xp.bincount(found) == 1)[found] & ~region.held  # as new nodes are. These start in the fresh clusters

@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Backend, Contraction, Level, MoveOptions, Partition, Schedule
+from ..backends.interface import Array, Backend, Contraction, Level, MoveOptions, Partition, Schedule, to_host
 from ..graph.fixed_point import Encoded
 from ..graph.subgraphs import list_entries
 from ..objectives import FixedScaleModularity, Objective

@@ -8,8 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array
+from ..backends import Array, to_host
+from ..backends.arrays import compact
 from ..optional import sparse
 from .leiden import Search
 from .merging import WITHIN, ClusterGraph, any_merge
@@ -55,7 +55,7 @@ class _Mover:
         # Without the movers the clusters fall into pieces. Those and the movers make a small graph of who holds whom.
         apart = self.labels.copy()
         apart[movers] = self.vacancy + movers
-        pieces = to_host(self.search.pieces(self.search.backend.asarray(_compact(apart))))
+        pieces = to_host(self.search.pieces(self.search.backend.asarray(compact(apart))))
         touching = defaultdict(set)
         for node, piece in zip(owners[weights > 0].tolist(), pieces[neighbours[weights > 0]].tolist(), strict=True):
             touching[node].add(piece)
@@ -68,7 +68,7 @@ class _Mover:
             if gains[best := gains.argmax()] > self.least_gain and self._stays_connected(touching, node):
                 self._move(node, targets[best], links[best], own_links[best])
                 self.sums, n_moved = self.sums + changes[..., best], n_moved + 1
-        return _compact(self.labels) if n_moved else None
+        return compact(self.labels) if n_moved else None
 
     def _find_movers(self) -> np.ndarray:
         level = self.search.graph.level
@@ -119,7 +119,3 @@ class _Mover:
         self.totals[target] += self._share(node, link)
         self.labels[node] = target
         self.vacancy += target == self.vacancy
-
-
-def _compact(labels: np.ndarray) -> np.ndarray:
-    return np.unique(labels, return_inverse=True)[1].astype(np.int32)

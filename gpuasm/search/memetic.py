@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..backends.interface import Array, Level
+from ..backends import Array, Level
 from ..graph.subgraphs import induced_level
 from ..objectives.information import FunctionOfSums
 from ..progress import Progress, ignore, share_of

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_host
 from ..backends.arrays import totals_in_runs
-from ..backends.interface import Array, Partition
+from ..backends.interface import Array, Partition, to_host
 from ..graph.subgraphs import list_entries
 from ..optional import sparse
 from .leiden import Search

@@ -7,8 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..backends import array_module, to_host
-from ..backends.interface import Array
+from ..backends import Array, array_module, to_host
 
 
 class Overlaps(NamedTuple):

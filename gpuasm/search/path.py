@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends import array_module, to_host
-from ..backends.interface import Array, Level
+from ..backends import Array, Level, array_module, to_host
 from ..progress import Progress, ignore
 from .coarsening import first_groups
 from .leiden import Search, Stage

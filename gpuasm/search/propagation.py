@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..backends.interface import Array, Backend
+from ..backends import Array, Backend
 from ..graph.fixed_point import Encoded
 from ..objectives import Objective, Pruning, UnnormalizedCut
 from ..objectives.information import FunctionOfSums

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..backends.interface import Array
+from ..backends import Array
 from ..progress import Progress, ignore
 from .coarsening import coarsen, uncoarsen
 from .improving import improve

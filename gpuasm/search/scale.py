@@ -6,8 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Level
+from ..backends import Level, to_host
 from ..objectives import Objective
 from .evidence import fit_of, negative_volume
 from .leiden import Search

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array, Backend, Clusters
+from ..backends.interface import Array, Clusters, to_host
 from ..graph import Graph
 from ..graph.kinds import PLAIN
 from ..graph.storage import Local
@@ -63,24 +62,14 @@ class Request:
     choice_seed: int = 0  # only a check of stability has another, so the scale depends on the graph alone
 
     @classmethod
-    def of(
-        cls,
-        objective: Objective,
-        backend: str = "auto",
-        *,
-        effort: str = "balanced",
-        seed: int = 0,
-        initial: Any = None,
-        fixed: Any = None,
-        apart: Any = None,
-        **limits: Any,
-    ) -> Self:
+    def of(cls, objective: Objective, backend: str = "auto", *, effort: str = "balanced", **options: Any) -> Self:
         """Refuses what is wrong on any graph, before a large file is read. `starting` then adds the labels."""
         check_objective(objective, may_be_auto=True)
         preset_for(effort, 0)
-        solver = backend if backend == "cugraph" else objective.solver
-        limits["apart"] = None if apart is None else True
-        request = cls(objective, solver, effort, whole_number("seed", seed), Limits(**limits))
+        solver, seed = backend if backend == "cugraph" else objective.solver, options.pop("seed", 0)
+        initial, fixed, apart = (options.pop(name, None) for name in ("initial", "fixed", "apart"))
+        limits = Limits(**options)._replace(apart=None if apart is None else True)  # type: ignore[arg-type]
+        request = cls(objective, solver, effort, whole_number("seed", seed), limits)
         request.limits.check()
         if fixed is not None and initial is None:
             raise ValueError("fixed holds nodes to their initial labels, so it needs initial too")
@@ -115,25 +104,23 @@ class Request:
             start = by_lowest_node(np, np.unique(np.where(held, start, ~np.arange(len(held))), return_inverse=True)[1])
         return cls(objective, solver, effort, recipe["seed"] + 1, limits, start, held, choice_seed=1)
 
-    def __call__(self, graph: Local, engine: Backend, report: Progress) -> Found:
-        objective, count = self.objective, self.limits.n_clusters or self.limits.is_linkage
-        choice = choice_of(objective, count, graph, engine, share_of(report, 0, 0.6), self.choice_seed)
-        objective = choice.objective if choice else scaled(objective, count, graph, engine, report)
+    def __call__(self, graph: Local) -> Found:
+        objective, count, report = self.objective, self.limits.n_clusters or self.limits.is_linkage, graph.report
+        choice = choice_of(objective, count, graph, share_of(report, 0, 0.6), self.choice_seed)
+        objective = choice.objective if choice else scaled(objective, count, graph)
         report = share_of(report, 0.6 * bool(choice), 1)
         if self.solver != "search" or self.held is not None or any(self.limits):
             choice = None  # its clusters are no guide to these
-        labels, objective = self.solve(graph, engine, objective, choice, report)
-        found, reached = ranked(graph, engine, objective, labels), None if objective is self.objective else objective
-        backend = self.solver if self.solver == "cugraph" else engine.name
+        labels, objective = self.solve(graph, objective, choice, report)
+        found, reached = ranked(graph, objective, labels), None if objective is self.objective else objective
+        backend = self.solver if self.solver == "cugraph" else found.backend
         findings = choice.findings(found.labels) if choice else None
         return found._replace(objective=reached, backend=backend, choice=findings)
 
-    def solve(
-        self, graph: Local, engine: Backend, objective: Objective, choice: Choice | None, report: Progress
-    ) -> tuple[Array, Objective]:
+    def solve(self, graph: Local, objective: Objective, choice: Choice | None, report: Progress) -> tuple[Any, ...]:
         """Clusters labelled by their lowest nodes, and the objective that they are for."""
+        engine, encoded = graph.backend, graph.encoded
         start, held = (None if array is None else engine.asarray(array) for array in (self.start, self.held))
-        encoded = graph.encoded
         # The peaks of a graph that is not plain differ more in height, so a small one gets several runs.
         runs = 1 if not encoded.model.factors else 8 if encoded.kind.is_signed else 4
         preset = preset_for(self.effort, encoded.level.n_entries, runs)
@@ -144,7 +131,7 @@ class Request:
             constrained = ConstrainedSearch(engine, encoded, objective, self.seed, self.limits, ties)
             return constrain(constrained, preset, start, self.objective, report), constrained.objective
         if self.solver == "components" or not encoded.level.n_entries:
-            return components(graph, engine), objective
+            return components(graph), objective
         if self.solver == "propagation":
             return propagate(engine, encoded, objective, self.seed, start), objective
         search = Search(engine, encoded, objective, self.seed)
@@ -157,36 +144,34 @@ class Request:
         return local_optimum(search, labels) if self.effort == "best" else labels, objective
 
 
-def choice_of(
-    objective: Objective, n_clusters: int | None, graph: Local, engine: Backend, report: Progress, seed: int = 0
-) -> Choice | None:
+def choice_of(objective: Objective, count: int | None, graph: Local, report: Progress, seed: int = 0) -> Choice | None:
     """None if there is none to make. A count of clusters, or linking records, decides the scale."""
-    if objective.is_auto and graph.encoded.level.n_entries and not n_clusters:
-        return Choice(Search(engine, graph.encoded.counted(engine), objective, seed), seed, report)
+    if objective.is_auto and graph.encoded.level.n_entries and not count:
+        return Choice(Search(graph.backend, graph.encoded.counted(graph.backend), objective, seed), seed, report)
     return None
 
 
-def scaled(objective: Objective, n_clusters: int | None, graph: Local, engine: Backend, report: Progress) -> Objective:
+def scaled(objective: Objective, n_clusters: int | None, graph: Local) -> Objective:
     """The job that fills in an objective's scale."""
-    if choice := choice_of(objective, n_clusters, graph, engine, report):
+    if choice := choice_of(objective, n_clusters, graph, graph.report):
         return choice.objective
     if objective.is_auto:
         return objective.at_resolution(1.0, graph.volume or 1.0, graph.encoded.model.size or 1)
     return objective.resolved(graph.volume)
 
 
-def coarsening(requests: Sequence[Request], graph: Local, engine: Backend, report: Progress) -> list[Found]:
+def coarsening(requests: Sequence[Request], graph: Local) -> list[Found]:
     """The job of plain requests whose scales get coarser. Each goes on from the last one's clusters."""
     outcomes, labels = list[Found](), None
     for request in requests:
-        search = Search(engine, graph.encoded, request.objective, request.seed)
+        search = Search(graph.backend, graph.encoded, request.objective, request.seed)
         # Clusters of a few nodes must be formed, not merged.
         if labels is None or resolutions_of(search).highest >= finest_resolution(search):
-            labels, _ = request.solve(graph, engine, request.objective, None, ignore)
+            labels, _ = request.solve(graph, request.objective, None, ignore)
         else:
             labels = search.cycled(labels, REWORKING)
-        outcomes.append(ranked(graph, engine, request.objective, labels))
-        report(len(outcomes) / len(requests))
+        outcomes.append(ranked(graph, request.objective, labels))
+        graph.report(len(outcomes) / len(requests))
     return outcomes
 
 
@@ -199,14 +184,14 @@ def own_totals(graph: Local, clusters: Clusters, pairs: bool = False) -> tuple[A
     return within, *kind.totals(summed, volumes, sizes, pairs)
 
 
-def components(graph: Local, engine: Backend) -> Array:
-    return engine.components(graph.encoded.level, engine.xp.zeros(graph.n_nodes, np.int32))
+def components(graph: Local) -> Array:
+    return graph.backend.components(graph.encoded.level, graph.backend.xp.zeros(graph.n_nodes, np.int32))
 
 
-def shares(graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> np.ndarray:
+def shares(graph: Local, objective: Objective, clusters: Clusters) -> np.ndarray:
     """Each cluster's share of the quality."""
     if objective.solver == "components":
-        return np.full(len(clusters.sizes), _quality(graph, engine, objective, clusters)) / len(clusters.sizes)
+        return np.full(len(clusters.sizes), _quality(graph, objective, clusters)) / len(clusters.sizes)
     objective = objective.on(graph.encoded.model)
     within, volumes, sizes, expected = own_totals(graph, clusters, objective.counts_pairs)
     if not isinstance(objective, FunctionOfSums):
@@ -217,29 +202,29 @@ def shares(graph: Local, engine: Backend, objective: Objective, clusters: Cluste
     return objective.share(parts, np.sum(parts, axis=1), whole) + summed(objective.node_terms(visits, whole))
 
 
-def _quality(graph: Local, engine: Backend, objective: Objective, clusters: Clusters) -> float:
+def _quality(graph: Local, objective: Objective, clusters: Clusters) -> float:
     if objective.solver != "components":
-        return float(shares(graph, engine, objective, clusters).sum())
-    pieces = components(graph, engine)
+        return float(shares(graph, objective, clusters).sum())
+    pieces = components(graph)
     none_is_cut = (clusters.labels[pieces] == clusters.labels).all()
-    return float(bool(none_is_cut) and len(clusters.sizes) == len(engine.xp.unique(pieces)))
+    return float(bool(none_is_cut) and len(clusters.sizes) == len(graph.backend.xp.unique(pieces)))
 
 
-def score(
-    labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress
-) -> tuple[float, Objective]:
-    """The job of `quality`: the score, and the objective with its scale filled in."""
-    objective = scaled(objective, None, graph, engine, report)
-    clusters = engine.cluster_totals(graph.rows, graph.encoded.level, engine.asarray(labels))
-    return _quality(graph, engine, objective, clusters), objective
+def score(labels: Array, objective: Objective, graph: Local) -> float:
+    """The job of `quality`."""
+    return _quality(graph, scaled(objective, None, graph), clusters_of(graph, labels))
 
 
-def ranked(graph: Local, engine: Backend, objective: Objective, labels: Array) -> Found:
+def clusters_of(graph: Local, labels: Array) -> Clusters:
+    return graph.backend.cluster_totals(graph.rows, graph.encoded.level, graph.backend.asarray(labels))
+
+
+def ranked(graph: Local, objective: Objective, labels: Array) -> Found:
     """Score clusters that are labelled by their lowest nodes, and number them by size."""
-    clusters = engine.cluster_totals(graph.rows, graph.encoded.level, labels)
+    engine, clusters = graph.backend, clusters_of(graph, labels)
     xp = np if isinstance(clusters.sizes, np.ndarray) else engine.xp
     order = xp.argsort(-clusters.sizes, kind="stable")
     ranks = xp.empty(len(order), np.int32)
     ranks[order] = xp.arange(len(order), dtype=np.int32)
-    quality = _quality(graph, engine, objective, clusters)
+    quality = _quality(graph, objective, clusters)
     return Found(engine.asarray(ranks).take(clusters.labels), quality, clusters.sizes.take(order), None, engine.name)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backends.interface import Array
+from ..backends import Array
 from ..objectives.information import FunctionOfSums
 from .improving import better_of, improve, recombine, regrouped
 from .leiden import Search

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends.interface import Array, Backend
+from ..backends import Array
 from ..calls import Call, seed_list
 from ..clustering import Clustering, seeds_agreement
 from ..clustering.notebook import format_cell, html_table
@@ -223,16 +223,14 @@ def _best_of(results: list[Clustering]) -> Clustering:
     return results[int(np.argmax(scores))]
 
 
-def _exact_score(labels: Array, objective: Objective, graph: Local, engine: Backend, report: Progress) -> float:
+def _exact_score(labels: Array, objective: Objective, graph: Local) -> float:
     """Unlike `quality`, the same bits on every backend."""
-    return Search(engine, graph.encoded, objective, 0).score(engine.asarray(labels))
+    return Search(graph.backend, graph.encoded, objective, 0).score(graph.backend.asarray(labels))
 
 
-def _judge(
-    clusterings: list[Array], agreement: np.ndarray, graph: Local, engine: Backend, report: Progress
-) -> tuple[np.ndarray, int]:
+def _judge(clusterings: list[Array], agreement: np.ndarray, graph: Local) -> tuple[np.ndarray, int]:
     """The evidence of each, and the position of the best."""
-    search = Search(engine, graph.encoded.counted(engine), DEFAULT, 0)
+    search = Search(engine := graph.backend, graph.encoded.counted(engine), DEFAULT, 0)
     totals = [search.totals(engine.asarray(labels))[1] for labels in clusterings]
     order = sorted(range(len(totals)), key=lambda at: -len(totals[at]))
     scales = Scales.of(search, [totals[at] for at in order], Typical.of(search.graph.level))

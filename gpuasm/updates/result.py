@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..backends import to_host
-from ..backends.interface import Array
+from ..backends import Array, to_host
 from ..clustering import Clustering, delivered
 from ..optional import pd
 from .naming import Lineage

@@ -143,8 +143,8 @@ def test_a_client_that_closes_leaves_nothing_behind(client, folder):
         gpuasm.cluster(graph)
 
 
-def where_it_runs(graph, engine, report):
-    return os.getpid(), id(graph), graph.in_blocks, getattr(engine, "threads", None)
+def where_it_runs(graph):
+    return os.getpid(), id(graph.rows), graph.in_blocks, getattr(graph.backend, "threads", None)
 
 
 @pytest.mark.parametrize("from_parquet", [False, True])

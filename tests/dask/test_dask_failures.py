@@ -34,9 +34,9 @@ from gpuasm.search.leiden import Search
 shared_client, client, folder = dask_support.shared_client, dask_support.client, dask_support.folder  # fixtures
 
 
-def report_for_ever(graph, engine, progress):
+def report_for_ever(graph):
     while True:
-        progress(0.5)
+        graph.report(0.5)
         graph.backend.with_threads(None).communicator.each(Shard.describe)
 
 
@@ -82,7 +82,7 @@ def test_a_broken_connection_between_workers(client, folder):
     assert_nothing_left(client)
 
 
-def repeat_a_step(graph, engine, report):
+def repeat_a_step(graph):
     search = graph.backend.with_threads(None).communicator
     search.each(Shard.describe)
     search.n_steps -= 1

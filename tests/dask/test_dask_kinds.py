@@ -58,7 +58,7 @@ def test_in_blocks_and_whole(client, kind):
         assert_same(*pair)
 
 
-def is_in_blocks(graph, engine, report):
+def is_in_blocks(graph):
     return graph.in_blocks
 
 

@@ -29,13 +29,13 @@ from ..interface import (
     Partition,
     Phase,
     Rows,
+    to_host,
 )
-from ..transfer import to_host
 from .cache import Nodes, Rounding, level_of
 from .pieces import Block, even_cuts, joined, offsets_of
-from .shard import FIRST_LEVEL, Alone, Communicator, Shard, united
+from .shard import FIRST_LEVEL, Communicator, Shard, united
 
-__all__ = ["Alone", "Block", "BlockedBackend", "Communicator", "Shard"]
+__all__ = ["Block", "BlockedBackend", "Communicator", "Shard"]
 
 _keys = count(FIRST_LEVEL + 1)
 

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..interface import Array, Engine, Level, Rows
-from ..transfer import to_host
+from ..arrays import bare_level
+from ..interface import Array, Engine, Level, Rows, to_host
 from .pieces import Block, chosen
 
 
@@ -49,8 +49,7 @@ def level_of(engine: Engine, block: Block | None, nodes: Nodes) -> Level:
 
 
 def _as_level(engine: Engine, rows: Rows, nodes: Nodes) -> Level:
-    bare = rows._replace(weights=engine.xp.empty(0, np.float32))
-    level = engine.first_level(bare, 1.0, nodes.volumes.dtype, uniform=True)
+    level = bare_level(engine, rows.offsets, rows.neighbours, nodes.volumes.dtype)
     return level._replace(weights=rows.weights, volumes=nodes.volumes, loops=nodes.loops, sizes=nodes.sizes)
 
 

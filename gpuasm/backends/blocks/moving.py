@@ -1,11 +1,11 @@
 """Moves the nodes of one process's blocks, phase by phase, and keeps its copy of the state like everyone else's."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from ..interface import Array, Engine, Level, MoveOptions, MoveState, Partition, Phase
-from ..transfer import to_host
+from ..interface import Array, Engine, Level, MoveOptions, MoveState, Partition, Phase, to_host
 from .cache import BlockCache
 
 NONE = -1
@@ -19,21 +19,20 @@ class Delta(NamedTuple):
     amounts: np.ndarray
 
 
+@dataclass
 class Moving:
     """With `company`, other processes hold the other blocks. `revised` replaces some of each level's arrays."""
 
-    def __init__(
-        self,
-        engine: Engine,
-        cache: BlockCache,
-        partition: Partition,
-        options: MoveOptions,
-        revised: dict[str, Array],
-        company: bool,
-    ) -> None:
+    engine: Engine
+    cache: BlockCache
+    partition: Partition
+    options: MoveOptions
+    revised: dict[str, Array]
+    company: bool
+
+    def __post_init__(self) -> None:
+        engine, cache, partition, options = self.engine, self.cache, self.partition, self.options
         xp, (n_nodes, n_totals), dtype = engine.xp, partition.totals.shape, partition.totals.dtype
-        self.engine, self.cache, self.options, self.company = engine, cache, options, company
-        self.revised = revised
         targets, sources = (xp.full(n_nodes, NONE, np.int32) for _ in range(2))
         inflow = xp.zeros((2 * n_nodes, n_totals), dtype)
         self.state = MoveState(xp.zeros(n_nodes, dtype), targets, sources, inflow, *partition)

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..interface import Level
-from ..transfer import to_host
+from ..interface import Level, to_host
 
 
 class Block(NamedTuple):

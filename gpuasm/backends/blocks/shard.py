@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
-from ..interface import Array, Engine, MoveOptions, Partition, Phase, Rows
-from ..transfer import to_host
+from ..arrays import bare_level
+from ..interface import Array, Engine, MoveOptions, Partition, Phase, to_host
 from .cache import BlockCache, Nodes, Rounding, level_of, rows_of
 from .moving import Delta, Moving
 from .pieces import Block, chosen, degrees_of, joined, offsets_of, packed, ranges_of
@@ -20,66 +21,53 @@ T = TypeVar("T")
 FIRST_LEVEL = 0
 
 
-class Communicator(Protocol):
-    """The shards, in the order of their nodes. Arguments and results are never changed, so they may be shared."""
+class Communicator:
+    """The shards, in the order of their nodes: here just one, in this process. Dask's has one on each worker.
 
-    size: int
-    cores: int  # this process's share of its machine, or 0 for all of it
+    Arguments and results are never changed, so they may be shared.
+    """
 
-    def each(self, step: Callable[..., T], *arguments: Any) -> list[T]:
-        """`step(shard, *arguments)` on every shard, exactly once."""
-
-    def stream(self, step: Callable[..., T], *arguments: Any) -> Iterator[T]:
-        """Like `each`, for arrays by node: they arrive one by one, so that many shards cost the caller no more room."""
-
-    def shuffle(self, give: Callable[..., list[Any]], take: Callable[..., T], *arguments: Any) -> list[T]:
-        """`give(shard, *arguments)` makes a parcel for each shard. Then `take(shard, parcels, *arguments)`."""
-
-    def with_threads(self, threads: int | None) -> Communicator:
-        """The communicator for one call."""
-
-
-class Alone:
-    """The communicator of one shard, in this process."""
-
-    size, cores = 1, 0
+    size = 1
+    cores = 0  # this process's share of its machine, or 0 for all of it
 
     def __init__(self, shard: Shard) -> None:
         self.shard = shard
 
     def each(self, step: Callable[..., T], *arguments: Any) -> list[T]:
+        """`step(shard, *arguments)` on every shard, exactly once."""
         return [step(self.shard, *arguments)]
 
     def stream(self, step: Callable[..., T], *arguments: Any) -> Iterator[T]:
+        """Like `each`, for arrays by node: they arrive one by one, so that many shards cost the caller no more room."""
         return iter(self.each(step, *arguments))
 
     def shuffle(self, give: Callable[..., list[Any]], take: Callable[..., T], *arguments: Any) -> list[T]:
-        return [take(self.shard, give(self.shard, *arguments), *arguments)]
+        """`give(shard, *arguments)` makes a parcel for each shard. Then `take(shard, parcels, *arguments)`."""
+        return self.each(take, give(self.shard, *arguments), *arguments)
 
-    def with_threads(self, threads: int | None) -> Alone:
-        return Alone(self.shard.with_threads(threads))
+    def with_threads(self, threads: int | None) -> Communicator:
+        """The communicator for one call."""
+        return Communicator(self.shard.with_threads(threads))
 
 
+@dataclass
 class Shard:
     """Shard `rank` of `n_shards`, with consecutive `blocks` of a symmetric matrix whose rows ascend.
 
     It cuts every level into blocks of about `block_entries`. If `resident`, they all fit the engine's memory at once.
     """
 
-    def __init__(
-        self,
-        engine: Engine,
-        blocks: Sequence[Block],
-        n_nodes: int,
-        block_entries: int,
-        resident: bool,
-        rank: int = 0,
-        n_shards: int = 1,
-    ) -> None:
-        self.engine, self.n_nodes, self.block_entries, self.resident = engine, n_nodes, block_entries, resident
-        self.rank, self.has_company = rank, n_shards > 1
-        self.blocks = [part for block in blocks for part in block.cut(block_entries)]
-        self._caches: dict[int, BlockCache] = {}
+    engine: Engine
+    blocks: Sequence[Block]
+    n_nodes: int
+    block_entries: int
+    resident: bool
+    rank: int = 0
+    n_shards: int = 1
+
+    def __post_init__(self) -> None:
+        self.blocks = [part for block in self.blocks for part in block.cut(self.block_entries)]
+        self.has_company, self._caches = self.n_shards > 1, dict[int, BlockCache]()
         self._partial_rows: list[Block] = []  # of the level being contracted
 
     def with_threads(self, threads: int | None) -> Shard:
@@ -119,7 +107,7 @@ class Shard:
 
     def keep_level(self, key: int, nodes: Nodes, rounding: Rounding | None) -> None:
         """Keep the first level, or the one just contracted."""
-        blocks = self.blocks if key == FIRST_LEVEL else self.hand_over()
+        blocks = list(self.blocks) if key == FIRST_LEVEL else self.hand_over()
         self._caches[key] = BlockCache(blocks, Nodes(*map(self._receive, nodes)), rounding, self.resident)
 
     def _keep_only(self, in_use: Collection[int]) -> None:
@@ -252,5 +240,5 @@ def united(engine: Engine, first: Array, second: Array) -> Array:
     """The finest pieces that cut neither of these. All are labelled by their lowest nodes."""
     xp, n_nodes = engine.xp, len(first)
     neighbours = xp.stack([xp.minimum(first, second), xp.maximum(first, second)], axis=1).ravel()
-    rows = Rows(xp.arange(0, 2 * n_nodes + 1, 2, dtype=np.int64), neighbours, xp.empty(0, np.float32))
-    return engine.components(engine.first_level(rows, 1.0, np.int32, True), xp.zeros_like(first), whole=False)
+    level = bare_level(engine, xp.arange(0, 2 * n_nodes + 1, 2, dtype=np.int64), neighbours, np.int32)
+    return engine.components(level, xp.zeros_like(first), whole=False)

@@ -9,8 +9,7 @@ import numpy as np
 from ...objectives.tracing.formula import Formula
 from ..arrays import ArrayBackend
 from ..cores import available_cores
-from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows
-from ..transfer import to_host
+from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, to_host
 from . import components, contraction, grouping, moves, programs, totals, validation
 from .jit import compiled
 from .links import allocate_tables

@@ -10,9 +10,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ...objectives.tracing.formula import Formula
-from .. import to_host
 from ..arrays import ArrayBackend
-from ..interface import Array, Clusters, Contraction, Level, MoveOptions, MoveState, Partition, Phase, Rows, Schedule
+from ..interface import (
+    Array,
+    Clusters,
+    Contraction,
+    Level,
+    MoveOptions,
+    MoveState,
+    Partition,
+    Phase,
+    Rows,
+    Schedule,
+    to_host,
+)
 from . import device
 from .layout import N_BINS, QUEUE_COUNTS, Kernel, kernel_of
 from .source import BLOCK

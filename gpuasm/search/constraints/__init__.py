@@ -4,8 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from ...backends import to_host
-from ...backends.interface import Array, Schedule
+from ...backends.interface import Array, Schedule, to_host
 from ...objectives import Objective
 from ...progress import Progress, share_of
 from ..improving import improve

@@ -4,8 +4,7 @@ import math
 
 import numpy as np
 
-from ...backends import to_host
-from ...backends.interface import Array
+from ...backends import Array, to_host
 from ...objectives import CPM, DEFAULT, Objective
 from ..improving import better_of
 from ..merging import WITHIN, ClusterGraph

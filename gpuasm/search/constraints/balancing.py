@@ -8,8 +8,7 @@ import math
 
 import numpy as np
 
-from ...backends import to_host
-from ...backends.interface import Array
+from ...backends import Array, to_host
 from ...optional import csgraph, sparse
 from ..merging import ClusterGraph
 from ..nesting import by_lowest_node

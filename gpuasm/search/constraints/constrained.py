@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...backends import to_host
-from ...backends.interface import Array, Backend, Level, Rows, Schedule
+from ...backends.arrays import compact
+from ...backends.interface import Array, Backend, Level, Rows, Schedule, to_host
 from ...graph.fixed_point import Encoded
 from ...inputs.matching import MISSING
 from ...objectives import Objective, Pruning
@@ -138,8 +138,7 @@ class ConstrainedSearch(Search):
 
     def connected_anew(self, labels: np.ndarray) -> Array:
         """The connected pieces of clusters that have any numbers, united."""
-        numbers = np.cumsum(np.bincount(labels) > 0, dtype=np.int32) - 1
-        return self.united(self.pieces(self.backend.asarray(numbers[labels])))
+        return self.united(self.pieces(self.backend.asarray(compact(labels))))
 
     def setting_alone(self, labels: Array, nodes: np.ndarray) -> Array:
         """The clusters with these nodes on their own, unless they are tied."""

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ...backends.interface import Array
+from ...backends import Array
 from ..merging import SIZE, typical
 from ..path import distinct_steps, finest_resolution, node_totals
 from ..presets import Preset

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ...backends import to_host
+from ...backends import Array, to_host
 from ...backends.arrays import totals_in_runs
-from ...backends.interface import Array
 from ..merging import ClusterGraph, any_merge
 from ..nesting import by_lowest_node, nested_groups
 from .apart import separate
