@@ -126,8 +126,11 @@ class Choice:
 
     def _afresh(self, at: int, search: Search) -> Array:
         """The clusters of a quick run on these nodes at a step's resolution."""
-        search = search.under(self.search.modularity(self.steps[at].resolution), search.random.getrandbits(32))
-        return run(search, preset_for("fast", LARGE)._replace(resolution=1.0))
+        resolution = self.steps[at].resolution
+        search = search.under(self.search.modularity(resolution), search.random.getrandbits(32))
+        return run(
+            search, preset_for("fast", LARGE)._replace(resolution=resolution * search.volume / self.search.volume)
+        )
 
     def _agreement(self, at: int) -> float:
         """Small clusters of a large graph are judged by a sample: a few whole clusters of a much coarser step."""

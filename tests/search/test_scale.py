@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from promises import faults
 from sample_graphs import from_pairs, groups, planted, ring_of_cliques, same_clusters, shared_file
 from scipy.special import gammaln
-from shapes import SHAPES, blobs, cliques, duplicates
+from shapes import SHAPES, blobs, cliques, duplicates, ring
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
@@ -60,6 +60,12 @@ def test_few_groups_and_many_are_found(objective, count):
 @pytest.mark.parametrize("count", [3, 30, 1000])
 def test_a_ring_of_cliques_has_no_resolution_limit(count, size):
     assert same_clusters(gpuasm.cluster(ring_of_cliques(count, size)).labels, np.arange(count * size) // size)
+
+
+@pytest.mark.parametrize("size", [3, 4])
+def test_a_large_ring_of_cliques_has_none_either(size):
+    matrix, truth = ring(40_000, size)
+    assert same_clusters(gpuasm.cluster(matrix).labels, truth)
 
 
 @pytest.mark.parametrize("n_points", [1000, 16_000])
