@@ -65,6 +65,8 @@ NEAR_BEST = 0.94  # of the most evidence at any scale
 CLEAR = 0.72  # clusters are, if their agreement is more after three quarters of their cut is taken off it
 MANY_CLUSTERS = 56  # of so many clear ones, the finest are taken
 UNEVEN = 1.3  # the mean weight of an edge over the median; beyond this, heavy edges make any two searches agree
+FLAT = 0.85  # a step that leaves this share of the cut has merged groups that belong no more together than others
+ARBITRARY = 0.55  # the agreement below which clusters are mostly chance
 REPEATS = 0.96  # the least agreement of two searches that repeat, as their clusters' mean Jaccard overlap
 
 # Updates. Wear is the weight that has changed, as a share of the volume.

@@ -10,7 +10,7 @@ from ..backends import Level, to_host
 from ..objectives import Objective
 from .evidence import fit_of, negative_volume
 from .leiden import Search
-from .presets import CLEAR, HEAVIEST, LEAST_CUT, MANY_CLUSTERS, NEAR_BEST, REPEATS, UNEVEN
+from .presets import ARBITRARY, CLEAR, FLAT, HEAVIEST, LEAST_CUT, MANY_CLUSTERS, NEAR_BEST, REPEATS, UNEVEN
 
 SAMPLE = 4096  # nodes
 NEARBY = tuple(math.sqrt(2.0**power) for power in range(-4, 3))  # an objective's own scale lies among these multiples
@@ -44,6 +44,7 @@ class Scales(NamedTuple):
     inside: np.ndarray
     cut: np.ndarray  # as a share of what chance would cut
     counts: np.ndarray  # of equal clusters that would hold two random nodes together as often
+    is_evident: np.ndarray  # whether it has over half of the best evidence, and that is positive
     is_even: bool
 
     @classmethod
@@ -57,7 +58,8 @@ class Scales(NamedTuple):
         support = support * divides / (support[divides].max(initial=0) or 1)
         # Evidence alone keeps rising towards small patches of a geometric graph, so the cut weighs against it.
         cut = (1 - fit.inside) / (1 - fit.expected).clip(1e-12)
-        return cls(totals, support, support / (LEAST_CUT + cut), fit.inside, cut, counts, typical.is_even)
+        is_evident = (support > 0.5) & (fit.evidence > 0)
+        return cls(totals, support, support / (LEAST_CUT + cut), fit.inside, cut, counts, is_evident, typical.is_even)
 
     def chosen(self, agreement: Callable[[int], float]) -> int:
         """The position of the best. `agreement` says how far a clustering repeats, and is asked only where needed."""
@@ -74,13 +76,18 @@ class Scales(NamedTuple):
         # Clusters that stand out and repeat where the evidence peaks are not lightly given up for a smaller cut.
         is_near, merit = self.support > NEAR_BEST, self.merit
         finest = int(is_near.argmax())
-        if self.counts[finest] > MANY_CLUSTERS and is_clear(finest):  # unless it only has stray nodes that soon settle
-            is_steady = (self.counts[1:] > 0.99 * self.counts[:-1]) & (self.counts[1:] > 0.85 * self.counts[finest])
-            return finest + 1 + int(steady.argmax()) if (steady := is_steady[finest:]).any() else finest
+        if self.counts[finest] > MANY_CLUSTERS and is_clear(finest):  # unless it has strays or patches that soon settle
+            is_like = (self.counts[1:] > 0.85 * self.counts[finest]) | (is_near[:-1] & (agreement(finest) < REPEATS))
+            steady = np.flatnonzero((is_like & (self.counts[1:] > 0.97 * self.counts[:-1]))[finest:])
+            return finest + 1 + int(steady[0]) if len(steady) else finest
         if is_clear(int((merit * is_near).argmax())):
             merit = merit * np.square(np.square(self.support))
         ties = np.flatnonzero(merit == merit.max()).tolist()
         best = ties[len(ties) // 2]
+        # Small groups with random links between them merge by chance, which hardly lowers the cut.
+        flat = np.flatnonzero((self.cut[1 : best + 1] > FLAT * self.cut[:best]) & self.is_evident[:best]).tolist()
+        if flat and self.is_even and agreement(best) < ARBITRARY and agreement(flat[0]) > CLEAR:
+            return flat[0]
         # Patches of one large group do not repeat, nor do mergers of small ones. The groups themselves do.
         lasts = np.append(self.counts[1:] > 0.8 * self.counts[:-1], False)  # as groups do, for more than one step
         uncut = [at for at in range(best + 1, len(merit)) if self.cut[at] < LEAST_CUT]

@@ -9,6 +9,7 @@ import networkx as nx
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import shapes
 from promises import faults
 from sample_graphs import from_pairs, groups, planted, ring_of_cliques, same_clusters, shared_file
 from scipy.special import gammaln
@@ -36,8 +37,8 @@ AUTOMATIC = [
 MATRIX = planted(600, weights="float64", loops=True)
 
 
-def neighbours(points):
-    links = kneighbors_graph(points, 15)
+def neighbours(points, count=15):
+    links = kneighbors_graph(points, count)
     return sp.csr_array(links.maximum(links.T))
 
 
@@ -66,6 +67,17 @@ def test_a_ring_of_cliques_has_no_resolution_limit(count, size):
 def test_a_large_ring_of_cliques_has_none_either(size):
     matrix, truth = ring(40_000, size)
     assert same_clusters(gpuasm.cluster(matrix).labels, truth)
+
+
+@pytest.mark.parametrize(("n_groups", "inside", "outside"), [(2000, 8, 3.5), (20_000, 8, 1.5)])
+def test_small_groups_with_random_links_are_not_merged(n_groups, inside, outside):
+    draw = np.random.default_rng(0)
+    assert accuracy(*shapes.planted(draw, draw.integers(4, 9, n_groups), inside, outside)) > 0.85
+
+
+def test_many_separate_blobs_are_not_cut_into_patches():
+    points, centres = make_blobs(4000, 5, centers=40, center_box=(-40, 40), random_state=0)
+    assert accuracy(neighbours(points, 5), centres) > 0.95
 
 
 @pytest.mark.parametrize("n_points", [1000, 16_000])
