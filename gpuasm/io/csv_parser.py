@@ -110,7 +110,9 @@ class _Parser:
             return None
         names, separator, is_quoted = list(map(str, range(self.layout.width))), self.layout.separator, b'"' in block
         reading = arrow_csv.ReadOptions(column_names=names, use_threads=False, block_size=len(block) + 1)
-        parsing = arrow_csv.ParseOptions(separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted)
+        parsing = arrow_csv.ParseOptions(
+            delimiter=separator, quote_char=is_quoted and '"', newlines_in_values=is_quoted
+        )
         as_text = arrow_csv.ConvertOptions(check_utf8=False, null_values=[""], strings_can_be_null=True)
         as_text.include_columns, as_text.column_types = self.wanted, dict.fromkeys(self.wanted, pa.string())
         odd: list[Any] = []  # the rows of another width

@@ -69,14 +69,16 @@ def test_a_large_ring_of_cliques_has_none_either(size):
     assert same_clusters(gpuasm.cluster(matrix).labels, truth)
 
 
-@pytest.mark.parametrize(("n_groups", "inside", "outside"), [(2000, 8, 3.5), (20_000, 8, 1.5)])
+@pytest.mark.parametrize(("n_groups", "inside", "outside"), [(2000, 6, 2), (20_000, 8, 1.5)])
 def test_small_groups_with_random_links_are_not_merged(n_groups, inside, outside):
     draw = np.random.default_rng(0)
     assert accuracy(*shapes.planted(draw, draw.integers(4, 9, n_groups), inside, outside)) > 0.85
 
 
 def test_many_separate_blobs_are_not_cut_into_patches():
-    points, centres = make_blobs(4000, 5, centers=40, center_box=(-40, 40), random_state=0)
+    draw = np.random.default_rng(0)
+    centres = draw.choice(40, 4000, p=draw.dirichlet([2] * 40))
+    points = 15 * draw.normal(size=(40, 5))[centres] + draw.normal(size=(4000, 5))
     assert accuracy(neighbours(points, 5), centres) > 0.95
 
 
@@ -216,7 +218,7 @@ def test_a_large_group_is_not_halved_where_the_evidence_peaks(peak):
     """The path over 30 uneven blobs. At step 2 the largest is in halves, and from step 3 it is whole."""
     support, cut = np.array([0.96, 1, peak, 0.93, 0.93, 0.9]), np.array([0.207, 0.122, 0.065, 0.04, 0.039, 0.037])
     counts, repeats = np.array([55.1, 33.3, 22, 16.1, 15.9, 14.5]), [0.7, 0.83, 0.96, 0.99, 0.99, 0.99]
-    scales = scale.Scales([], support, support / (0.035 + cut), 1 - cut, cut, counts, True)
+    scales = scale.Scales([], support, support / (0.035 + cut), 1 - cut, cut, counts, support > 0.5, True)
     assert scales.chosen(repeats.__getitem__) == 4
 
 
