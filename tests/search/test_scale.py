@@ -78,7 +78,7 @@ def test_small_groups_with_random_links_are_not_merged(n_groups, inside, outside
 def test_many_separate_blobs_are_not_cut_into_patches():
     draw = np.random.default_rng(0)
     centres = draw.choice(40, 4000, p=draw.dirichlet([2] * 40))
-    points = 15 * draw.normal(size=(40, 5))[centres] + draw.normal(size=(4000, 5))
+    points = 6 * draw.normal(size=(40, 5))[centres] + draw.normal(size=(4000, 5))
     assert accuracy(neighbours(points, 5), centres) > 0.95
 
 
