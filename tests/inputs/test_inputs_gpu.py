@@ -58,6 +58,7 @@ def test_csr_arrays(cupy, dtype):
 @pytest.mark.parametrize("layout", ["strided", "sparse_coo", "sparse_csr", "sparse_csc"])
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "int64", "bool"])
 @pytest.mark.filterwarnings("ignore:Sparse")
+@pytest.mark.card
 def test_pytorch(layout, dtype):
     torch = pytest.importorskip("torch")
     tensor = torch.tensor(MATRIX).to(getattr(torch, dtype))
@@ -65,6 +66,7 @@ def test_pytorch(layout, dtype):
     check_on_device(Graph(tensor.requires_grad_(dtype == "float32")), Graph(MATRIX, weight=dtype != "bool"))
 
 
+@pytest.mark.card
 def test_pytorch_edge_index():
     torch = pytest.importorskip("torch")
     sources, targets, weights = random_edges(0)
