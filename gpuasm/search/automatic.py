@@ -3,7 +3,7 @@
 The choice depends on the graph alone. Components that need no choice take no part in it, so they change nothing else.
 """
 
-from functools import cache, partial
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -39,6 +39,17 @@ from .runs import finish, run
 from .scale import NEARBY, Scales, Typical, is_small_beside, preferring
 
 
+def _remembered(method: Callable[[Any, int], Any]) -> Callable[[Any, int], Any]:
+    """By step. A cache around the bound method would be a cycle, which holds the graph until Python collects it."""
+
+    def ask(choice: "Choice", at: int) -> Any:
+        if (method, at) not in choice.known:
+            choice.known[method, at] = method(choice, at)
+        return choice.known[method, at]
+
+    return ask
+
+
 class Choice:
     """The path over the main components of a graph that has edges, and the `objective` that it leads to."""
 
@@ -55,8 +66,7 @@ class Choice:
         self.typical = Typical.of(main)
         # A few heavy edges swell the volume that a resolution is relative to.
         self._follow_path(max(1, self.search.volume / whole.graph.unit / main.n_nodes / self.typical.mean), report)
-        self.scales, self.second, self.agreement = self._scales(0), cache(self._second), cache(self._agreement)
-        self.afresh = cache(partial(self._afresh, search=self.search))
+        self.scales, self.known = self._scales(0), dict[Any, Any]()
         self.chosen = self.scales.chosen(self.agreement)
         self.objective, divides = self._objective_for(self.chosen)
         if not divides and whole.objective == DEFAULT and whole.graph.model.factors:
@@ -111,7 +121,8 @@ class Choice:
     def _trusts_twin(self, at: int) -> bool:
         return self.has_twin and self._is_coarse(at, self.n_shared)
 
-    def _second(self, at: int) -> np.ndarray:
+    @_remembered
+    def second(self, at: int) -> np.ndarray:
         """The base's clusters in an independent search at a coarse step's resolution."""
         if self.has_twin:
             return self._labels(at, 1)
@@ -124,7 +135,11 @@ class Choice:
         search.move_nodes(fine, objective, SMOOTHING if self.trail else PATIENT)
         return to_host(fine.partition.labels)
 
-    def _afresh(self, at: int, search: Search) -> Array:
+    @_remembered
+    def afresh(self, at: int) -> Array:
+        return self._quick_run(at, self.search)
+
+    def _quick_run(self, at: int, search: Search) -> Array:
         """The clusters of a quick run on these nodes at a step's resolution."""
         resolution = self.steps[at].resolution
         search = search.under(self.search.modularity(resolution), search.random.getrandbits(32))
@@ -132,7 +147,8 @@ class Choice:
             search, preset_for("fast", LARGE)._replace(resolution=resolution * search.volume / self.search.volume)
         )
 
-    def _agreement(self, at: int) -> float:
+    @_remembered
+    def agreement(self, at: int) -> float:
         """Small clusters of a large graph are judged by a sample: a few whole clusters of a much coarser step."""
         search, labels, level = self.search, self._labels(at), self.search.graph.level
         n_parts, counts = level.n_entries // LARGE, self.scales.counts
@@ -140,7 +156,7 @@ class Choice:
         if not self._trusts_twin(at) and n_parts > 3 and counts[above] * INDEPENDENT <= counts[at]:
             nodes = search.backend.xp.flatnonzero(self._on_first_level(compact(self._labels(above)) % n_parts) == 0)
             sample = search.on(induced_level(search.backend, level, nodes))
-            return Overlaps.of(self._on_first_level(labels)[nodes], self._afresh(at, sample)).mean_jaccard()
+            return Overlaps.of(self._on_first_level(labels)[nodes], self._quick_run(at, sample)).mean_jaccard()
         if self._is_coarse(at, self.n_shared):
             return Overlaps.of(labels, self.second(at)).mean_jaccard()
         return Overlaps.of(self._on_first_level(labels), self.afresh(at)).mean_jaccard()
