@@ -72,6 +72,8 @@ class Graphs:
 
     def __init__(self, reference, cache_folder):
         self.reference, self.cache_folder = reference, cache_folder
+        if cache_folder:
+            cache_folder.mkdir(parents=True, exist_ok=True)
 
     @cache  # noqa: B019
     def module(self, path):
